@@ -1,0 +1,101 @@
+// Package cause turns an error into the reason and message that a failed part shows.
+package cause
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+// Reasons of a failed part. They are also metric labels, so the set is closed.
+const (
+	InvalidComponent = "InvalidComponent"
+	InvalidParameter = "InvalidParameter"
+	RenderFailed     = "RenderFailed"
+	UnknownKind      = "UnknownKind"
+	MissingRights    = "MissingRights"
+	Denied           = "Denied"
+	InvalidObject    = "InvalidObject"
+	Conflict         = "Conflict"
+	SourceMissing    = "SourceMissing"
+	HookFailed       = "HookFailed"
+	Unavailable      = "APIUnavailable"
+	Timeout          = "Timeout"
+	SubscriberFailed = "SubscriberFailed"
+	Permanent        = "PermanentFailure"
+	Panic            = "Panic"
+	Unknown          = "Error"
+)
+
+// MaxMessage is the most bytes of an error's text that a part shows.
+const MaxMessage = 1024
+
+// Error is an error that knows its reason.
+type Error struct {
+	Reason string
+	// RetryAfter is the least delay before the next attempt.
+	RetryAfter time.Duration
+	Err        error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// New gives err a reason.
+func New(reason string, err error) error { return &Error{Reason: reason, Err: err} }
+
+// Reason classifies err.
+func Reason(err error) string {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Reason
+	}
+	_, network := errors.AsType[net.Error](err)
+	switch {
+	case meta.IsNoMatchError(err):
+		return UnknownKind
+	case deniedByAdmission(err), apierrors.IsForbidden(err):
+		return Denied
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err),
+		strings.Contains(err.Error(), "failed to create typed patch object"): // an unknown field comes as a 500
+		return InvalidObject
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+		return Conflict
+	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err), apierrors.IsServerTimeout(err):
+		return Timeout
+	case network, apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err), apierrors.IsInternalError(err):
+		return Unavailable
+	default:
+		return Unknown
+	}
+}
+
+// Admission picks its own status code, so only the text tells.
+func deniedByAdmission(err error) bool {
+	text := err.Error()
+	return strings.Contains(text, "denied the request") || strings.Contains(text, "denied request")
+}
+
+// RetryAfter returns the least delay that err asks for.
+func RetryAfter(err error) time.Duration {
+	if known, ok := errors.AsType[*Error](err); ok && known.RetryAfter > 0 {
+		return known.RetryAfter
+	}
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(seconds) * time.Second
+}
+
+// Message returns text on one line, cut in the middle if it is too long,
+// since the object is named at its start and the cause at its end.
+func Message(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > MaxMessage {
+		const half = (MaxMessage - len(" … ")) / 2
+		text = text[:half] + " … " + text[len(text)-half:]
+	}
+	return strings.ToValidUTF8(text, "")
+}

@@ -1,0 +1,62 @@
+package cause
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/yaml"
+)
+
+const ruleLead = "add the rule "
+
+var (
+	refusal     = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
+	refusedName = regexp.MustCompile(`"([^"]+)" is forbidden`)
+	ruleInText  = regexp.MustCompile(ruleLead + `(\{[^{}]*\})`)
+)
+
+// WithRule adds to an RBAC refusal the rule that would end it: one with the
+// verbs given, and confined to the names given. Other errors pass unchanged.
+func WithRule(err error, verbs []string, names ...string) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	found := refusal.FindStringSubmatch(err.Error())
+	if found == nil {
+		return err
+	}
+	if found[1] == "impersonate" {
+		verbs, names = []string{"impersonate"}, nil
+		if name := refusedName.FindStringSubmatch(err.Error()); name != nil {
+			names = name[1:]
+		}
+	}
+	return Needs(err, rbacv1.PolicyRule{APIGroups: found[3:4], Resources: found[2:3], Verbs: verbs, ResourceNames: names})
+}
+
+// Needs marks err as one that the rule would end.
+func Needs(err error, rule rbacv1.PolicyRule) error {
+	return New(MissingRights, fmt.Errorf("%w; %s%s", err, ruleLead, FormatRule(rule)))
+}
+
+// FormatRule writes a rule as one line of YAML.
+func FormatRule(rule rbacv1.PolicyRule) string {
+	list := func(items []string) string { return `["` + strings.Join(items, `", "`) + `"]` }
+	text := "{apiGroups: " + list(rule.APIGroups) + ", resources: " + list(rule.Resources)
+	if len(rule.ResourceNames) > 0 {
+		text += ", resourceNames: " + list(rule.ResourceNames)
+	}
+	return text + ", verbs: " + list(rule.Verbs) + "}"
+}
+
+// RuleIn finds the rule that Needs put into a message. Messages are stored, so
+// the Component's status names the same rules after a restart.
+func RuleIn(message string) (rbacv1.PolicyRule, bool) {
+	var rule rbacv1.PolicyRule
+	found := ruleInText.FindStringSubmatch(message)
+	ok := found != nil && yaml.UnmarshalStrict([]byte(found[1]), &rule) == nil
+	return rule, ok
+}

@@ -1,0 +1,72 @@
+package v1alpha1
+
+// Marks on a Namespace.
+const (
+	// LabelEnabled opts a namespace in with "true" and out with "false", in any letter case.
+	LabelEnabled = "nsonboard.dev/enabled"
+	// LabelPhase holds the namespace's Phase. It is derived from the parts.
+	LabelPhase = "nsonboard.dev/phase"
+	// LabelGate is GateClosed while pods are held. An administrator lets them in with GateOpen.
+	LabelGate  = "nsonboard.dev/gate"
+	GateClosed = "closed"
+	GateOpen   = "open"
+
+	// AnnotationRequestedBy names the user who opted the namespace in, or is "unknown".
+	AnnotationRequestedBy = "nsonboard.dev/requested-by"
+	// AnnotationRequestedAt is when the namespace opted in, in RFC 3339.
+	AnnotationRequestedAt = "nsonboard.dev/requested-at"
+	// AnnotationOnboardingID is new each time the namespace opts in.
+	AnnotationOnboardingID = "nsonboard.dev/onboarding-id"
+	// AnnotationParts records the revision and inputs behind each part's condition.
+	AnnotationParts = "nsonboard.dev/parts"
+	// AnnotationPaused lists the Components to leave alone here, with commas, or is "*".
+	AnnotationPaused = "nsonboard.dev/paused"
+	// AnnotationRetry lists the Components to run again now, with commas, or is "*".
+	// nsonboard removes it once it has taken the request.
+	AnnotationRetry = "nsonboard.dev/retry"
+
+	// ConditionOnboarded is True when the phase is Active.
+	ConditionOnboarded = "Onboarded"
+	// ConditionPartPrefix and a Component's name make the condition type of its
+	// part, which is True when Active, False when Failed and otherwise Unknown.
+	ConditionPartPrefix = "nsonboard.dev/"
+)
+
+// Marks on a provisioned object.
+const (
+	// LabelComponent names the Component that keeps the object.
+	LabelComponent = "nsonboard.dev/component"
+	// AnnotationOwner is component/namespace/kind/name. An object is a
+	// Component's own only if this describes that very object.
+	AnnotationOwner = "nsonboard.dev/owner"
+)
+
+// Marks on a Component.
+const (
+	// AnnotationApproveRemovals is a time in RFC 3339. It lets through the
+	// removals that wait at that time, and those that begin in the next ten minutes.
+	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
+	// FinalizerCleanup keeps a deleted Component until it has left every namespace.
+	FinalizerCleanup = "nsonboard.dev/cleanup"
+
+	// ConditionReady is False when the Component itself cannot work. One tenant's failure leaves it True.
+	ConditionReady = "Ready"
+	// ConditionRolledOut is True when the latest revision has passed all its waves.
+	ConditionRolledOut = "RolledOut"
+	// ConditionRemovalsHeld is True while the removal guard waits for approval.
+	ConditionRemovalsHeld = "RemovalsHeld"
+	// ConditionGateGuaranteed is False on a holdPods Component while a
+	// namespace made during an outage would get no gate.
+	ConditionGateGuaranteed = "GateGuaranteed"
+)
+
+// Phase is the state of a namespace, or of one part of it.
+type Phase string
+
+// The phases.
+const (
+	PhasePending  Phase = "Pending"
+	PhaseActive   Phase = "Active"
+	PhaseFailed   Phase = "Failed"
+	PhaseRemoving Phase = "Removing"
+)

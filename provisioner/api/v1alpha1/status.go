@@ -1,0 +1,80 @@
+package v1alpha1
+
+import (
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ComponentStatus sums up a Component across its namespaces. Its size does not grow with them.
+type ComponentStatus struct {
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Revision is a hash of the fields that decide what a namespace gets.
+	Revision string `json:"revision,omitempty"`
+	// StableRevision is the last revision that passed all its waves.
+	StableRevision string `json:"stableRevision,omitempty"`
+	// Rollout is set while Revision goes out in waves.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+
+	// +optional
+	Namespaces NamespaceCounts `json:"namespaces"`
+	// Failures holds the first ten failed parts, by namespace.
+	Failures []Failure `json:"failures,omitempty"`
+	// MissingRules are the RBAC rules to add for the rights that were refused.
+	MissingRules []rbacv1.PolicyRule `json:"missingRules,omitempty"`
+	// RemovalsOwed is set while a hook or an external subscriber has yet to confirm a removal.
+	RemovalsOwed *RemovalsOwed `json:"removalsOwed,omitempty"`
+
+	// Kinds lists, as Kind.group, the kinds of which the Component may have
+	// objects. A kind is added before its first object is made.
+	Kinds []string `json:"kinds,omitempty"`
+
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// NamespaceCounts counts a Component's parts by phase.
+type NamespaceCounts struct {
+	Total    int32 `json:"total"`
+	Active   int32 `json:"active"`
+	Pending  int32 `json:"pending"`
+	Failed   int32 `json:"failed"`
+	Removing int32 `json:"removing"`
+}
+
+// Failure is one failed part.
+type Failure struct {
+	Namespace string `json:"namespace"`
+	Reason    string `json:"reason"`
+	Message   string `json:"message"`
+}
+
+// RemovalsOwed counts the removals that are owed, and lists the first ten.
+type RemovalsOwed struct {
+	Count  int32         `json:"count"`
+	Sample []OwedRemoval `json:"sample,omitempty"`
+}
+
+// OwedRemoval is a removal that an outside system has yet to confirm.
+type OwedRemoval struct {
+	Namespace string `json:"namespace"`
+	// Record names a ConfigMap in nsonboard's namespace. Deleting it drops the removal.
+	Record string `json:"record"`
+}
+
+// RolloutStatus is the progress of a staged rollout.
+type RolloutStatus struct {
+	// Revision is the one that goes out.
+	Revision  string      `json:"revision"`
+	StartedAt metav1.Time `json:"startedAt"`
+	// Wave is the wave under way, from 1 to Waves. The last is the rest.
+	Wave  int32 `json:"wave"`
+	Waves int32 `json:"waves"`
+	// WaveDoneAt is when the wave became Active, and its pause began.
+	WaveDoneAt *metav1.MicroTime `json:"waveDoneAt,omitempty"`
+	// Updated counts the namespaces that are Active on Revision.
+	Updated int32 `json:"updated"`
+	// NewFailures counts the parts that began to fail during the rollout.
+	NewFailures int32 `json:"newFailures"`
+}

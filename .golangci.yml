@@ -1,0 +1,100 @@
+version: "2"
+
+run:
+  tests: true
+  relative-path-mode: cfg
+  allow-serial-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/nsonboard/nsonboard]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - forbidigo
+    - gocognit
+    - gocritic
+    - godox
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^testing\.(T|B|F|TB)\.Skip(f|Now)?$
+          msg: a test that lacks something fails and says what
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # Imports run one way: cmd, webhook, provisioner, certs, internal. The API types are a
+      # leaf that all may import.
+      rules:
+        product:
+          files: ["!$test", "!${base-path}/test/**"]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/test, desc: the product does not import its tests}
+        below-cmd:
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/cmd/**"]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/cmd, desc: imports run down from cmd}
+            - {pkg: github.com/nats-io/nats-server, desc: only the command links the NATS server}
+            - {pkg: github.com/spf13/cobra, desc: only the command links cobra}
+        below-webhook:
+          files: ["${base-path}/provisioner/**", "${base-path}/certs/**", "${base-path}/internal/**"]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/webhook, desc: imports run down from webhook}
+        below-provisioner:
+          files: ["${base-path}/certs/**", "${base-path}/internal/**"]
+          list-mode: lax
+          allow: [github.com/nsonboard/nsonboard/provisioner/api]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/provisioner, desc: imports run down from provisioner}
+        below-certs:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/certs, desc: imports run down from certs}
+        api:
+          files: ["${base-path}/provisioner/api/**"]
+          list-mode: lax
+          allow: [github.com/nsonboard/nsonboard/provisioner/api]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard, desc: the API types are a leaf}
+        nats:
+          files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/queue/**"]
+          deny:
+            - {pkg: github.com/nats-io/nats.go, desc: internal/queue is the only package that speaks NATS}
+        real-servers:
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against the real API server}
+            - {pkg: k8s.io/client-go/kubernetes/fake, desc: test against the real API server}
+            - {pkg: k8s.io/client-go/dynamic/fake, desc: test against the real API server}
+  exclusions:
+    generated: lax
+    presets: [std-error-handling]

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"fmt"
+	"os"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,9 +59,15 @@ func PartOf(namespace *corev1.Namespace, component string) Part {
 
 // Describe sums up a namespace for a failure message.
 func Describe(namespace *corev1.Namespace) string {
-	text := fmt.Sprintf("namespace %s has phase %q", namespace.Name, namespace.Labels[PhaseLabel])
+	lines := []string{fmt.Sprintf("namespace %s has phase %q", namespace.Name, namespace.Labels[PhaseLabel])}
 	for _, condition := range namespace.Status.Conditions {
-		text += fmt.Sprintf("\n  %s=%s %s %s", condition.Type, condition.Status, condition.Reason, condition.Message)
+		lines = append(lines, fmt.Sprintf("%s=%s %s %s", condition.Type, condition.Status, condition.Reason, condition.Message))
 	}
-	return text
+	return strings.Join(lines, "\n  ")
+}
+
+// StandardWorkload returns the manifests of the three Components that give a namespace six objects.
+func StandardWorkload() (string, error) {
+	manifests, err := os.ReadFile(Path("docs", "examples", "standard.yaml"))
+	return string(manifests), err
 }

@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 )
 
 // StackOptions adjust a Stack. The zero value has external NATS and the proxy.
@@ -57,6 +61,21 @@ func (s *Stack) start(ctx context.Context, options StackOptions) (err error) {
 		return err
 	}
 	return s.Server.Start(ctx)
+}
+
+// Shell runs a command line in the checkout, where kubectl, nats and nsonboard reach this stack.
+func (s *Stack) Shell(ctx context.Context, line string) (Result, error) {
+	var folders []string
+	for _, name := range []string{"kubectl", "nats"} {
+		path, err := Tool(name)
+		if err != nil {
+			return Result{ExitCode: -1}, err
+		}
+		folders = append(folders, filepath.Dir(path))
+	}
+	folders = append(folders, filepath.Dir(s.Server.Command.Path), os.Getenv("PATH"))
+	env := slices.Concat(s.Admin.Env(), NATSEnv(s.Server.NATSURL), []string{"PATH=" + strings.Join(folders, ":")})
+	return Command{Path: "bash", Args: []string{"-o", "pipefail", "-c", line}, Env: env, Dir: Path()}.Run(ctx)
 }
 
 // Close ends everything and removes its files. It is an error if nsonboard had crashed.

@@ -52,11 +52,19 @@ func FormatRule(rule rbacv1.PolicyRule) string {
 	return text + ", verbs: " + list(rule.Verbs) + "}"
 }
 
-// RuleIn finds the rule that Needs put into a message. Messages are stored, so
-// the Component's status names the same rules after a restart.
-func RuleIn(message string) (rbacv1.PolicyRule, bool) {
+// RulesIn finds the rules that Needs put into a message. Messages are stored,
+// so the Component's status names the same rules after a restart.
+func RulesIn(message string) []string {
+	var rules []string
+	for _, found := range ruleInText.FindAllStringSubmatch(message, -1) {
+		rules = append(rules, found[1])
+	}
+	return rules
+}
+
+// ParseRule reads what FormatRule wrote.
+func ParseRule(text string) (rbacv1.PolicyRule, bool) {
 	var rule rbacv1.PolicyRule
-	found := ruleInText.FindStringSubmatch(message)
-	ok := found != nil && yaml.UnmarshalStrict([]byte(found[1]), &rule) == nil
-	return rule, ok
+	err := yaml.UnmarshalStrict([]byte(text), &rule)
+	return rule, err == nil
 }

@@ -25,6 +25,9 @@ const (
 	ReasonRemovalHeld = "RemovalHeld"
 )
 
+// GateWarning is for a holdPods Component while the namespace webhook fails open.
+const GateWarning = "The namespace webhook's failure policy is Ignore, so a namespace made while nsonboard is down gets no gate. Set it to Fail for the full guarantee."
+
 // Hash identifies what a part's work was done for.
 type Hash struct {
 	Revision string

@@ -96,6 +96,19 @@ func (s Selector) ObjectSelector() *metav1.LabelSelector {
 	}}
 }
 
+// Example returns labels that opt a namespace in, for a dry run.
+func (s Selector) Example() map[string]string {
+	set := map[string]string{}
+	for _, r := range s.ObjectSelector().MatchExpressions {
+		if r.Operator == metav1.LabelSelectorOpIn {
+			set[r.Key] = r.Values[0]
+		} else if r.Operator == metav1.LabelSelectorOpExists && set[r.Key] == "" {
+			set[r.Key] = "true"
+		}
+	}
+	return set
+}
+
 // IsDerivedLabel reports whether nsonboard sets the label from the parts.
 func IsDerivedLabel(key string) bool {
 	return key == v1alpha1.LabelPhase || key == v1alpha1.LabelGate

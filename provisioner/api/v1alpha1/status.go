@@ -66,8 +66,8 @@ type OwedRemoval struct {
 // RolloutStatus is the progress of a staged rollout.
 type RolloutStatus struct {
 	// Revision is the one that goes out.
-	Revision  string      `json:"revision"`
-	StartedAt metav1.Time `json:"startedAt"`
+	Revision  string           `json:"revision"`
+	StartedAt metav1.MicroTime `json:"startedAt"`
 	// Wave is the wave under way, from 1 to Waves. The last is the rest.
 	Wave  int32 `json:"wave"`
 	Waves int32 `json:"waves"`

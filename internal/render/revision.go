@@ -1,0 +1,147 @@
+// Package render checks Components and turns them into a namespace's objects. It does no I/O.
+package render
+
+import (
+	"crypto/x509"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// MaxHookTimeout is the longest that one call to a hook may take.
+const MaxHookTimeout = 30 * time.Second
+
+var specPath = field.NewPath("spec")
+
+// Revision is the compiled form of the fields that decide what a namespace gets.
+type Revision struct {
+	// ID is a hash of Spec.
+	ID string
+	// Spec holds those fields alone. The others take effect everywhere at once.
+	Spec v1alpha1.ComponentSpec
+
+	parameters       []parameter
+	resources        []*resource
+	readsLabels      bool
+	readsAnnotations bool
+}
+
+// Compile checks and compiles a spec's parameters, hooks and resources.
+func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
+	r := &Revision{Spec: *(&v1alpha1.ComponentSpec{
+		DependsOn: spec.DependsOn, External: spec.External,
+		Parameters: spec.Parameters, Resources: spec.Resources, Hooks: spec.Hooks,
+	}).DeepCopy()}
+	names := scope{used: map[string]bool{}}
+	var errs field.ErrorList
+
+	for i, given := range r.Spec.Parameters {
+		path := specPath.Child("parameters").Index(i)
+		p, problems := compileParameter(given, path)
+		errs = slices.Concat(errs, checkName(given.Name, &names.params, path.Child("name")), problems)
+		r.parameters = append(r.parameters, p)
+	}
+	for i, hook := range r.Spec.Hooks {
+		errs = append(errs, checkHook(hook, &names.hooks, specPath.Child("hooks").Index(i))...)
+	}
+	for i := range r.Spec.Resources {
+		compiled, problems := compileResource(&r.Spec.Resources[i], names, specPath.Child("resources").Index(i))
+		errs = append(errs, problems...)
+		if compiled != nil {
+			errs = append(errs, compiled.checkDistinct(r.resources)...)
+			r.resources = append(r.resources, compiled)
+		}
+	}
+	if len(errs) > 0 {
+		return nil, errs
+	}
+
+	encoded, err := json.Marshal(r.Spec)
+	if err != nil {
+		return nil, field.ErrorList{field.InternalError(specPath, err)}
+	}
+	r.ID = Digest(encoded)[:10]
+	// An external subscriber may read anything.
+	r.readsLabels = names.used[varLabels] || spec.External
+	r.readsAnnotations = names.used[varAnnotations] || spec.External
+	return r, nil
+}
+
+func checkHook(hook v1alpha1.Hook, taken *[]string, path *field.Path) field.ErrorList {
+	var errs field.ErrorList
+	if slices.Contains(*taken, hook.Name) {
+		errs = append(errs, field.Duplicate(path.Child("name"), hook.Name))
+	}
+	*taken = append(*taken, hook.Name)
+	errs = append(errs, checkWith(validation.IsDNS1123Label, hook.Name, path.Child("name"))...)
+	errs = append(errs, checkWith(validation.IsDNS1123Subdomain, hook.SecretRef.Name, path.Child("secretRef", "name"))...)
+
+	switch address, err := url.Parse(hook.URL); {
+	case strings.Contains(hook.URL, "${"):
+		errs = append(errs, field.Invalid(path.Child("url"), hook.URL, "takes no expressions: the namespace and its parameters are in the call's body"))
+	case err != nil || address.Scheme != "https" || address.Hostname() == "":
+		errs = append(errs, field.Invalid(path.Child("url"), hook.URL, "must be an https:// address"))
+	case address.User != nil:
+		errs = append(errs, field.Forbidden(path.Child("url"), "must hold no user or password: calls are signed with secretRef"))
+	}
+	if hook.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(hook.CABundle)) {
+		errs = append(errs, field.Invalid(path.Child("caBundle"), brief(hook.CABundle), "holds no PEM certificate"))
+	}
+	if t := hook.Timeout; t != nil && (t.Duration <= 0 || t.Duration > MaxHookTimeout) {
+		errs = append(errs, field.Invalid(path.Child("timeout"), t.Duration.String(), "must be more than 0 and at most "+MaxHookTimeout.String()))
+	}
+	return errs
+}
+
+func checkWith(check func(string) []string, value string, path *field.Path) field.ErrorList {
+	if problems := check(value); len(problems) > 0 {
+		return field.ErrorList{field.Invalid(path, brief(value), problems[0])}
+	}
+	return nil
+}
+
+// Kinds returns the kinds of the objects that the revision makes. A Patch makes none.
+func (r *Revision) Kinds() []schema.GroupKind {
+	var kinds []schema.GroupKind
+	for _, res := range r.resources {
+		if kind := res.kind.GroupKind(); res.spec.Mode != v1alpha1.ModePatch && !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// Targets returns the kinds that the revision patches.
+func (r *Revision) Targets() []schema.GroupKind {
+	var kinds []schema.GroupKind
+	for _, res := range r.resources {
+		if res.spec.Mode == v1alpha1.ModePatch {
+			kinds = append(kinds, res.kind.GroupKind())
+		}
+	}
+	return kinds
+}
+
+// Sources returns the objects that the revision copies.
+func (r *Revision) Sources() []Ref {
+	var refs []Ref
+	for _, res := range r.resources {
+		if res.spec.Copy != nil {
+			refs = append(refs, SourceOf(res.spec.Copy))
+		}
+	}
+	return refs
+}
+
+// SourceOf returns the object that a copy reads.
+func SourceOf(c *v1alpha1.Copy) Ref {
+	return Ref{Kind: schema.GroupKind{Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}
+}

@@ -1,0 +1,174 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// node is a compiled part of a manifest. Expressions fill the parsed tree, and
+// their results are never parsed again: that is why a tenant's text stays text.
+type node interface {
+	render(run *evaluation) (any, error)
+}
+
+type (
+	scalarNode struct{ value any }
+	listNode   []node
+	mapNode    []mapEntry
+	mapEntry   struct {
+		key   *textNode
+		value node
+	}
+	// textNode is a string. Each piece is literal text or an expression.
+	textNode struct {
+		path   *field.Path
+		pieces []piece
+	}
+	piece struct {
+		literal    string
+		expression *expression
+	}
+)
+
+func (s scope) compileNode(value any, path *field.Path, errs *field.ErrorList) node {
+	switch v := value.(type) {
+	case string:
+		return s.compileText(v, path, true, errs)
+	case []any:
+		list := make(listNode, len(v))
+		for i, entry := range v {
+			list[i] = s.compileNode(entry, path.Index(i), errs)
+		}
+		return list
+	case map[string]any:
+		var fields mapNode
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			child := path.Child(key)
+			if strings.ContainsAny(key, "./$ ") {
+				child = path.Key(key)
+			}
+			fields = append(fields, mapEntry{s.compileText(key, child, false, errs), s.compileNode(v[key], child, errs)})
+		}
+		return fields
+	default:
+		return scalarNode{v}
+	}
+}
+
+// compileText compiles a string. With typed set, one that is a single expression may give any type.
+func (s scope) compileText(text string, path *field.Path, typed bool, errs *field.ErrorList) *textNode {
+	compiled := &textNode{path: path}
+	segments, err := scan(text)
+	if err != nil {
+		*errs = append(*errs, field.Invalid(path, brief(text), err.Error()))
+	}
+	for _, part := range segments {
+		if !part.expression {
+			compiled.pieces = append(compiled.pieces, piece{literal: part.text})
+			continue
+		}
+		e, err := s.compile(part.text)
+		inText := !typed || len(segments) > 1
+		if err == nil && inText && !e.mayGive(types.StringKind, types.IntKind, types.UintKind, types.DoubleKind, types.BoolKind) {
+			err = fmt.Errorf("a value of type %s cannot be part of a text", e.output)
+		}
+		if err != nil {
+			*errs = append(*errs, field.Invalid(path, brief("${"+part.text+"}"), err.Error()))
+		}
+		compiled.pieces = append(compiled.pieces, piece{expression: e})
+	}
+	return compiled
+}
+
+func (n scalarNode) render(run *evaluation) (any, error) { return n.value, run.spend(0) }
+
+func (n listNode) render(run *evaluation) (any, error) {
+	list := make([]any, 0, len(n))
+	for _, entry := range n {
+		value, err := entry.render(run)
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			list = append(list, value)
+		}
+	}
+	return list, nil
+}
+
+func (n mapNode) render(run *evaluation) (any, error) {
+	fields := make(map[string]any, len(n))
+	for _, entry := range n {
+		key, err := entry.key.text(run)
+		if err != nil {
+			return nil, err
+		}
+		if _, taken := fields[key]; taken {
+			return nil, fmt.Errorf("%s: the key %q comes twice", entry.key.path, brief(key))
+		}
+		if fields[key], err = entry.value.render(run); err != nil {
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
+	return fields, nil
+}
+
+func (n *textNode) render(run *evaluation) (any, error) {
+	if len(n.pieces) != 1 || n.pieces[0].expression == nil {
+		return n.text(run)
+	}
+	value, err := n.pieces[0].expression.eval(run)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", n.path, err)
+	}
+	converted, err := run.toJSON(value)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", n.path, err)
+	}
+	return converted, nil
+}
+
+func (n *textNode) text(run *evaluation) (string, error) {
+	text := ""
+	for _, p := range n.pieces {
+		next, err := p.text(run)
+		if err == nil {
+			err = run.spend(len(next))
+		}
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", n.path, err)
+		}
+		text += next
+	}
+	return text, nil
+}
+
+func (p piece) text(run *evaluation) (string, error) {
+	if p.expression == nil {
+		return p.literal, nil
+	}
+	value, err := p.expression.eval(run)
+	if err != nil {
+		return "", err
+	}
+	text, ok := value.ConvertToType(types.StringType).(types.String)
+	if !ok || value == types.NullValue {
+		return "", fmt.Errorf("%s: a value of type %s cannot be part of a text", p.expression.source, value.Type().TypeName())
+	}
+	return string(text), nil
+}
+
+// brief shortens a value for an error message.
+func brief(text string) string {
+	const most = 80
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}

@@ -1,0 +1,157 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Component is a checked Component, with its latest revision.
+type Component struct {
+	*v1alpha1.Component
+	Revision *Revision
+	Selector labels.Selector
+}
+
+// Check validates and compiles one Component. CheckAmong sees to what involves the others.
+func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
+	spec := &c.Spec
+	revision, errs := Compile(spec)
+	errs = append(checkWith(validation.IsDNS1123Label, c.Name, field.NewPath("metadata", "name")), errs...)
+
+	selector, err := Selector(spec.NamespaceSelector)
+	if err != nil {
+		errs = append(errs, field.Invalid(specPath.Child("namespaceSelector"), field.OmitValueType{}, err.Error()))
+	}
+	errs = slices.Concat(errs,
+		checkEnum(spec.RemovalPolicy, specPath.Child("removalPolicy"), v1alpha1.RemovalDelete, v1alpha1.RemovalOrphan),
+		checkEnum(spec.WatchScope, specPath.Child("watchScope"), v1alpha1.WatchCluster, v1alpha1.WatchNamespace),
+		checkWho(spec), checkRollout(spec.Rollout, specPath.Child("rollout")))
+	for i, name := range spec.DependsOn {
+		errs = append(errs, checkWith(validation.IsDNS1123Label, name, specPath.Child("dependsOn").Index(i))...)
+	}
+	if revision != nil && spec.WatchScope == v1alpha1.WatchNamespace {
+		for _, res := range revision.resources {
+			if res.namespace != "" && res.namespace != "${ns.name}" {
+				errs = append(errs, field.Forbidden(res.path.Child("manifest", "metadata", "namespace"),
+					"with watchScope: Namespace, objects stay in the onboarded namespace"))
+			}
+		}
+	}
+	if len(errs) > 0 {
+		return nil, errs
+	}
+	return &Component{Component: c, Revision: revision, Selector: selector}, nil
+}
+
+// Selector converts a selector of namespaces, where none means all.
+func Selector(given *metav1.LabelSelector) (labels.Selector, error) {
+	if given == nil {
+		return labels.Everything(), nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil {
+		return nil, err
+	}
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		if !isInput(r.Key()) {
+			return nil, fmt.Errorf("the label %s follows from the parts, so it cannot choose them", r.Key())
+		}
+	}
+	return selector, nil
+}
+
+func checkEnum[T ~string](value T, path *field.Path, allowed ...T) field.ErrorList {
+	if value != "" && !slices.Contains(allowed, value) {
+		return field.ErrorList{field.NotSupported(path, value, allowed)}
+	}
+	return nil
+}
+
+// checkWho checks the fields that say who does the work.
+func checkWho(spec *v1alpha1.ComponentSpec) field.ErrorList {
+	var errs field.ErrorList
+	if ref := spec.ServiceAccountRef; ref != nil {
+		errs = slices.Concat(
+			checkWith(validation.IsDNS1123Label, ref.Namespace, specPath.Child("serviceAccountRef", "namespace")),
+			checkWith(validation.IsDNS1123Subdomain, ref.Name, specPath.Child("serviceAccountRef", "name")))
+	}
+	hasWork := len(spec.Resources) > 0 || len(spec.Hooks) > 0
+	switch {
+	case spec.External && (hasWork || spec.ServiceAccountRef != nil || spec.WatchScope == v1alpha1.WatchNamespace):
+		errs = append(errs, field.Forbidden(specPath.Child("external"),
+			"another program does the work, so give no resources, hooks, serviceAccountRef or watchScope"))
+	case !spec.External && !hasWork:
+		errs = append(errs, field.Required(specPath.Child("resources"), "give resources or hooks, or set external: true"))
+	}
+	return errs
+}
+
+func checkRollout(rollout *v1alpha1.Rollout, path *field.Path) field.ErrorList {
+	if rollout == nil {
+		return nil
+	}
+	errs := checkAmount(rollout.MaxRemovals, 0, path.Child("maxRemovals"))
+	for i, wave := range rollout.Waves {
+		at := path.Child("waves").Index(i)
+		errs = append(errs, checkAmount(wave.Size, 1, at.Child("size"))...)
+		if _, err := Selector(wave.Selector); err != nil {
+			errs = append(errs, field.Invalid(at.Child("selector"), field.OmitValueType{}, err.Error()))
+		}
+		if wave.Size == nil && wave.Selector == nil {
+			errs = append(errs, field.Required(at, "give a size, a selector or both"))
+		}
+	}
+	return errs
+}
+
+func checkAmount(amount *intstr.IntOrString, least int, path *field.Path) field.ErrorList {
+	if amount == nil {
+		return nil
+	}
+	value, err := intstr.GetScaledValueFromIntOrPercent(amount, 100, true)
+	if err != nil || value < least || (amount.Type == intstr.String && value > 100) {
+		return field.ErrorList{field.Invalid(path, amount.String(), fmt.Sprintf("must be a number from %d, or a share from %d%% to 100%%", least, least))}
+	}
+	return nil
+}
+
+// CheckAmong refuses a Component that would close a cycle of dependencies, or
+// make a holdPods Component wait for pods. All holds the others by name.
+func CheckAmong(c *Component, all map[string]*Component) field.ErrorList {
+	lookup := func(name string) *Component {
+		if name == c.Name {
+			return c
+		}
+		return all[name]
+	}
+	if cycle := pathTo(c, c.Name, lookup, map[string]bool{}); cycle != nil {
+		return field.ErrorList{field.Forbidden(specPath.Child("dependsOn"), "a cycle: "+strings.Join(cycle, " → "))}
+	}
+	return checkPodDeadlock(c, all, lookup)
+}
+
+// pathTo returns the chain of dependencies that leads from a Component to a name, or nil.
+func pathTo(from *Component, name string, lookup func(string) *Component, visited map[string]bool) []string {
+	for _, next := range from.Spec.DependsOn {
+		if next == name {
+			return []string{from.Name, name}
+		}
+		if dependency := lookup(next); dependency != nil && !visited[next] {
+			visited[next] = true
+			if rest := pathTo(dependency, name, lookup, visited); rest != nil {
+				return append([]string{from.Name}, rest...)
+			}
+		}
+	}
+	return nil
+}

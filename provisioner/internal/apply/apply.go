@@ -1,0 +1,220 @@
+// Package apply makes, repairs and removes a Component's own objects.
+//
+// Every write carries the resourceVersion of the object whose marks were
+// checked. So it needs no read first, and never lands on someone else's object.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
+)
+
+const (
+	// absentVersion makes an apply a create: the API server ignores a stale
+	// resourceVersion where the object is missing, and answers 409 where it is not.
+	absentVersion = "1"
+	// conflictTries bounds the reads after a 409.
+	conflictTries = 5
+)
+
+// Tenant is the onboarded namespace that a call is made for.
+type Tenant struct {
+	Name string
+	UID  types.UID
+	// Orphan is the Component's removal policy.
+	Orphan bool
+}
+
+// Neighbours answers for the other namespaces and Components.
+type Neighbours interface {
+	// Claim tells how another namespace renders an object. The hash is empty if
+	// it does not, and known is false if that namespace cannot be rendered now.
+	Claim(ctx context.Context, namespace string, ref render.Ref) (hash string, known bool)
+	// Members returns the namespaces that the Component serves.
+	Members() []string
+	// Newer reports whether a Component of that name exists and is newer than ours.
+	Newer(component string) bool
+}
+
+// Applier writes one Component's objects.
+type Applier struct {
+	inventory  *inventory.Inventory
+	neighbours Neighbours
+	// fields holds, by shape, how many fields an intact object has under our management.
+	fields *lru.Cache
+}
+
+// New returns an Applier.
+func New(objects *inventory.Inventory, neighbours Neighbours) *Applier {
+	return &Applier{inventory: objects, neighbours: neighbours, fields: lru.New(4096)}
+}
+
+// target is one object that is being worked on.
+type target struct {
+	*Applier
+	tenant Tenant
+	ref    render.Ref
+	key    mirror.Key
+	handle kube.Handle
+	mirror *mirror.Mirror[ownership.Object]
+	// stored is nil while the object is taken to be absent.
+	stored *ownership.Object
+}
+
+func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, version string) (*target, error) {
+	t := &target{Applier: a, tenant: tenant, ref: ref, key: mirror.Key{Namespace: ref.Namespace, Name: ref.Name}}
+	var err error
+	if t.mirror, err = a.inventory.Owned(ctx, ref.Kind, tenant.Name); err != nil {
+		return nil, err
+	}
+	t.stored = t.mirror.Get(t.key)
+	t.handle, err = a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
+	return t, err
+}
+
+// retrying runs step again, on the object as it is now, whenever it has changed under step.
+func (t *target) retrying(ctx context.Context, step func() error) error {
+	for try := 1; ; try++ {
+		err := step()
+		if !apierrors.IsConflict(err) || try == conflictTries {
+			return err
+		}
+		if err := t.read(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *target) read(ctx context.Context) error {
+	live, err := t.handle.GetMetadata(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		t.stored = nil
+	case err != nil:
+		return err
+	default:
+		t.stored = new(ownership.Read(t.ref.Kind, live))
+	}
+	return nil
+}
+
+// Ensure makes the object be as rendered. For one that is, it makes no request.
+func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) error {
+	t, err := a.target(ctx, tenant, o.Ref, o.Content.GroupVersionKind().Version)
+	if err == nil {
+		err = t.retrying(ctx, func() error { return t.converge(ctx, o) })
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", o.Ref, explain(err, o))
+	}
+	return nil
+}
+
+func (t *target) converge(ctx context.Context, o render.Object) error {
+	want, err := t.wantedMarks(ctx, o)
+	if err != nil {
+		return err
+	}
+	marked := t.stored != nil && t.stored.Labelled && t.stored.Marks == want
+	if t.stored != nil && o.Spec.Mode == v1alpha1.ModeCreateOnce {
+		if marked {
+			return nil
+		}
+		return t.remark(ctx, want, true)
+	}
+
+	desired := o.Content.DeepCopy()
+	want.Put(o.Ref, desired)
+	desired.SetResourceVersion(absentVersion)
+	if t.stored != nil {
+		desired.SetResourceVersion(t.stored.ResourceVersion)
+	}
+	if marked {
+		if intact, err := t.intact(ctx, desired); intact || err != nil {
+			return err
+		}
+	}
+	err = t.apply(ctx, desired)
+	if t.stored != nil && onlyImmutableFields(err) && recreates(o) {
+		return t.recreate(ctx, desired)
+	}
+	return err
+}
+
+// wantedMarks decides whether we may write the object, and with which marks.
+func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Marks, error) {
+	want := ownership.Marks{Component: t.inventory.Component, For: t.tenant.Name}
+	var err error
+	if want.Hash, err = ownership.HashOf(o); err != nil {
+		return want, err
+	}
+	switch stored := t.stored; {
+	case stored == nil:
+	case stored.Terminating:
+		return want, cause.New(cause.Conflict, errors.New("it is being deleted, and a finalizer holds it"))
+	case stored.Component == want.Component:
+		want.Adopted, want.Shared = stored.Adopted, stored.Shared
+		if stored.For != t.tenant.Name && stored.Labelled {
+			if err := t.share(ctx, &want); err != nil {
+				return want, err
+			}
+		}
+	case stored.Component == "" && t.inventory.Strayed(t.tenant.Name, t.ref, stored.UID):
+		want.Adopted = o.Spec.Adopt // we no longer know, so err towards keeping it
+	case stored.Component != "" && (!o.Spec.Adopt || t.neighbours.Newer(stored.Component)):
+		return want, cause.New(cause.Conflict, fmt.Errorf("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component))
+	case !o.Spec.Adopt:
+		return want, cause.New(cause.Conflict, errors.New("it already exists and is someone else's; delete it, or set adopt: true to take it over"))
+	default:
+		want.Adopted = true
+	}
+
+	want.Keep = ownership.Keeps(o, want.Adopted)
+	mustOutlive := t.ref.Namespace != t.tenant.Name && (want.Keep || t.tenant.Orphan)
+	if !want.Shared && !mustOutlive {
+		want.Owner = t.tenant.UID
+	}
+	return want, nil
+}
+
+// share joins an object that another namespace answers for, or takes it over if that one has let go.
+func (t *target) share(ctx context.Context, want *ownership.Marks) error {
+	theirs, known := t.neighbours.Claim(ctx, t.stored.For, t.ref)
+	if !known {
+		theirs = t.stored.Hash
+	}
+	switch theirs {
+	case "":
+	case want.Hash:
+		want.For, want.Shared = t.stored.For, true
+	default:
+		return cause.New(cause.Conflict, fmt.Errorf("namespace %s renders it differently, and had it first", t.stored.For))
+	}
+	return nil
+}
+
+// remark changes only the marks.
+func (t *target) remark(ctx context.Context, marks ownership.Marks, labelled bool) error {
+	live, err := t.handle.GetMetadata(ctx) // for its other owners
+	if err != nil {
+		return err
+	}
+	live.ResourceVersion = t.stored.ResourceVersion
+	return t.mirror.Write(t.key, func() (metav1.Object, error) {
+		return t.handle.Patch(ctx, types.MergePatchType, marks.Patch(t.ref, live, labelled), metav1.PatchOptions{FieldManager: ownership.FieldManager})
+	})
+}

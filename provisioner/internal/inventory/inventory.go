@@ -1,0 +1,237 @@
+// Package inventory watches what one Component depends on: its own objects,
+// the targets of its patches and the sources of its copies.
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
+)
+
+// syncTimeout bounds the wait for a first list.
+const syncTimeout = time.Minute
+
+// Alarm says why a namespace's part should be looked at again.
+type Alarm int
+
+// The alarms.
+const (
+	// Appeared is an object of ours that this process had not known of.
+	Appeared Alarm = iota
+	// Touched is a change of an object that the part follows.
+	Touched
+	// TouchedWidely is the same for an object that many namespaces follow.
+	TouchedWidely
+	// Damaged is an object of the part that was edited or deleted.
+	Damaged
+)
+
+// Config sets up an Inventory.
+type Config struct {
+	Component string
+	Client    *kube.Client
+	// PerNamespace gives each namespace watches of its own.
+	PerNamespace bool
+	Relist       time.Duration
+	Alarm        func(namespace string, alarm Alarm)
+	// Health is told when a watch fails, and with nil when one is in sync. The namespace is "" for a watch of all.
+	Health func(namespace string, err error)
+}
+
+// Inventory keeps a summary of each object of ours, and nothing of others but the sources of copies.
+type Inventory struct {
+	Config
+	owned   *mirror.Set[render.Ref, ownership.Object]
+	targets *mirror.Set[render.Ref, struct{}]
+	sources *mirror.Set[render.Ref, Source]
+
+	mu sync.Mutex
+	// objects lists, by onboarded namespace, those it answers for.
+	objects map[string][]object
+	// strayed remembers objects that left the watch, in case they only lost their marks.
+	strayed   map[string]map[render.Ref]types.UID
+	followers followers
+}
+
+// object is a Ref that takes less memory.
+type object struct {
+	kind *schema.GroupKind
+	key  mirror.Key
+}
+
+func (o object) ref() render.Ref {
+	return render.Ref{Kind: *o.kind, Namespace: o.key.Namespace, Name: o.key.Name}
+}
+
+// New returns an Inventory. Each watch starts with its first use.
+func New(cfg Config) *Inventory {
+	return &Inventory{
+		Config:  cfg,
+		owned:   mirror.NewSet[render.Ref, ownership.Object](cfg.Relist),
+		targets: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
+		sources: mirror.NewSet[render.Ref, Source](cfg.Relist),
+		objects: map[string][]object{}, strayed: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
+	}
+}
+
+// scope names the watch that covers a kind for an onboarded namespace.
+func (v *Inventory) scope(kind schema.GroupKind, namespace string) render.Ref {
+	if !v.PerNamespace {
+		namespace = ""
+	}
+	return render.Ref{Kind: kind, Namespace: namespace}
+}
+
+// Owned returns the synced mirror of our objects of a kind, as far as they concern a namespace.
+func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace string) (*mirror.Mirror[ownership.Object], error) {
+	scope := v.scope(kind, namespace)
+	return synced(ctx, v.owned, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
+		source, err := v.Client.Metadata(kind, scope.Namespace)
+		return mirror.Config[ownership.Object]{
+			Source: source.Where(v1alpha1.LabelComponent+"="+v.Component, ""),
+			Trim: func(stored metav1.Object) *ownership.Object {
+				if o := ownership.Read(kind, stored); o.Component == v.Component && o.Labelled {
+					return &o
+				}
+				return nil
+			},
+			Changed: func(change mirror.Change[ownership.Object]) { v.changed(object{&kind, change.Key}, change) },
+			Health:  func(err error) { v.Health(scope.Namespace, err) },
+		}, err
+	})
+}
+
+func synced[T any](ctx context.Context, set *mirror.Set[render.Ref, T], scope render.Ref, verbs []string,
+	configure func() (mirror.Config[T], error),
+) (*mirror.Mirror[T], error) {
+	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
+	defer cancel()
+	m, err := set.Get(ctx, scope, configure)
+	if err != nil {
+		var names []string
+		if scope.Name != "" {
+			names = append(names, scope.Name)
+		}
+		return nil, fmt.Errorf("cannot watch %s: %w", scope.Kind.Kind, cause.WithRule(err, verbs, names...))
+	}
+	return m, nil
+}
+
+func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
+	before, after := change.Old, change.New
+	v.index(o, change)
+	switch {
+	case change.Own:
+	case before == nil && after != nil:
+		v.Alarm(after.For, Appeared)
+	case before != nil && (after == nil || after.Marks != before.Marks || after.Terminating != before.Terminating || after.Fields < before.Fields):
+		v.Alarm(before.For, Damaged)
+	}
+	// Namespaces that share the object must also hear of each other's writes.
+	v.notify(o.ref(), func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+}
+
+func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	before, after := change.Old, change.New
+	if after != nil && after.Terminating {
+		after = nil // there is nothing more to remove
+	}
+	if before != nil && (after == nil || after.For != before.For) {
+		v.objects[before.For] = slices.DeleteFunc(v.objects[before.For], func(other object) bool { return other == o })
+		if len(v.objects[before.For]) == 0 {
+			delete(v.objects, before.For)
+		}
+	}
+	if after != nil && !slices.Contains(v.objects[after.For], o) {
+		v.objects[after.For] = append(v.objects[after.For], o)
+	}
+	if before != nil && after == nil && !change.Own {
+		if v.strayed[before.For] == nil {
+			v.strayed[before.For] = map[render.Ref]types.UID{}
+		}
+		v.strayed[before.For][o.ref()] = before.UID
+	}
+}
+
+// Objects returns the known objects that a namespace answers for.
+func (v *Inventory) Objects(namespace string) []render.Ref {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	refs := make([]render.Ref, len(v.objects[namespace]))
+	for i, o := range v.objects[namespace] {
+		refs[i] = o.ref()
+	}
+	return refs
+}
+
+// HasKind reports whether any object of a kind is known.
+func (v *Inventory) HasKind(kind schema.GroupKind) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, objects := range v.objects {
+		if slices.ContainsFunc(objects, func(o object) bool { return *o.kind == kind }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Strayed reports whether this very object was ours until its marks were taken off.
+func (v *Inventory) Strayed(namespace string, ref render.Ref, uid types.UID) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.strayed[namespace][ref] == uid
+}
+
+// Repaired forgets what strayed from a namespace.
+func (v *Inventory) Repaired(namespace string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.strayed, namespace)
+}
+
+// Forget drops what is kept for a namespace that has left, and stops its own watches.
+func (v *Inventory) Forget(namespace string) {
+	v.Unfollow(namespace)
+	v.Repaired(namespace)
+	if v.PerNamespace {
+		inNamespace := func(scope render.Ref) bool { return scope.Namespace == namespace }
+		v.owned.Stop(inNamespace)
+		v.targets.Stop(inNamespace)
+	}
+}
+
+// Uses lists what the revisions in use need watched.
+type Uses struct {
+	Owned, Targets []schema.GroupKind
+	Sources        []render.Ref
+}
+
+// Retain stops the watches that are no longer needed.
+func (v *Inventory) Retain(uses Uses) {
+	v.owned.Stop(func(scope render.Ref) bool { return !slices.Contains(uses.Owned, scope.Kind) })
+	v.targets.Stop(func(scope render.Ref) bool { return !slices.Contains(uses.Targets, scope.Kind) })
+	v.sources.Stop(func(source render.Ref) bool { return !slices.Contains(uses.Sources, source) })
+}
+
+// Close stops every watch.
+func (v *Inventory) Close() {
+	v.owned.Close()
+	v.targets.Close()
+	v.sources.Close()
+}

@@ -1,0 +1,169 @@
+// Package ownership writes and reads the marks that make an object a Component's own.
+package ownership
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unique"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// FieldManager is one for all Components, so that a takeover drops the old one's fields.
+	FieldManager = "nsonboard"
+
+	// annotationApplied is hash[,keep][,adopted][,shared][,for=namespace].
+	annotationApplied = "nsonboard.dev/applied"
+	// hashOnce stands for the content of a CreateOnce object, which is the tenant's.
+	hashOnce = "once"
+)
+
+// Marks is what nsonboard notes on an object.
+type Marks struct {
+	// Component is empty on an object that is not ours.
+	Component string
+	// Hash is that of the content as rendered.
+	Hash string
+	// For is the onboarded namespace that answers for the object.
+	For string
+	// Owner is the UID of that Namespace, if the object goes with it.
+	Owner types.UID
+	// Keep means never deleted. It is on the object because its entry in the spec may be gone by then.
+	Keep    bool
+	Adopted bool
+	// Shared means that other namespaces have rendered the object too.
+	Shared bool
+}
+
+// Object is the little that nsonboard keeps of a stored object.
+type Object struct {
+	Marks
+	UID             types.UID
+	ResourceVersion string
+	// Fields counts the fields that our apply still manages. Whoever changes
+	// or removes one takes it from us, so drift shows as a lower count.
+	Fields      int32
+	Labelled    bool
+	Terminating bool
+}
+
+func ownerText(component string, ref render.Ref) string {
+	return component + "/" + ref.Namespace + "/" + ref.Kind.String() + "/" + ref.Name
+}
+
+// Read sums up a stored object.
+func Read(kind schema.GroupKind, stored metav1.Object) Object {
+	o := Object{UID: stored.GetUID(), ResourceVersion: stored.GetResourceVersion(), Terminating: stored.GetDeletionTimestamp() != nil}
+	annotations := stored.GetAnnotations()
+	owner := annotations[v1alpha1.AnnotationOwner]
+	component, _, _ := strings.Cut(owner, "/")
+	if owner != ownerText(component, render.Ref{Kind: kind, Namespace: stored.GetNamespace(), Name: stored.GetName()}) {
+		return o
+	}
+
+	applied := strings.Split(annotations[annotationApplied], ",")
+	o.Marks = Marks{
+		Component: unique.Make(component).Value(), Hash: applied[0], For: stored.GetNamespace(),
+		Keep: slices.Contains(applied, "keep"), Adopted: slices.Contains(applied, "adopted"), Shared: slices.Contains(applied, "shared"),
+	}
+	if namespace, ok := strings.CutPrefix(applied[len(applied)-1], "for="); ok {
+		o.For = namespace
+	}
+	o.Labelled = stored.GetLabels()[v1alpha1.LabelComponent] == component
+	for _, reference := range stored.GetOwnerReferences() {
+		if isNamespace(reference) && reference.Name == o.For {
+			o.Owner = reference.UID
+		}
+	}
+	for _, entry := range stored.GetManagedFields() {
+		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+			o.Fields = int32(strings.Count(entry.FieldsV1.GetRawString(), "{}")) //nolint:gosec // an object is far smaller
+		}
+	}
+	return o
+}
+
+func isNamespace(reference metav1.OwnerReference) bool {
+	return reference.APIVersion == "v1" && reference.Kind == "Namespace"
+}
+
+// HashOf returns the Hash of a rendered object.
+func HashOf(o render.Object) (string, error) {
+	if o.Spec.Mode == v1alpha1.ModeCreateOnce {
+		return hashOnce, nil
+	}
+	encoded, err := json.Marshal(o.Content.Object)
+	if err != nil {
+		return "", fmt.Errorf("encode: %w", err)
+	}
+	return render.Digest(encoded), nil
+}
+
+// Keeps reports whether a rendered object is one that nsonboard never deletes.
+func Keeps(o render.Object, adopted bool) bool {
+	if o.Spec.Prune != nil {
+		return !*o.Spec.Prune
+	}
+	return adopted || o.Spec.Mode == v1alpha1.ModeCreateOnce || o.Ref.Kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}
+}
+
+// Put marks an object, and keeps its other labels, annotations and owners.
+func (m Marks) Put(ref render.Ref, object metav1.Object) {
+	applied := m.Hash
+	for _, flag := range []struct {
+		set  bool
+		text string
+	}{{m.Keep, "keep"}, {m.Adopted, "adopted"}, {m.Shared, "shared"}, {m.For != ref.Namespace, "for=" + m.For}} {
+		if flag.set {
+			applied += "," + flag.text
+		}
+	}
+	object.SetLabels(with(object.GetLabels(), map[string]string{v1alpha1.LabelComponent: m.Component}))
+	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{
+		v1alpha1.AnnotationOwner: ownerText(m.Component, ref), annotationApplied: applied,
+	}))
+	owners := slices.DeleteFunc(object.GetOwnerReferences(), isNamespace)
+	if m.Owner != "" {
+		owners = append(owners, metav1.OwnerReference{APIVersion: "v1", Kind: "Namespace", Name: m.For, UID: m.Owner})
+	}
+	if len(owners) == 0 {
+		owners = nil
+	}
+	object.SetOwnerReferences(owners)
+}
+
+func with(base, more map[string]string) map[string]string {
+	merged := make(map[string]string, len(base)+len(more))
+	maps.Copy(merged, base)
+	maps.Copy(merged, more)
+	return merged
+}
+
+// Patch returns a merge patch that puts the marks on a stored object and
+// changes nothing else. Without the label the object is released: nsonboard
+// no longer watches it, but takes it back if the Component renders it again.
+func (m Marks) Patch(ref render.Ref, stored metav1.Object, labelled bool) map[string]any {
+	marked := &unstructured.Unstructured{}
+	marked.SetOwnerReferences(stored.GetOwnerReferences())
+	m.Put(ref, marked)
+	var label *string
+	if labelled {
+		label = &m.Component
+	}
+	return map[string]any{"metadata": map[string]any{
+		"resourceVersion": stored.GetResourceVersion(),
+		"labels":          map[string]*string{v1alpha1.LabelComponent: label},
+		"annotations":     marked.GetAnnotations(),
+		"ownerReferences": marked.GetOwnerReferences(),
+	}}
+}

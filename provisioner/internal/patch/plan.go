@@ -1,0 +1,33 @@
+package patch
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Plan is how to bring one object from the edits made to the edits wanted.
+type Plan struct {
+	// Result is the object as it should be.
+	Result *unstructured.Unstructured
+	// Kept and Added are the edits to take back one day. What the object had of itself is in neither.
+	Kept, Added []Edit
+}
+
+// Compute undoes the edits that are no longer wanted, and applies the rest.
+func Compute(stored *unstructured.Unstructured, made, wanted []Edit) Plan {
+	plan := Plan{Result: stored.DeepCopy()}
+	for _, edit := range slices.Backward(made) {
+		if slices.ContainsFunc(wanted, edit.Same) {
+			plan.Kept = slices.Insert(plan.Kept, 0, edit)
+		} else {
+			edit.Undo(plan.Result.Object)
+		}
+	}
+	for _, edit := range wanted {
+		if edit.Apply(plan.Result.Object) && !slices.ContainsFunc(plan.Kept, edit.Same) {
+			plan.Added = append(plan.Added, edit)
+		}
+	}
+	return plan
+}

@@ -1,0 +1,229 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/patch"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
+)
+
+// patchManager differs from the manager of our applies, which would otherwise drop these fields.
+const patchManager = "nsonboard-patch"
+
+// patching is one run's work on other people's objects. They get no marks, so the record says what is ours.
+type patching struct {
+	*Worker
+	record *records.Record
+	// wanted holds the edits of each target so far. Several resources may reach one.
+	wanted map[render.Ref][]patch.Edit
+}
+
+func newPatching(w *Worker, record *records.Record) *patching {
+	return &patching{Worker: w, record: record, wanted: map[render.Ref][]patch.Edit{}}
+}
+
+// apply adds one resource's edits to its targets.
+func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, err error) {
+	targets, err := p.find(ctx, o)
+	if apierrors.IsNotFound(err) && o.Selector == nil {
+		return fmt.Sprintf("Waiting for %s to exist", o.Ref), nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	edits := patch.Edits(o.Content)
+	for _, stored := range targets {
+		ref := o.Ref
+		ref.Name = stored.GetName()
+		p.wanted[ref] = append(p.wanted[ref], edits...)
+		// What is recorded stays until undoTheRest, when every resource has had its say.
+		result, err := p.converge(ctx, ref, &stored, func(made []patch.Edit) []patch.Edit {
+			return append(slices.DeleteFunc(slices.Clone(made), func(old patch.Edit) bool {
+				return slices.ContainsFunc(p.wanted[ref], old.Contradicts)
+			}), edits...)
+		})
+		if err != nil {
+			return "", fmt.Errorf("patch %s: %w", ref, err)
+		}
+		if waiting == "" {
+			if waiting, err = readiness(o, ref, result); err != nil {
+				return "", err
+			}
+		}
+	}
+	return waiting, nil
+}
+
+func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Unstructured, error) {
+	if err := p.Inventory.FollowTarget(ctx, p.record.Namespace, o.Ref); err != nil {
+		return nil, cause.New(cause.Reason(err), fmt.Errorf("%v", err)) //nolint:errorlint // a 404 here is no missing target
+	}
+	handle, err := p.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.PatchVerbs)
+	if err != nil {
+		return nil, err
+	}
+	if o.Selector != nil {
+		list, err := handle.List(ctx, o.Selector.String())
+		if err != nil {
+			return nil, err
+		}
+		return list.Items, nil
+	}
+	stored, err := handle.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []unstructured.Unstructured{*stored}, nil
+}
+
+// undoTheRest takes back every recorded edit that no resource has asked for in
+// this run. With gone set it skips the namespace and what is in it.
+func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
+	for _, target := range slices.Clone(p.record.Targets) {
+		ref, wanted := target.Ref(), p.wanted[target.Ref()]
+		inside := ref.Namespace == p.record.Namespace || (ref.Kind.String() == "Namespace" && ref.Name == p.record.Namespace)
+		stale := slices.ContainsFunc(target.Edits, func(edit patch.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
+		if !stale || (gone && inside) {
+			continue
+		}
+		if err := p.undo(ctx, target, wanted); err != nil {
+			return fmt.Errorf("take the patch off %s: %w", ref, err)
+		}
+	}
+	return nil
+}
+
+func (p *patching) undo(ctx context.Context, target records.Target, wanted []patch.Edit) error {
+	handle, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs)
+	var stored *unstructured.Unstructured
+	if err == nil {
+		stored, err = handle.Get(ctx)
+	}
+	if err == nil {
+		_, err = p.converge(ctx, target.Ref(), stored, func([]patch.Edit) []patch.Edit { return wanted })
+	}
+	if kindGone(err) {
+		target.Edits = nil
+		return p.note(ctx, target)
+	}
+	return err
+}
+
+// converge brings a target to the edits that choose gives for those made, and returns it as it then is.
+func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstructured.Unstructured,
+	choose func(made []patch.Edit) []patch.Edit,
+) (*unstructured.Unstructured, error) {
+	handle, err := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
+	if err != nil {
+		return nil, err
+	}
+	var result *unstructured.Unstructured
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var err error
+		if result != nil {
+			if stored, err = handle.Get(ctx); err != nil {
+				return err
+			}
+		}
+		target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
+		made := p.made(target)
+		plan := patch.Compute(stored, made, choose(made))
+		result = plan.Result
+		if err := p.checkUncontested(ref, plan.Added); err != nil {
+			return err
+		}
+		target.Edits = slices.Concat(made, plan.Added)
+		if err := p.note(ctx, target); err != nil {
+			return err
+		}
+		if err := send(ctx, handle, stored, plan.Result); err != nil {
+			return err
+		}
+		target.Edits = slices.Concat(plan.Kept, plan.Added)
+		return p.note(ctx, target)
+	})
+	return result, err
+}
+
+// made returns the recorded edits of this very object.
+func (p *patching) made(target records.Target) []patch.Edit {
+	for _, recorded := range p.record.Targets {
+		if recorded.Ref() == target.Ref() && recorded.UID == target.UID {
+			return recorded.Edits
+		}
+	}
+	return nil
+}
+
+// note stores a target's edits, if they differ from those recorded.
+func (p *patching) note(ctx context.Context, target records.Target) error {
+	before := len(p.record.Targets)
+	unchanged := slices.EqualFunc(p.made(target), target.Edits, patch.Edit.Same)
+	if unchanged && len(target.Edits) > 0 {
+		return nil
+	}
+	p.record.Targets = slices.DeleteFunc(p.record.Targets, func(other records.Target) bool { return other.Ref() == target.Ref() })
+	if len(target.Edits) > 0 {
+		p.record.Targets = append(p.record.Targets, target)
+	} else if len(p.record.Targets) == before {
+		return nil
+	}
+	return p.records.Save(ctx, p.record)
+}
+
+// checkUncontested refuses to overwrite another part's patch, which would only overwrite ours again.
+func (p *patching) checkUncontested(ref render.Ref, added []patch.Edit) error {
+	for _, edit := range added {
+		if edit.Replaced == nil {
+			continue
+		}
+		for _, other := range p.records.All() {
+			contests := func(t records.Target) bool { return t.Ref() == ref && slices.ContainsFunc(t.Edits, edit.Contradicts) }
+			if other.Key != p.record.Key && slices.ContainsFunc(other.Targets, contests) {
+				return cause.New(cause.Conflict, fmt.Errorf("%s is set otherwise by Component %s, for namespace %s", edit, other.Component, other.Namespace))
+			}
+		}
+	}
+	return nil
+}
+
+// send patches the difference, if there is one, provided that the object has not changed.
+func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured) error {
+	from, err := json.Marshal(before)
+	if err != nil {
+		return fmt.Errorf("encode the object: %w", err)
+	}
+	to, err := json.Marshal(after)
+	if err != nil {
+		return fmt.Errorf("encode the patched object: %w", err)
+	}
+	difference, err := jsonpatch.CreateMergePatch(from, to)
+	if err != nil {
+		return fmt.Errorf("make the patch: %w", err)
+	}
+	body := &unstructured.Unstructured{}
+	if err := kjson.Unmarshal(difference, &body.Object); err != nil {
+		return fmt.Errorf("read the patch: %w", err)
+	}
+	if len(body.Object) == 0 {
+		return nil
+	}
+	body.SetResourceVersion(before.GetResourceVersion())
+	_, err = handle.Patch(ctx, types.MergePatchType, body.Object,
+		metav1.PatchOptions{FieldManager: patchManager, FieldValidation: metav1.FieldValidationStrict})
+	return err
+}

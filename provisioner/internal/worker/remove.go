@@ -1,0 +1,95 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
+)
+
+// prune removes the objects that are no longer rendered.
+func (w *Worker) prune(ctx context.Context, job Job, rendered []render.Object) error {
+	known, err := w.known(ctx, job.Namespace.Name)
+	if err != nil {
+		return fmt.Errorf("look for objects to prune: %w", err)
+	}
+	wanted := make(map[render.Ref]bool, len(rendered))
+	for _, o := range rendered {
+		wanted[o.Ref] = o.Spec.Mode != v1alpha1.ModePatch
+	}
+	stale := slices.DeleteFunc(known, func(ref render.Ref) bool { return wanted[ref] })
+	if len(rendered) == 0 && len(stale) > 0 && !w.fleet.MayRemove(job.Namespace.Name) {
+		return ErrRemovalHeld
+	}
+	// An object that a Patch now names has become someone else's to keep.
+	return w.removeAll(ctx, job, stale, func(ref render.Ref) bool {
+		_, patched := wanted[ref]
+		return patched
+	})
+}
+
+// Remove takes the Component out of a namespace: objects first, then patches, then hooks.
+func (w *Worker) Remove(ctx context.Context, job Job) error {
+	name := job.Namespace.Name
+	if !job.Gone && !job.Orphan && !w.fleet.MayRemove(name) {
+		return ErrRemovalHeld
+	}
+	w.Inventory.Unfollow(name)
+	if !job.Gone || !w.Inventory.PerNamespace {
+		known, err := w.known(ctx, name)
+		if err != nil {
+			return fmt.Errorf("look for objects to remove: %w", err)
+		}
+		known = slices.DeleteFunc(known, func(ref render.Ref) bool { return job.Gone && ref.Namespace == name })
+		if err := w.removeAll(ctx, job, known, func(render.Ref) bool { return job.Orphan }); err != nil {
+			return err
+		}
+	}
+	return w.closeRecords(ctx, job, func(*records.Record) bool { return true })
+}
+
+func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, release func(render.Ref) bool) error {
+	var failures failures
+	for _, ref := range slices.Backward(refs) {
+		if err := w.applier.Remove(ctx, job.tenant(), ref, release(ref)); !kindGone(err) && failures.add(err) {
+			break
+		}
+	}
+	return failures.err()
+}
+
+// closeRecords undoes what the chosen records tell of, and deletes them.
+func (w *Worker) closeRecords(ctx context.Context, job Job, chosen func(*records.Record) bool) error {
+	var latest []v1alpha1.Hook
+	if job.Revision != nil {
+		latest = job.Revision.Spec.Hooks
+	}
+	for _, record := range w.records.Of(w.key(job.Namespace.Name)) {
+		if !chosen(record) {
+			continue
+		}
+		if !job.Orphan {
+			gone := job.Gone || record.UID != job.Namespace.UID
+			if err := newPatching(w, record).undoTheRest(ctx, gone); err != nil {
+				return err
+			}
+			if err := w.hooks.Offboard(ctx, record, nil, latest); err != nil {
+				return err
+			}
+		}
+		if err := w.records.Delete(ctx, record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Has reports whether anything of a namespace is left to remove. With gone
+// set, the objects inside it do not count, since they go with it.
+func (w *Worker) Has(namespace string, gone bool) bool {
+	return len(w.records.Of(w.key(namespace))) > 0 ||
+		slices.ContainsFunc(w.Inventory.Objects(namespace), func(ref render.Ref) bool { return !gone || ref.Namespace != namespace })
+}

@@ -1,0 +1,210 @@
+// Package worker does one part's work: hooks, objects and patches, and their removal.
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
+	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
+	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
+)
+
+// ErrRemovalHeld means that the removal guard waits for approval.
+var ErrRemovalHeld = errors.New("the removal waits for approval")
+
+// Job is one run for one namespace.
+type Job struct {
+	Namespace render.Namespace
+	// Revision is what the namespace should have. For a removal it is the latest, or nil.
+	Revision *render.Revision
+	Orphan   bool
+	// Gone means that the namespace is terminating or deleted, and takes its contents along.
+	Gone bool
+}
+
+func (j Job) tenant() apply.Tenant {
+	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan}
+}
+
+// Result is how a run that did not fail ended.
+type Result struct {
+	// Waiting says what the part waits for. It is empty if the part is Active.
+	Waiting string
+	Objects int
+}
+
+// Fleet is what a Worker must know beyond the one namespace.
+type Fleet interface {
+	// Members returns the namespaces that the Component serves, and JobOf what one of them should have.
+	Members() []string
+	JobOf(namespace string) (job Job, member bool)
+	// Newer reports whether a Component of that name exists and is newer than ours.
+	Newer(component string) bool
+	// Kinds returns the kinds of which there may be objects. RecordKinds stores more.
+	Kinds() []schema.GroupKind
+	RecordKinds(ctx context.Context, kinds []schema.GroupKind) error
+	// MayRemove asks the removal guard whether a namespace may lose all its objects.
+	MayRemove(namespace string) bool
+}
+
+// Worker serves one Component. Runs for one namespace must not overlap.
+type Worker struct {
+	Inventory *inventory.Inventory
+	fleet     Fleet
+	records   *records.Store
+	hooks     *hooks.Caller
+	applier   *apply.Applier
+}
+
+// New returns a Worker.
+func New(objects *inventory.Inventory, fleet Fleet, store *records.Store, caller *hooks.Caller) *Worker {
+	w := &Worker{Inventory: objects, fleet: fleet, records: store, hooks: caller}
+	w.applier = apply.New(objects, neighbours{fleet, w})
+	return w
+}
+
+func (w *Worker) key(namespace string) queue.Key {
+	return queue.Key{Component: w.Inventory.Component, Namespace: namespace}
+}
+
+// Provision gives a namespace what the revision renders. It tries every
+// object, and removes what is no longer rendered only if all of them worked.
+func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
+	name, spec := job.Namespace.Name, &job.Revision.Spec
+	w.Inventory.Unfollow(name)
+	if err := w.closeRecords(ctx, job, func(r *records.Record) bool { return r.UID != job.Namespace.UID }); err != nil {
+		return Result{}, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
+	}
+	params, err := job.Revision.Params(job.Namespace)
+	if err != nil {
+		return Result{}, err
+	}
+	record := w.records.For(w.key(name), job.Namespace.UID)
+	if err := w.hooks.Onboard(ctx, record, spec.Hooks, params, job.Namespace.Annotations[v1alpha1.AnnotationRequestedBy]); err != nil {
+		return Result{}, err
+	}
+	outputs, _ := hooks.Outputs(record, spec.Hooks, params)
+	objects, err := w.render(job, outputs)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := w.openKinds(ctx, name, objects); err != nil {
+		return Result{}, err
+	}
+
+	patches := newPatching(w, record)
+	result, err := w.ensureAll(ctx, job, objects, patches)
+	if err != nil {
+		return Result{}, err
+	}
+	w.Inventory.Repaired(name)
+	if err := w.prune(ctx, job, objects); err != nil {
+		return Result{}, err
+	}
+	if err := patches.undoTheRest(ctx, false); err != nil {
+		return Result{}, err
+	}
+	return result, w.hooks.Offboard(ctx, record, spec.Hooks, nil)
+}
+
+func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render.Object, error) {
+	return job.Revision.Render(render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced})
+}
+
+// openKinds stores the objects' kinds before any is made, so that a later
+// process can find them. A kind that cannot be watched stays unrecorded, so
+// that dropping it from the spec mends the part.
+func (w *Worker) openKinds(ctx context.Context, namespace string, objects []render.Object) error {
+	recorded := w.fleet.Kinds()
+	var missing []schema.GroupKind
+	for _, o := range objects {
+		if o.Spec.Mode == v1alpha1.ModePatch || slices.Contains(recorded, o.Ref.Kind) || slices.Contains(missing, o.Ref.Kind) {
+			continue
+		}
+		if _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); err != nil {
+			return fmt.Errorf("%s: %w", o.Ref, err)
+		}
+		missing = append(missing, o.Ref.Kind)
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return w.fleet.RecordKinds(ctx, missing)
+}
+
+func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, patches *patching) (Result, error) {
+	result := Result{Objects: len(objects)}
+	var failures failures
+	for _, o := range objects {
+		var waiting string
+		var err error
+		if o.Spec.Mode == v1alpha1.ModePatch {
+			waiting, err = patches.apply(ctx, o)
+		} else {
+			waiting, err = w.ensure(ctx, job, o)
+		}
+		if failures.add(err) {
+			break
+		}
+		if result.Waiting == "" {
+			result.Waiting = waiting
+		}
+	}
+	return result, failures.err()
+}
+
+func (w *Worker) ensure(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
+	name := job.Namespace.Name
+	if o, err = w.withSource(ctx, name, o); err != nil {
+		return "", fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	if o.Ref.Namespace != name || o.Spec.ReadyWhen != "" {
+		w.Inventory.Follow(name, o.Ref)
+	}
+	if err := w.applier.Ensure(ctx, job.tenant(), o); err != nil || o.Spec.ReadyWhen == "" {
+		return "", err
+	}
+	handle, err := w.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.OwnVerbs)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	stored, err := handle.Get(ctx)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	return readiness(o, o.Ref, stored)
+}
+
+// known returns a namespace's objects of every recorded kind. A watch that is not in sync is an error, never an empty list.
+func (w *Worker) known(ctx context.Context, namespace string) ([]render.Ref, error) {
+	if err := w.WatchRecorded(ctx, namespace); err != nil {
+		return nil, err
+	}
+	return w.Inventory.Objects(namespace), nil
+}
+
+// WatchRecorded waits until each recorded kind is watched for a namespace, or is gone from the cluster.
+func (w *Worker) WatchRecorded(ctx context.Context, namespace string) error {
+	for _, kind := range w.fleet.Kinds() {
+		if _, err := w.Inventory.Owned(ctx, kind, namespace); err != nil && !kindGone(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// kindGone reports whether a watch failed because the kind's CRD was deleted, and its objects with it.
+func kindGone(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }

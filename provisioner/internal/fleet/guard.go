@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/feed"
+)
+
+// account tells the removal guard of a part's new goal. A namespace's own deletion is no removal to guard.
+func (c *component) account(p *part, old goal) {
+	g, name := p.goal, p.namespace.name
+	served := func(g goal) bool { return g.action > none && !g.gone }
+	if served(old) {
+		c.guard.Served--
+	}
+	if served(g) {
+		c.guard.Served++
+	}
+	switch wasHeld := old.action == undecided && p.state.Reason == marks.ReasonRemovalHeld; {
+	case served(g) && !c.orphans() && (wasHeld || (g.leaving() && g.action != keep)):
+		c.guard.Leaves(name)
+		c.heldBack = c.heldBack || wasHeld
+	case g.member && old.leaving():
+		c.guard.Stays(name)
+	default:
+		c.guard.Done(name, !g.member, time.Now())
+	}
+	c.changed.send()
+}
+
+// reviewRemovals lets held parts go on once they may, and returns the guard's condition.
+func (c *component) reviewRemovals(now time.Time) metav1.Condition {
+	c.guard.Review(now)
+	if held := c.guard.Held(); held > 0 {
+		losing, served := c.guard.Counts()
+		return metav1.Condition{
+			Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionTrue, Reason: "TooManyRemovals",
+			Message: fmt.Sprintf("%d of %d namespaces would lose this Component's objects, and %d wait for approval. To go on, %s. To keep them, undo the change of label, selector or spec.",
+				losing, served, held, removals.HowToApprove(c.name)),
+		}
+	}
+	if c.heldBack {
+		c.heldBack = false
+		for p := range c.parts() {
+			if p.state.Reason == marks.ReasonRemovalHeld || p.running {
+				p.showOutstanding()
+				p.request(why{feed.Fleet, queue.TriggerComponent})
+			}
+		}
+	}
+	return metav1.Condition{Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionFalse, Reason: "WithinLimit", Message: "No removal waits for approval"}
+}
+
+// spendApproval takes off an approval that has done its work, so that it covers no later mistake.
+func (c *component) spendApproval(ctx context.Context) (again time.Duration, err error) {
+	c.mu.Lock()
+	spent, again := c.guard.Spent(time.Now())
+	approval := c.object.Annotations[v1alpha1.AnnotationApproveRemovals]
+	c.mu.Unlock()
+	if !spent {
+		return again, nil
+	}
+	return 0, c.updateMetadata(ctx, func(object *v1alpha1.Component) {
+		if object.Annotations[v1alpha1.AnnotationApproveRemovals] == approval {
+			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
+		}
+	})
+}

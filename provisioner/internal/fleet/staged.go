@@ -1,0 +1,203 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/rollout"
+)
+
+const reasonHalted = "Halted"
+
+// staged is a component's revisions, and how far the latest has come.
+type staged struct {
+	revisions map[string]*render.Revision
+	// saved holds the IDs of those that are stored.
+	saved map[string]bool
+	// stable is the last revision that passed all its waves, if any has.
+	stable string
+	// reached holds the namespaces of the waves that are stored as begun.
+	reached map[string]bool
+}
+
+func newStaged(object *v1alpha1.Component) staged {
+	return staged{revisions: map[string]*render.Revision{}, saved: map[string]bool{}, stable: object.Status.StableRevision}
+}
+
+func (c *component) restore(stored map[string]*render.Revision) {
+	for id, revision := range stored {
+		c.revisions[id], c.saved[id] = cmp.Or(c.revisions[id], revision), true
+	}
+}
+
+// takeRevision takes in the spec's revision. Without waves it is the stable one at once.
+func (c *component) takeRevision() {
+	c.reached = nil
+	if c.checked == nil {
+		return
+	}
+	id := c.checked.Revision.ID
+	c.checked.Revision = cmp.Or(c.revisions[id], c.checked.Revision) // goals compare revisions by address
+	c.revisions[id] = c.checked.Revision
+	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
+		c.stable = id
+	}
+}
+
+func (c *component) staging() bool { return c.checked != nil && c.checked.Revision.ID != c.stable }
+
+// baseline names what a part that fails during this rollout has regressed from.
+func (c *component) baseline() string { return cmp.Or(c.stable, "none") }
+
+// revisionFor returns the revision that a member should be on, or nil if there is none for it yet.
+func (c *component) revisionFor(p *part) *render.Revision {
+	if !c.staging() || c.reached[p.namespace.name] {
+		return c.checked.Revision
+	}
+	revision := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable])
+	if revision != nil && revision.Spec.External != c.external() {
+		return c.checked.Revision // the durable has one kind of consumer at a time
+	}
+	return revision
+}
+
+func (p *part) regressed() bool {
+	return p.goal.member && p.state.Phase == v1alpha1.PhaseFailed && p.state.RegressedFrom == p.component.baseline()
+}
+
+func (c *component) members() []rollout.Member {
+	var members []rollout.Member
+	for p := range c.parts() {
+		if !p.goal.member {
+			continue
+		}
+		tried := p.state.Hash.Revision == c.checked.Revision.ID
+		failed := p.state.Phase == v1alpha1.PhaseFailed
+		joined := p.namespace.optedIn
+		if joined.IsZero() {
+			joined = p.namespace.stored.CreationTimestamp.Time
+		}
+		members = append(members, rollout.Member{
+			Name: p.namespace.name, Labels: p.namespace.stored.Labels, Joined: joined,
+			Updated: tried && p.state.Phase == v1alpha1.PhaseActive,
+			// A failure from an earlier attempt at this rollout counts once this revision has had its try.
+			Regressed: p.regressed() && tried,
+			Exempt:    (failed && !p.regressed()) || (p.goal.action == keep && p.goal.revision != nil) || p.blockedByFailure(),
+		})
+	}
+	return members
+}
+
+// blockedByFailure reports whether the part waits for a dependency that is failing.
+func (p *part) blockedByFailure() bool {
+	return p.goal.action == wait && slices.ContainsFunc(p.goal.revision.Spec.DependsOn, func(name string) bool {
+		other := p.namespace.part(name)
+		return other != nil && (other.state.Phase == v1alpha1.PhaseFailed || (other.goal.member && !other.component.cyclic && other.blockedByFailure()))
+	})
+}
+
+// advance works out the rollout's next step, and words it. The step takes effect once it is stored.
+func (c *component) advance(status *v1alpha1.ComponentStatus, now time.Time) (rollout.Step, metav1.Condition) {
+	condition := metav1.Condition{Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionFalse}
+	step := rollout.Step{Done: true}
+	var err error
+	switch {
+	case c.checked == nil:
+		step.Done, err = false, c.invalid
+	case c.staging() && (c.object.Spec.Suspend || c.object.DeletionTimestamp != nil):
+		condition.Reason, condition.Message = "Suspended", "The rollout waits while the Component is suspended or being deleted"
+		return rollout.Step{}, condition
+	case c.staging():
+		step, err = rollout.Advance(c.object.Spec.Rollout, c.checked.Revision.ID, status.Rollout, c.members(), now)
+	}
+	if err != nil {
+		condition.Reason, condition.Message = "Invalid", err.Error()
+		return rollout.Step{}, condition
+	}
+
+	status.Revision, status.StableRevision, status.Rollout = c.checked.Revision.ID, c.stable, &step.Status
+	progress := fmt.Sprintf("wave %d of %d", step.Status.Wave, step.Status.Waves)
+	switch {
+	case step.Done:
+		status.StableRevision, status.Rollout = status.Revision, nil
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "Complete", "Every namespace gets revision "+status.Revision
+	case step.Halted:
+		condition.Reason = reasonHalted
+		condition.Message = fmt.Sprintf("Halted in %s by %s, and maxFailures is %d. Mend the spec, or revert it to roll back.",
+			progress, count(int(step.Status.NewFailures), "new failure"), c.object.Spec.Rollout.MaxFailures)
+	case step.Wait > 0:
+		condition.Reason, condition.Message = "Pausing", "Pausing after "+progress
+	default:
+		condition.Reason, condition.Message = "Progressing", "In "+progress
+	}
+	return step, condition
+}
+
+// follow acts on a step that is stored.
+func (c *component) follow(step rollout.Step, generation int64) {
+	if c.object.Generation != generation || !c.staging() {
+		return
+	}
+	reached := map[string]bool{}
+	for _, name := range step.Reached {
+		reached[name] = true
+	}
+	if step.Done {
+		c.stable, reached = c.checked.Revision.ID, nil
+	}
+	if step.Done || !maps.Equal(reached, c.reached) {
+		c.reached = reached
+		c.reconsiderAll()
+	}
+}
+
+// saveRevisions stores the revisions in use, and deletes the others.
+func (c *component) saveRevisions(ctx context.Context) error {
+	c.mu.Lock()
+	object, inUse := c.object, c.revisionsInUse()
+	maps.DeleteFunc(c.revisions, func(id string, _ *render.Revision) bool { return inUse[id] == nil })
+	c.mu.Unlock()
+
+	// Only this goroutine touches saved once the component runs.
+	for id, revision := range inUse {
+		if !c.saved[id] {
+			if err := c.history.Save(ctx, object, revision); err != nil {
+				return err
+			}
+			c.saved[id] = true
+		}
+	}
+	for id := range c.saved {
+		if inUse[id] == nil {
+			if err := c.history.Delete(ctx, c.name, id); err != nil {
+				return err
+			}
+			delete(c.saved, id)
+		}
+	}
+	return nil
+}
+
+func (c *component) revisionsInUse() map[string]*render.Revision {
+	ids := map[string]bool{}
+	if c.object.DeletionTimestamp == nil {
+		ids[c.stable], ids[c.object.Status.StableRevision] = true, true
+		if c.checked != nil {
+			ids[c.checked.Revision.ID] = true
+		}
+		for p := range c.parts() {
+			ids[p.ran.Revision] = true
+		}
+	}
+	inUse := maps.Clone(c.revisions)
+	maps.DeleteFunc(inUse, func(id string, _ *render.Revision) bool { return !ids[id] })
+	return inUse
+}

@@ -1,0 +1,95 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const installTimeout = time.Minute
+
+// InstallCRD applies the CRD, and waits until Components are served.
+func InstallCRD(ctx context.Context, c client.Client) error {
+	crd := &unstructured.Unstructured{}
+	if err := yaml.Unmarshal([]byte(v1alpha1.CRD()), crd); err != nil {
+		return fmt.Errorf("read the CRD: %w", err)
+	}
+	if err := applyObject(ctx, c, crd); err != nil {
+		return err
+	}
+	return await(ctx, "the CRD to be served", func(ctx context.Context) error {
+		return c.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1))
+	})
+}
+
+func createNamespace(ctx context.Context, c client.Client, name string) error {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if err := c.Create(ctx, ns); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("create Namespace %s: %w", name, err)
+	}
+	return nil
+}
+
+func applyObject(ctx context.Context, c client.Client, object client.Object) error {
+	name := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", name, err)
+	}
+	delete(content, "status")
+	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: content}),
+		client.FieldOwner("nsonboard"), client.ForceOwnership); err != nil {
+		return fmt.Errorf("apply %s: %w", name, err)
+	}
+	return nil
+}
+
+// await polls until check passes. Its error holds check's last.
+func await(ctx context.Context, what string, check func(context.Context) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, installTimeout, true, func(ctx context.Context) (bool, error) {
+		err := check(ctx)
+		if ctx.Err() == nil {
+			last = err
+		}
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("wait for %s: %w", what, errors.Join(last, err))
+	}
+	return nil
+}
+
+// probeAdmission shows with two dry runs that the API server calls this process, which it does only a moment after it is told to.
+func probeAdmission(ctx context.Context, c client.Client, selector marks.Selector) error {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-probe-", Labels: selector.Example()}}
+	if err := c.Create(ctx, ns, client.DryRunAll); err != nil {
+		return fmt.Errorf("try a Namespace: %w", err)
+	}
+	if !marks.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
+		return errors.New("a Namespace was not stamped; can the API server reach --webhook-url?")
+	}
+	// It has no resources, which only the webhook refuses.
+	err := c.Create(ctx, &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: "nsonboard-probe"}}, client.DryRunAll)
+	switch {
+	case err == nil:
+		return errors.New("an invalid Component was not refused")
+	case !apierrors.IsInvalid(err):
+		return fmt.Errorf("try a Component: %w", err)
+	default:
+		return nil
+	}
+}

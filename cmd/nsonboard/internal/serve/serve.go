@@ -1,0 +1,166 @@
+// Package serve wires up the nsonboard server.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/metrics"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/controller"
+)
+
+const shutdownTimeout = 20 * time.Second
+
+// process holds what the parts of a running server share.
+type process struct {
+	Options
+	log      *zap.Logger
+	selector marks.Selector
+	config   *rest.Config
+	// client reads from the API server, not from a cache.
+	client client.Client
+	queue  *queue.Client
+}
+
+// Run serves until ctx ends, and then shuts down in order: the work first, and NATS last.
+func Run(ctx context.Context, o Options) (err error) {
+	if err := o.check(); err != nil {
+		return err
+	}
+	p := &process{Options: o}
+	if p.log, err = newLogger(o.LogLevel, o.LogFormat); err != nil {
+		return err
+	}
+	if p.selector, err = marks.NewSelector(o.Selector, o.Namespace); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	if err := p.connect(); err != nil {
+		return err
+	}
+	p.log.Info("Starting", zap.String("version", o.Version), zap.String("apiServer", p.config.Host))
+
+	o.NATS.Name = "nsonboard"
+	if o.NATS.URL == "" {
+		embedded, stop, startErr := startNATS(o.NATSListen, o.DataDir, p.log)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, stop()) }()
+		o.NATS.InProcess = embedded
+	}
+	if p.queue, err = queue.Connect(o.NATS, p.log); err != nil {
+		return err
+	}
+	defer p.queue.Close()
+
+	if err := p.run(ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	p.log.Info("Stopped")
+	return nil
+}
+
+func (p *process) connect() (err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = p.Kubeconfig
+	p.config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: p.Context}).ClientConfig()
+	if err != nil {
+		return fmt.Errorf("read the kubeconfig (see --kubeconfig): %w", err)
+	}
+	// The workers bound what is in flight, and the API server's own fairness does the rest.
+	p.config.QPS, p.config.UserAgent = -1, "nsonboard/"+p.Version
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return fmt.Errorf("register the API types: %w", err)
+	}
+	if p.client, err = client.New(p.config, client.Options{Scheme: scheme}); err != nil {
+		return fmt.Errorf("make a Kubernetes client: %w", err)
+	}
+	return nil
+}
+
+func (p *process) run(ctx context.Context) error {
+	if err := p.prepareCluster(ctx); err != nil {
+		return err
+	}
+	options := manager.Options{
+		Scheme:         p.client.Scheme(),
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return p.client.RESTMapper(), nil },
+		Metrics:        metricsserver.Options{BindAddress: p.MetricsListen}, HealthProbeBindAddress: p.HealthListen, PprofBindAddress: p.PprofListen,
+		LeaderElection: p.LeaderElect, LeaderElectionID: "nsonboard", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+		GracefulShutdownTimeout: new(shutdownTimeout),
+	}
+	ctrlmetrics.Registry.MustRegister(metrics.All()...)
+	admission, err := p.newAdmission(&options)
+	if err != nil {
+		return err
+	}
+	mgr, err := manager.New(p.config, options)
+	if err != nil {
+		return fmt.Errorf("set up (see --health-listen): %w", err)
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+func (p *process) prepareCluster(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, installTimeout)
+	defer cancel()
+	if p.Install {
+		if err := InstallCRD(ctx, p.client); err != nil {
+			return err
+		}
+		return createNamespace(ctx, p.client, p.Namespace)
+	}
+	switch err := p.client.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1)); {
+	case meta.IsNoMatchError(err):
+		return errors.New("the cluster has no Component CRD: install the Helm chart, or give --install")
+	case err != nil:
+		return fmt.Errorf("list Components: %w", err)
+	default:
+		return nil
+	}
+}
+
+func (p *process) addController(mgr manager.Manager) error {
+	provisioner, err := controller.New(controller.Options{
+		REST: p.config, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
+		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval,
+		AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == "",
+	})
+	if err != nil {
+		return err
+	}
+	// Among several replicas, one is ready when it can serve admission, whether it leads or not.
+	started := func(*http.Request) error {
+		select {
+		case <-provisioner.Started():
+		default:
+			if !p.LeaderElect {
+				return errors.New("the cluster is not read yet")
+			}
+		}
+		return nil
+	}
+	return errors.Join(mgr.Add(provisioner), mgr.AddReadyzCheck("provisioner", started))
+}

@@ -1,0 +1,165 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// componentValidator refuses a Component that could not work, or that its author may not write or delete.
+type componentValidator struct {
+	Options
+	catalog *catalog
+	kube    kubernetes.Interface
+}
+
+func (v *componentValidator) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var asked, old v1alpha1.Component
+	for into, raw := range map[*v1alpha1.Component][]byte{&asked: request.Object.Raw, &old: request.OldObject.Raw} {
+		if len(raw) == 0 {
+			continue
+		}
+		if err := json.Unmarshal(raw, into); err != nil {
+			return admission.Errored(http.StatusBadRequest, fmt.Errorf("read Component %s: %w", request.Name, err))
+		}
+	}
+	var response admission.Response
+	var err error
+	if request.Operation == admissionv1.Delete {
+		response, err = v.checkDeletion(ctx, &old)
+	} else {
+		response, err = v.checkSpec(ctx, request, &asked, &old)
+	}
+	if err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, err)
+	}
+	return response
+}
+
+func (v *componentValidator) checkSpec(ctx context.Context, request admission.Request, asked, old *v1alpha1.Component) (admission.Response, error) {
+	checked, errs := render.Check(asked)
+	if len(errs) > 0 {
+		return invalid(asked.Name, errs), nil
+	}
+	others, err := v.catalog.current(ctx)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	// The old account counts too: whoever edits the spec decides what is removed with its rights.
+	accountErrs, err := v.checkAccounts(ctx, request.UserInfo, asked.Spec.ServiceAccountRef, old.Spec.ServiceAccountRef)
+	if err != nil {
+		return admission.Response{}, err
+	}
+	if errs = slices.Concat(render.CheckAmong(checked, others), accountErrs); len(errs) > 0 {
+		return invalid(asked.Name, errs), nil
+	}
+
+	var warnings []string
+	if asked.Spec.HoldPods && !v.FailClosed {
+		warnings = append(warnings, "spec.holdPods: "+marks.GateWarning)
+	}
+	if request.Operation == admissionv1.Update && !reflect.DeepEqual(asked.Spec.NamespaceSelector, old.Spec.NamespaceSelector) {
+		losing, served, err := v.countLosses(ctx, old, checked.Selector)
+		if err != nil {
+			return admission.Response{}, err
+		}
+		if needsApproval(asked, losing, served) {
+			warnings = append(warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, so nothing is removed yet. To go on, %s; to undo, revert the selector",
+				losing, served, removals.HowToApprove(asked.Name)))
+		}
+	}
+	return admission.Allowed("").WithWarnings(warnings...), nil
+}
+
+// invalid answers as the API server does, so that kubectl lists each field's path and cause.
+func invalid(name string, errs field.ErrorList) admission.Response {
+	status := apierrors.NewInvalid(v1alpha1.GroupVersion.WithKind("Component").GroupKind(), name, errs).ErrStatus
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+}
+
+func (v *componentValidator) checkAccounts(ctx context.Context, user authenticationv1.UserInfo, accounts ...*v1alpha1.ServiceAccountRef) (field.ErrorList, error) {
+	extra := map[string]authorizationv1.ExtraValue{}
+	for key, values := range user.Extra {
+		extra[key] = authorizationv1.ExtraValue(values)
+	}
+	for _, account := range accounts {
+		if account == nil {
+			continue
+		}
+		review, err := v.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra,
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb: "impersonate", Resource: "serviceaccounts", Namespace: account.Namespace, Name: account.Name,
+				},
+			},
+		}, metav1.CreateOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("ask who may impersonate ServiceAccount %s/%s: %w", account.Namespace, account.Name, err)
+		}
+		if !review.Status.Allowed {
+			return field.ErrorList{field.Forbidden(field.NewPath("spec", "serviceAccountRef"),
+				fmt.Sprintf("%s may not impersonate ServiceAccount %s/%s", user.Username, account.Namespace, account.Name))}, nil
+		}
+	}
+	return nil, nil
+}
+
+func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Component) (admission.Response, error) {
+	if c.DeletionTimestamp != nil {
+		return admission.Allowed(""), nil
+	}
+	losing, served, err := v.countLosses(ctx, c, labels.Nothing())
+	if err != nil || !needsApproval(c, losing, served) {
+		return admission.Allowed(""), err
+	}
+	return admission.Denied(fmt.Sprintf("deleting Component %s would remove its objects from %d namespaces. To go on, first %s; to keep the objects, set spec.removalPolicy to Orphan",
+		c.Name, losing, removals.HowToApprove(c.Name))), nil
+}
+
+func needsApproval(c *v1alpha1.Component, losing, served int) bool {
+	return c.Spec.RemovalPolicy != v1alpha1.RemovalOrphan && removals.TooMany(&c.Spec, losing, served) &&
+		!removals.Approved(c.Annotations[v1alpha1.AnnotationApproveRemovals], time.Now())
+}
+
+// countLosses counts the namespaces that show a part of the Component, and those of them that a selector would not keep.
+func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Component, keeps labels.Selector) (losing, served int, err error) {
+	options := metav1.ListOptions{LabelSelector: v1alpha1.LabelPhase, Limit: 1000}
+	for {
+		page, err := v.kube.CoreV1().Namespaces().List(ctx, options)
+		if err != nil {
+			return 0, 0, fmt.Errorf("count the namespaces of Component %s: %w", c.Name, err)
+		}
+		for i := range page.Items {
+			ns := &page.Items[i]
+			if ns.DeletionTimestamp != nil || !slices.ContainsFunc(marks.Parts(ns), func(p marks.Part) bool { return p.Component == c.Name }) {
+				continue
+			}
+			if served++; !keeps.Matches(labels.Set(ns.Labels)) {
+				losing++
+			}
+		}
+		if options.Continue = page.Continue; options.Continue == "" {
+			return losing, served, nil
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// keptAnnotations are those that a user cannot set, change or drop.
+var keptAnnotations = append([]string{v1alpha1.AnnotationParts}, marks.StampKeys...)
+
+// namespaceStamper never refuses a namespace. What it sees may never be
+// stored, so its messages are hints, and the leader's watch makes up for any that it misses.
+type namespaceStamper struct {
+	Options
+	catalog   *catalog
+	publisher *publisher
+}
+
+func (s *namespaceStamper) Handle(_ context.Context, request admission.Request) admission.Response {
+	var asked, old corev1.Namespace
+	err := json.Unmarshal(request.Object.Raw, &asked)
+	if err == nil && request.Operation == admissionv1.Update {
+		err = json.Unmarshal(request.OldObject.Raw, &old)
+	}
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, fmt.Errorf("read Namespace %s: %w", request.Name, err))
+	}
+
+	ns := asked.DeepCopy()
+	warnings := keepMarks(ns, &old)
+	wasEnabled := request.Operation == admissionv1.Update && s.Selector.Enabled(old.Name, old.Labels)
+	enabled := s.Selector.Enabled(ns.Name, ns.Labels)
+	var action queue.Action
+	var components []*render.Component
+	switch {
+	case ns.DeletionTimestamp != nil:
+	case enabled && !wasEnabled:
+		action, components = queue.Provision, s.catalog.selecting(ns.Labels)
+		s.stamp(ns, request, components)
+	case wasEnabled && !enabled:
+		action, components = queue.Remove, s.catalog.selecting(old.Labels)
+		ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhaseRemoving)
+	}
+	if !isDryRun(request) {
+		s.publisher.publish(ns, action, components)
+	}
+
+	response := admission.Patched("", slices.Concat(replaced("labels", asked.Labels, ns.Labels), replaced("annotations", asked.Annotations, ns.Annotations))...)
+	return response.WithWarnings(append(warnings, s.advice(ns, enabled)...)...)
+}
+
+// keepMarks copies our marks from the stored namespace, over whatever was
+// asked. A stamp that is copied, and not made afresh, shows as no drift.
+func keepMarks(ns, old *corev1.Namespace) (warnings []string) {
+	keep := func(asked *map[string]string, stored map[string]string, key string) {
+		if *asked == nil {
+			*asked = map[string]string{}
+		}
+		if value, given := (*asked)[key]; given && value != stored[key] {
+			warnings = append(warnings, key+" is set by nsonboard, and your value was not taken")
+		}
+		if value, present := stored[key]; present {
+			(*asked)[key] = value
+		} else {
+			delete(*asked, key)
+		}
+	}
+	for _, key := range keptAnnotations {
+		keep(&ns.Annotations, old.Annotations, key)
+	}
+	keep(&ns.Labels, old.Labels, v1alpha1.LabelPhase)
+
+	gate, closed := ns.Labels[v1alpha1.LabelGate], old.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed
+	if closed && gate == v1alpha1.GateOpen {
+		return warnings // the admission policy decides who may
+	}
+	if closed && gate == "" {
+		warnings = append(warnings, "the gate stays closed; "+howToOpen(ns.Name))
+	}
+	keep(&ns.Labels, old.Labels, v1alpha1.LabelGate)
+	return warnings
+}
+
+func (s *namespaceStamper) stamp(ns *corev1.Namespace, request admission.Request, components []*render.Component) {
+	maps.Copy(ns.Annotations, marks.NewStamp(request.UserInfo.Username, time.Now()))
+	ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhasePending)
+	// Before the Components are read, any might hold pods. The leader opens a needless gate at once.
+	holds := !s.catalog.synced() || slices.ContainsFunc(components, func(c *render.Component) bool { return c.Spec.HoldPods })
+	if holds && request.Operation == admissionv1.Create {
+		ns.Labels[v1alpha1.LabelGate] = v1alpha1.GateClosed
+	}
+}
+
+// advice tells the tenant now what the status would tell later.
+func (s *namespaceStamper) advice(ns *corev1.Namespace, enabled bool) []string {
+	var warnings []string
+	switch value := ns.Labels[v1alpha1.LabelEnabled]; {
+	case s.Selector.Unclear(ns.Labels):
+		warnings = append(warnings, fmt.Sprintf("the label %s is %q, which changes nothing; it takes true or false", v1alpha1.LabelEnabled, value))
+	case s.Selector.Reserved(ns.Name) && s.Selector.Enabled("", ns.Labels):
+		warnings = append(warnings, "kube-* and nsonboard's own namespace are never onboarded")
+	}
+	if !enabled || ns.DeletionTimestamp != nil {
+		return warnings
+	}
+	for _, c := range s.catalog.selecting(ns.Labels) {
+		if _, err := c.Revision.Params(render.NamespaceOf(ns)); err != nil {
+			warnings = append(warnings, fmt.Sprintf("Component %s will fail here: %v", c.Name, err))
+		}
+	}
+	return warnings
+}
+
+// replaced returns the patch of a map in the metadata, if it has changed.
+func replaced(field string, asked, wanted map[string]string) []jsonpatch.Operation {
+	if maps.Equal(asked, wanted) {
+		return nil
+	}
+	return []jsonpatch.Operation{jsonpatch.NewOperation("add", "/metadata/"+field, wanted)}
+}

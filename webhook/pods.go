@@ -1,0 +1,128 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// holdFor is how long a pod waits for the gate, within the webhook's timeout.
+	holdFor = 8 * time.Second
+	// settleFor lets the API server's own caches of LimitRanges and ServiceAccounts catch up with the gate.
+	settleFor = 100 * time.Millisecond
+
+	annotationReleasedAt = "nsonboard.dev/released-at"
+)
+
+// podHolder sees only pods of namespaces whose gate is closed.
+type podHolder struct {
+	namespaces corev1client.NamespaceInterface
+	catalog    *catalog
+}
+
+func (h *podHolder) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var pod metav1.PartialObjectMetadata
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, fmt.Errorf("read the pod: %w", err))
+	}
+	ns, err := h.awaitGate(ctx, request.Namespace)
+	if err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("read the gate of namespace %s: %w", request.Namespace, err))
+	}
+	if gateClosed(ns) {
+		return admission.Denied(fmt.Sprintf("namespace %s takes no pods yet: %s", ns.Name, h.waitingFor(ns)))
+	}
+	time.Sleep(settleFor)
+
+	// A change of the pod makes the built-in plugins run again, and they now find the defaults and pull secrets.
+	annotations := map[string]string{}
+	maps.Copy(annotations, pod.Annotations)
+	annotations[annotationReleasedAt] = time.Now().UTC().Format(time.RFC3339Nano)
+	return admission.Patched("", replaced("annotations", pod.Annotations, annotations)...)
+}
+
+func gateClosed(ns *corev1.Namespace) bool {
+	return ns.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed
+}
+
+// awaitGate returns the namespace once its gate is open, or as it is when the hold is over.
+// It uses no cache, which might still show an earlier namespace of the name.
+func (h *podHolder) awaitGate(ctx context.Context, name string) (*corev1.Namespace, error) {
+	ctx, cancel := context.WithTimeout(ctx, holdFor)
+	defer cancel()
+	ns, err := h.namespaces.Get(ctx, name, metav1.GetOptions{})
+	for err == nil && gateClosed(ns) && ctx.Err() == nil {
+		ns, err = h.follow(ctx, ns)
+	}
+	return ns, err
+}
+
+// follow watches the namespace until its gate opens or the watch ends.
+func (h *podHolder) follow(ctx context.Context, ns *corev1.Namespace) (*corev1.Namespace, error) {
+	events, err := h.namespaces.Watch(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", ns.Name).String(), ResourceVersion: ns.ResourceVersion,
+	})
+	if err == nil {
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			next, ok := event.Object.(*corev1.Namespace)
+			if !ok {
+				break
+			}
+			if ns = next; !gateClosed(ns) {
+				return ns, nil
+			}
+		}
+	}
+	// The watch has failed, or its version is too old, so this becomes a poll.
+	select {
+	case <-ctx.Done():
+		return ns, nil
+	case <-time.After(settleFor):
+	}
+	fresh, err := h.namespaces.Get(ctx, ns.Name, metav1.GetOptions{})
+	if ctx.Err() != nil {
+		return ns, nil
+	}
+	return fresh, err
+}
+
+// waitingFor names the part that keeps the gate closed, a failed one first, and its cause.
+func (h *podHolder) waitingFor(ns *corev1.Namespace) string {
+	parts := marks.Parts(ns)
+	if phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase]); phase == "" || phase == v1alpha1.PhaseRemoving {
+		return "it opted out before its gate opened. Opt in again, or " + howToOpen(ns.Name)
+	}
+	reason := "its gate has yet to open"
+	for _, c := range slices.Backward(h.catalog.selecting(ns.Labels)) {
+		part := marks.Part{Phase: v1alpha1.PhasePending, Message: "Its work is not done yet"}
+		if i := slices.IndexFunc(parts, func(p marks.Part) bool { return p.Component == c.Name }); i >= 0 {
+			part = parts[i]
+		}
+		if c.Spec.HoldPods && part.Phase != v1alpha1.PhaseActive {
+			reason = fmt.Sprintf("part %s is %s: %s", c.Name, part.Phase, part.Message)
+			if part.Phase == v1alpha1.PhaseFailed {
+				break
+			}
+		}
+	}
+	return reason
+}
+
+func howToOpen(namespace string) string {
+	return fmt.Sprintf("an administrator can open it with: kubectl label namespace %s %s=%s --overwrite", namespace, v1alpha1.LabelGate, v1alpha1.GateOpen)
+}

@@ -18,6 +18,7 @@ type Request struct {
 	// Namespace is the object's, or for a Namespace its name. A create has no Name.
 	Namespace, Name string
 	URL             string
+	DryRun          bool
 	// Code is the HTTP status, or 0 while there is none.
 	Code int
 }
@@ -52,7 +53,7 @@ var verbs = map[string]string{
 }
 
 func parseRequest(in *http.Request) Request {
-	r := Request{Time: time.Now(), Verb: verbs[in.Method], URL: in.URL.RequestURI()}
+	r := Request{Time: time.Now(), Verb: verbs[in.Method], URL: in.URL.RequestURI(), DryRun: in.URL.Query().Has("dryRun")}
 	path := strings.Split(strings.Trim(in.URL.Path, "/"), "/")
 	switch {
 	case path[0] == "api" && len(path) > 2:

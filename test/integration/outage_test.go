@@ -1,0 +1,70 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+func TestTheClusterWorksWhileNsonboardIsDown(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	s.Component("access", resources(serviceAccount("fetcher")))
+	running, doomed, start := onboarded(s, "running"), onboarded(s, "doomed"), time.Now()
+	s.Server.Kill()
+
+	missed := s.Namespace("missed")
+	s.Delete(scenario.Namespace(doomed))
+	s.Apply("apiVersion: v1\nkind: Pod\nmetadata: {namespace: %s, name: a}\nspec: {serviceAccountName: fetcher, containers: [{name: a, image: a}]}", running)
+	s.Refused(s.Admin.Create(s.Context(), s.NewComponent("unchecked", settings("one"))), "failed calling webhook")
+	s.WaitGone(scenario.Namespace(doomed))
+	s.Must(unmarked(s, missed))
+
+	s.Must(s.Server.Start(s.Context()))
+
+	s.Must(stampOf(s.WaitPhase(missed, harness.Active)).check("unknown", start))
+	s.Get(scenario.ServiceAccount(missed, "fetcher"))
+}
+
+func TestANamespaceThatTheWebhookMissedIsOnboarded(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	s.Component("config", settings("one"))
+	var closed string
+	s.Must(harness.ReserveAddresses(s.Context(), &closed))
+	s.Kubectl("patch", "mutatingwebhookconfiguration", "nsonboard", "--type=json",
+		"-p", `[{"op": "replace", "path": "/webhooks/0/clientConfig/url", "value": "https://`+closed+`/namespaces"}]`)
+	s.Eventually("the webhook to be out of reach", func() error {
+		probe := s.NewNamespace("probe")
+		s.Must(s.Admin.Create(s.Context(), probe, client.DryRunAll))
+		return equal("stamp", stampOf(probe), stamp{})
+	})
+	start := time.Now()
+
+	name := onboarded(s, "missed")
+
+	s.Must(stampOf(s.GetNamespace(name)).check("unknown", start))
+	s.Get(settingsIn(name))
+}
+
+func TestWorkGoesOnAfterAPIServerTrouble(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	s.Component("config", settings("one"))
+	name := onboarded(s, "team")
+
+	unmute := s.Proxy.MuteWatches(harness.Match{})
+	s.Delete(settingsIn(name))
+	unseen := s.Namespace("unseen")
+	s.Must(equal("watches were cut", s.Proxy.CutWatches(harness.Match{}) > 0, true))
+	unmute()
+	s.WaitObject(settingsIn(name))
+	s.WaitPhase(unseen, harness.Active)
+
+	s.APIServer.Kill()
+	s.Must(s.APIServer.Start(s.Context()))
+	s.Delete(settingsIn(name))
+	s.WaitObject(settingsIn(name))
+	onboarded(s, "after")
+}

@@ -117,7 +117,9 @@ func (p *process) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("set up (see --health-listen): %w", err)
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
+	// The manager stops its probe server last, and would say ready until then.
+	running := func(*http.Request) error { return ctx.Err() }
+	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

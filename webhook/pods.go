@@ -28,7 +28,7 @@ const (
 	annotationReleasedAt = "nsonboard.dev/released-at"
 )
 
-// podHolder sees only pods of namespaces whose gate is closed.
+// podHolder sees only pods of namespaces whose gate is closed, or has only just opened.
 type podHolder struct {
 	namespaces corev1client.NamespaceInterface
 	catalog    *catalog

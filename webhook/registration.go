@@ -43,6 +43,13 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
 				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: v1alpha1.GateClosed}},
 				FailurePolicy:     new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(10)),
+			}, {
+				// A pod can pass the built-in plugins before its guardrails exist, and come to the webhooks
+				// after the gate has opened. So for a few seconds more, pods are still sent round again.
+				Name: "late-pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
+				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
+				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: v1alpha1.GateOpen}},
+				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
 			}},
 		},
 		&admissionv1.ValidatingWebhookConfiguration{

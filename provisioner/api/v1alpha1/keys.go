@@ -6,7 +6,8 @@ const (
 	LabelEnabled = "nsonboard.dev/enabled"
 	// LabelPhase holds the namespace's Phase. It is derived from the parts.
 	LabelPhase = "nsonboard.dev/phase"
-	// LabelGate is GateClosed while pods are held. An administrator lets them in with GateOpen.
+	// LabelGate is GateClosed while pods are held, then GateOpen for a few
+	// seconds, and then absent. An administrator lets pods in by setting GateOpen.
 	LabelGate  = "nsonboard.dev/gate"
 	GateClosed = "closed"
 	GateOpen   = "open"

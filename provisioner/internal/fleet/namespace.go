@@ -29,6 +29,8 @@ type namespace struct {
 	// optedIn is when this process saw it opt in, and timed whether it has been Active since.
 	optedIn       time.Time
 	timed         bool
+	gateTimer     *time.Timer
+	gateDone      bool
 	writeFailures int
 	parts         []*part
 }
@@ -131,6 +133,7 @@ func (f *Fleet) namespaceChanged(change mirror.Change[corev1.Namespace]) {
 	case ns.stamp == nil:
 		ns.stamp = marks.NewStamp(marks.UnknownRequester, time.Now())
 	}
+	f.timeGate(ns)
 	if f.launch == nil {
 		return
 	}

@@ -59,16 +59,6 @@ func (f *Fleet) writeStatusSoon(name string, lane feed.Lane, after time.Duration
 	f.statusQueue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(lane)), After: after}, name)
 }
 
-// opensGate reports whether the gate is closed and every part that holds pods is Active.
-func (ns *namespace) opensGate() bool {
-	return ns.enabled && ns.stored.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed &&
-		!slices.ContainsFunc(ns.parts, func(p *part) bool { return p.holdsPods() && p.state.Phase != v1alpha1.PhaseActive })
-}
-
-func (p *part) holdsPods() bool {
-	return p.component.object.Spec.HoldPods && p.goal.member && p.goal.action != none
-}
-
 func (f *Fleet) writeStatuses(ctx context.Context) {
 	for {
 		name, lane, shutDown := f.statusQueue.GetWithPriority()
@@ -142,7 +132,7 @@ func (f *Fleet) writeStatus(ctx context.Context, name string) error {
 }
 
 func (ns *namespace) wanted() status.Namespace {
-	wanted := status.Namespace{Enabled: ns.enabled, Stamp: ns.stamp, OpenGate: ns.opensGate()}
+	wanted := status.Namespace{Enabled: ns.enabled, Stamp: ns.stamp, Gate: ns.gate()}
 	for _, p := range ns.parts {
 		state := p.state
 		if state.Phase == "" {
@@ -155,16 +145,6 @@ func (ns *namespace) wanted() status.Namespace {
 	}
 	slices.SortFunc(wanted.Parts, func(a, b marks.Part) int { return cmp.Compare(a.Component, b.Component) })
 	return wanted
-}
-
-// missedGate names a Component that would have held the namespace's pods, had the webhook seen it opt in.
-func (ns *namespace) missedGate() string {
-	for _, p := range ns.parts {
-		if ns.stamp != nil && p.holdsPods() && !ns.stored.CreationTimestamp.Before(&p.component.object.CreationTimestamp) {
-			return p.component.name
-		}
-	}
-	return ""
 }
 
 // announce tells of what a status write has changed.

@@ -21,8 +21,9 @@ type Namespace struct {
 	// Parts are in order of component.
 	Parts []marks.Part
 	// Stamp holds the annotations that the webhook missed.
-	Stamp    map[string]string
-	OpenGate bool
+	Stamp map[string]string
+	// Gate is the gate label's value.
+	Gate string
 }
 
 // Marked reports whether a namespace bears anything that offboarding removes.
@@ -47,15 +48,12 @@ func (n Namespace) Phase(stored *corev1.Namespace) v1alpha1.Phase {
 // labels, annotations and conditions at once. It is nil if nothing differs.
 func (n Namespace) Patch(stored *corev1.Namespace, now time.Time) map[string]any {
 	phase := n.Phase(stored)
-	labels := map[string]string{v1alpha1.LabelPhase: string(phase)}
+	labels := map[string]string{v1alpha1.LabelPhase: string(phase), v1alpha1.LabelGate: n.Gate}
 	annotations := map[string]string{v1alpha1.AnnotationParts: marks.EncodeHashes(n.Parts), v1alpha1.AnnotationRetry: ""}
 	for key, value := range n.Stamp {
 		if stored.Annotations[key] == "" {
 			annotations[key] = value
 		}
-	}
-	if n.OpenGate || stored.Labels[v1alpha1.LabelGate] != v1alpha1.GateClosed {
-		labels[v1alpha1.LabelGate] = ""
 	}
 	if phase == "" {
 		for _, key := range append([]string{v1alpha1.AnnotationPaused}, marks.StampKeys...) {

@@ -1,0 +1,21 @@
+# The registry's pull secret, on every ServiceAccount, before the first pod.
+apiVersion: nsonboard.dev/v1alpha1
+kind: Component
+metadata: {name: pull-secrets}
+spec:
+  holdPods: true
+  resources:
+    - copy: {kind: Secret, namespace: platform, name: registry, as: pull-secret, keys: [.dockerconfigjson]}
+    # By name, so that the part waits for the account that most pods use.
+    - mode: Patch
+      manifest:
+        apiVersion: v1
+        kind: ServiceAccount
+        metadata: {name: default}
+        imagePullSecrets: [{name: pull-secret}]
+    - mode: Patch
+      selector: {}
+      manifest:
+        apiVersion: v1
+        kind: ServiceAccount
+        imagePullSecrets: [{name: pull-secret}]

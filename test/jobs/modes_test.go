@@ -1,0 +1,122 @@
+package jobs
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+const pullSecrets = ".imagePullSecrets[*].name"
+
+func patchAccount(name, secret string) string {
+	return "\nresources:\n- {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: " + name + "}, imagePullSecrets: [{name: " + secret + "}]}}"
+}
+
+func TestCreateOnceIsTheTenantsToEdit(t *testing.T) {
+	s := scenario.Shared(t)
+	once := func(value string) string { return configMap("settings", "colour: "+value) + "  mode: CreateOnce" }
+	s.Component("once", once("red"))
+	name := active(s, "team")
+	settings := scenario.ConfigMap(name, "settings")
+
+	s.Patch(settings, "data: {colour: green}")
+	s.Component("once", once("blue"))
+	s.Consistently("the tenant's edit stays", func() error { return s.HasField(settings, ".data.colour", "green") })
+
+	s.Delete(settings)
+	s.WaitField(settings, ".data.colour", "blue")
+
+	s.Patch(settings, "{metadata: {labels: null, annotations: null}, data: {colour: pink}}")
+	s.WaitField(settings, `.metadata.labels.nsonboard\.dev/component`, s.Name("once"))
+	offboard(s, name)
+	s.Must(s.HasField(settings, ".data.colour", "pink"))
+}
+
+func TestAPatchWaitsMergesRepairsAndTakesOnlyItsOwnBack(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("pull", patchAccount("deployer", "ours"))
+	name := s.Namespace("team")
+	account := scenario.ServiceAccount(name, "deployer")
+	s.WaitPart(name, component, harness.Pending, "ServiceAccount "+name+"/deployer")
+	s.Must(s.Absent(account))
+
+	s.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer, namespace: %s}, imagePullSecrets: [{name: theirs}]}", name)
+	s.WaitPhase(name, harness.Active)
+	s.Must(s.HasField(account, pullSecrets, "theirs ours"))
+	s.Must(s.HasField(account, ".metadata.labels", ""))
+	s.Must(s.HasField(account, ".metadata.annotations", ""))
+
+	s.Patch(account, "imagePullSecrets: [{name: newer}]")
+	s.WaitField(account, pullSecrets, "newer ours")
+
+	s.Component("pull", patchAccount("deployer", "rotated"))
+	s.WaitField(account, pullSecrets, "newer rotated")
+
+	offboard(s, name)
+	s.Must(s.HasField(account, pullSecrets, "newer"))
+}
+
+func TestAPatchLeavesWhatTheObjectHadOfItself(t *testing.T) {
+	s := scenario.Shared(t)
+	name := s.Namespace("team")
+	s.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer, namespace: %s}, imagePullSecrets: [{name: registry}]}", name)
+	untouched := s.Unchanged(scenario.ServiceAccount(name, "deployer"))
+
+	s.Component("pull", patchAccount("deployer", "registry"))
+	s.WaitPhase(name, harness.Active)
+	offboard(s, name)
+
+	s.Must(untouched())
+}
+
+func TestAPatchSetsAndRestoresTheNamespacesLabels(t *testing.T) {
+	s := scenario.Shared(t)
+	const enforce, warn = "pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/warn"
+	s.Component("security", "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {"+enforce+": restricted, "+warn+": restricted}}}}]")
+	name := active(s, "team", labels.Set{enforce: "baseline"})
+	equal(s, "enforce", s.GetNamespace(name).Labels[enforce], "restricted")
+
+	s.SetLabel(scenario.Namespace(name), enforce, "privileged")
+	s.WaitField(scenario.Namespace(name), `.metadata.labels.pod-security\.kubernetes\.io/enforce`, "restricted")
+
+	offboard(s, name)
+	equal(s, "enforce", s.GetNamespace(name).Labels[enforce], "baseline")
+	equal(s, "warn", s.GetNamespace(name).Labels[warn], "")
+}
+
+func TestAPatchFollowsItsSelector(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("pull", `resources: [{mode: Patch, selector: {matchLabels: {pulls: "yes"}}, manifest: {apiVersion: v1, kind: ServiceAccount, imagePullSecrets: [{name: ours}]}}]`)
+	name := active(s, "team")
+	account := scenario.ServiceAccount(name, "later")
+
+	s.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: later, namespace: %s, labels: {pulls: "yes"}}}`, name)
+	s.WaitField(account, pullSecrets, "ours")
+	s.WaitObject(scenario.ServiceAccount(name, "default"))
+	s.Must(s.HasField(scenario.ServiceAccount(name, "default"), pullSecrets, ""))
+
+	s.SetLabel(account, "pulls", "")
+	s.WaitField(account, pullSecrets, "")
+}
+
+func TestTwoPatchesShareAListAndDoNotFightOverAField(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("first", patchAccount("default", "one"))
+	name := active(s, "team")
+	account := scenario.ServiceAccount(name, "default")
+	s.Component("second", patchAccount("default", "two"))
+	s.WaitField(account, pullSecrets, "one two")
+
+	automount := func(value string) string {
+		return "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, automountServiceAccountToken: " + value + "}}]"
+	}
+	first := s.Component("first", automount("false"))
+	s.WaitField(account, pullSecrets, "two")
+	second := s.Component("second", automount("true"))
+
+	s.WaitPart(name, second, harness.Failed, "Conflict", "automountServiceAccountToken", first)
+	s.Consistently("nobody writes", s.Unchanged(account))
+}

@@ -33,7 +33,7 @@ type Outcome struct {
 // Backoff returns the jittered delay after a failed attempt, counted from 1.
 func Backoff(attempt int) time.Duration {
 	delay := min(firstDelay<<min(max(attempt-1, 0), 10), lastDelay)
-	return (delay - rand.N(delay/5)).Round(time.Millisecond) //nolint:gosec // jitter is no secret
+	return (delay - rand.N(delay/5)).Round(time.Millisecond)
 }
 
 func (d *Dispatcher) handle(work queue.Work) error {

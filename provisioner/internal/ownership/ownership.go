@@ -87,7 +87,7 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	}
 	for _, entry := range stored.GetManagedFields() {
 		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
-			o.Fields = int32(strings.Count(entry.FieldsV1.GetRawString(), "{}")) //nolint:gosec // an object is far smaller
+			o.Fields = int32(strings.Count(entry.FieldsV1.GetRawString(), "{}"))
 		}
 	}
 	return o

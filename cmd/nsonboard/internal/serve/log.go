@@ -18,7 +18,7 @@ func newLogger(levelName, format string) (*zap.Logger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--log-level: %w", err)
 	}
-	terminal := term.IsTerminal(int(os.Stderr.Fd())) //nolint:gosec // a file descriptor is small
+	terminal := term.IsTerminal(int(os.Stderr.Fd()))
 	fields := zap.NewProductionEncoderConfig()
 	fields.EncodeTime, fields.EncodeDuration = zapcore.RFC3339NanoTimeEncoder, zapcore.StringDurationEncoder
 	var encoder zapcore.Encoder

@@ -18,7 +18,7 @@ func TestABadComponentIsRefusedWithThePathAndTheCause(t *testing.T) {
 		"a syntax error":         {settings("'${ns.name +}'"), []string{"spec.resources[0].manifest.data.version", "Syntax error"}},
 		"an unclosed expression": {settings("'${ns.name'"), []string{"spec.resources[0].manifest.data.version", "never closed"}},
 		"an unknown variable":    {settings("'${namespace_name}'"), []string{"spec.resources[0].manifest.data.version", "namespace_name"}},
-		"an unknown field of ns": {settings("'${ns.nmae}'"), []string{"spec.resources[0].manifest.data.version", "nmae"}},
+		"an unknown field of ns": {settings("'${ns.title}'"), []string{"spec.resources[0].manifest.data.version", "title"}},
 		"a bad key":              {resources(configMap("a", "'${1 +}': x")), []string{"spec.resources[0].manifest.data", "Syntax error"}},
 		"a duplicate":            {resources(serviceAccount("a"), serviceAccount("b"), serviceAccount("a")), []string{"spec.resources[2]", "resources[0]"}},
 		"a bad object name":      {resources(serviceAccount("a/b")), []string{"spec.resources[0].manifest.metadata.name", "a/b"}},

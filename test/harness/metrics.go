@@ -25,10 +25,15 @@ func Scrape(ctx context.Context, url string) (Metrics, error) {
 	if err != nil {
 		return nil, err
 	}
+	return ParseMetrics(text)
+}
+
+// ParseMetrics reads Prometheus' text format.
+func ParseMetrics(text string) (Metrics, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
 	if err != nil {
-		return nil, fmt.Errorf("parse %s: %w", url, err)
+		return nil, fmt.Errorf("parse the metrics: %w", err)
 	}
 	return families, nil
 }

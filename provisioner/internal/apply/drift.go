@@ -36,8 +36,11 @@ func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) 
 }
 
 func (t *target) send(ctx context.Context, desired *unstructured.Unstructured, dryRun ...string) (metav1.Object, error) {
-	stored, err := t.handle.Patch(ctx, types.ApplyPatchType, desired.Object,
-		metav1.PatchOptions{FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun})
+	stored, err := t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
+		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
+		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
+		FieldValidation: metav1.FieldValidationIgnore,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -135,7 +135,7 @@ func (n *textNode) render(run *evaluation) (any, error) {
 }
 
 func (n *textNode) text(run *evaluation) (string, error) {
-	text := ""
+	var text strings.Builder
 	for _, p := range n.pieces {
 		next, err := p.text(run)
 		if err == nil {
@@ -144,9 +144,9 @@ func (n *textNode) text(run *evaluation) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", n.path, err)
 		}
-		text += next
+		text.WriteString(next)
 	}
-	return text, nil
+	return text.String(), nil
 }
 
 func (p piece) text(run *evaluation) (string, error) {

@@ -88,8 +88,7 @@ func sameHook(a, b v1alpha1.Hook) bool {
 // that the namespace has left. It calls a hook that is among those known as it
 // is defined there, so that a removal follows a mended address or key.
 func (c *Caller) Offboard(ctx context.Context, record *records.Record, kept, known []v1alpha1.Hook) error {
-	for i := len(record.Calls) - 1; i >= 0; i-- {
-		call := record.Calls[i]
+	for i, call := range slices.Backward(record.Calls) {
 		named := func(hook v1alpha1.Hook) bool { return hook.Name == call.Hook.Name }
 		if slices.ContainsFunc(kept, named) {
 			continue

@@ -119,18 +119,18 @@ func Keeps(o render.Object, adopted bool) bool {
 
 // Put marks an object, and keeps its other labels, annotations and owners.
 func (m Marks) Put(ref render.Ref, object metav1.Object) {
-	applied := m.Hash
+	applied := []string{m.Hash}
 	for _, flag := range []struct {
 		set  bool
 		text string
 	}{{m.Keep, "keep"}, {m.Adopted, "adopted"}, {m.Shared, "shared"}, {m.For != ref.Namespace, "for=" + m.For}} {
 		if flag.set {
-			applied += "," + flag.text
+			applied = append(applied, flag.text)
 		}
 	}
 	object.SetLabels(with(object.GetLabels(), map[string]string{v1alpha1.LabelComponent: m.Component}))
 	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{
-		v1alpha1.AnnotationOwner: ownerText(m.Component, ref), annotationApplied: applied,
+		v1alpha1.AnnotationOwner: ownerText(m.Component, ref), annotationApplied: strings.Join(applied, ","),
 	}))
 	owners := slices.DeleteFunc(object.GetOwnerReferences(), isNamespace)
 	if m.Owner != "" {

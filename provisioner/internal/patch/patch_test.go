@@ -3,6 +3,7 @@ package patch
 import (
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -70,7 +71,7 @@ func TestAnySeriesOfPatchesSettlesAndIsTakenBackWhole(t *testing.T) {
 		for range 3 {
 			wanted := Edits(draw())
 			plan := Compute(current, made, wanted)
-			current, made = plan.Result, append(plan.Kept, plan.Added...)
+			current, made = plan.Result, slices.Concat(plan.Kept, plan.Added)
 			if again := Compute(current, made, wanted); len(again.Added) > 0 || !reflect.DeepEqual(again.Result, current) {
 				t.Fatalf("%v does not settle on %v", wanted, current)
 			}

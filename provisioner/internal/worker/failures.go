@@ -2,6 +2,7 @@ package worker
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 )
@@ -27,12 +28,12 @@ func (f *failures) err() error {
 	if len(all) == 0 {
 		return nil
 	}
-	rest := ""
+	var rest strings.Builder
 	for _, err := range all[1:min(len(all), shownFailures)] {
-		rest += "; " + err.Error()
+		rest.WriteString("; " + err.Error())
 	}
 	if len(all) > shownFailures {
-		rest += fmt.Sprintf("; and %d more", len(all)-shownFailures)
+		fmt.Fprintf(&rest, "; and %d more", len(all)-shownFailures)
 	}
-	return &cause.Error{Reason: cause.Reason(all[0]), RetryAfter: cause.RetryAfter(all[0]), Err: fmt.Errorf("%w%s", all[0], rest)}
+	return &cause.Error{Reason: cause.Reason(all[0]), RetryAfter: cause.RetryAfter(all[0]), Err: fmt.Errorf("%w%s", all[0], rest.String())}
 }

@@ -137,8 +137,7 @@ func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Comp
 }
 
 func needsApproval(c *v1alpha1.Component, losing, served int) bool {
-	return c.Spec.RemovalPolicy != v1alpha1.RemovalOrphan && removals.TooMany(&c.Spec, losing, served) &&
-		!removals.Approved(c.Annotations[v1alpha1.AnnotationApproveRemovals], time.Now())
+	return c.Spec.RemovalPolicy != v1alpha1.RemovalOrphan && removals.NeedsApproval(c, losing, served, time.Now())
 }
 
 // countLosses counts the namespaces that show a part of the Component, and those of them that a selector would not keep.

@@ -1,8 +1,12 @@
 package removals
 
 import (
+	"fmt"
 	"maps"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -17,6 +21,8 @@ type Guard struct {
 
 	spec *v1alpha1.ComponentSpec
 	held bool
+	// edited asks for a hold to be weighed again, once the edit has shown who leaves.
+	edited bool
 	// A namespace that is to lose its objects waits, and then is cleared until it is done.
 	waiting, cleared map[string]struct{}
 	// unapproved holds the removals of the last Window that began without an approval.
@@ -33,21 +39,28 @@ type removal struct {
 	left  bool
 }
 
-// NewGuard returns a Guard. One that was holding before a restart goes on holding.
-func NewGuard(held bool) *Guard {
-	return &Guard{held: held, waiting: map[string]struct{}{}, cleared: map[string]struct{}{}, unapproved: map[string]removal{}}
+// NewGuard returns a Guard that goes on from a Component's status: with its hold, and its count of recent removals.
+func NewGuard(status *v1alpha1.ComponentStatus) *Guard {
+	g := &Guard{
+		held:    meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRemovalsHeld),
+		waiting: map[string]struct{}{}, cleared: map[string]struct{}{}, unapproved: map[string]removal{},
+	}
+	if recent := status.RecentRemovals; recent != nil {
+		for i := range recent.Count {
+			g.unapproved[fmt.Sprint("unnamed/", i)] = removal{began: recent.LastAt.Time, left: true}
+		}
+	}
+	return g
 }
 
 // Configure takes in a new version of the Component. An approval that was used does not carry over to an edit.
 func (g *Guard) Configure(c *v1alpha1.Component, edited bool) {
+	g.edited = g.edited || (edited && g.spec != nil)
 	g.spec = &c.Spec
 	if approval := c.Annotations[v1alpha1.AnnotationApproveRemovals]; approval != g.approval {
 		g.approval, g.approvalUsed, g.spent = approval, time.Time{}, false
 	} else if edited && !g.approvalUsed.IsZero() {
 		g.spent = true
-	}
-	if edited && g.held {
-		g.held = g.tooMany()
 	}
 }
 
@@ -72,12 +85,8 @@ func (g *Guard) Done(namespace string, left bool, now time.Time) {
 	if _, cleared := g.cleared[namespace]; cleared && !g.approvalUsed.IsZero() && !now.IsZero() {
 		g.approvalUsed = now
 	}
-	_, waited := g.waiting[namespace]
 	delete(g.waiting, namespace)
 	delete(g.cleared, namespace)
-	if waited && g.held {
-		g.held = g.tooMany()
-	}
 }
 
 func (g *Guard) tooMany() bool {
@@ -97,7 +106,8 @@ func (g *Guard) Counts() (losing, served int) {
 }
 
 // Admit reports whether a namespace's removal may begin. Once it has refused
-// one it refuses all, until an approval or an undo: time alone lifts no hold.
+// one it refuses all, until an approval, an edit or a whole undo. Neither time nor half an
+// undo lifts a hold: labels come back one by one, and the last must not lose their objects.
 func (g *Guard) Admit(namespace string, now time.Time) bool {
 	g.Leaves(namespace)
 	g.Review(now)
@@ -105,7 +115,7 @@ func (g *Guard) Admit(namespace string, now time.Time) bool {
 		return true
 	}
 	if !g.held {
-		maps.DeleteFunc(g.unapproved, func(name string, r removal) bool { return name == namespace || now.Sub(r.began) > Window })
+		delete(g.unapproved, namespace)
 		g.held = g.tooMany()
 	}
 	if g.held {
@@ -116,7 +126,7 @@ func (g *Guard) Admit(namespace string, now time.Time) bool {
 	return true
 }
 
-// Review clears all who wait if there is an approval, and ends a hold on no one.
+// Review clears all who wait if there is an approval, and ends a hold that has lost its cause.
 func (g *Guard) Review(now time.Time) {
 	if len(g.waiting) > 0 && !g.spent && Approved(g.approval, now) {
 		maps.Copy(g.cleared, g.waiting)
@@ -124,7 +134,29 @@ func (g *Guard) Review(now time.Time) {
 		clear(g.unapproved)
 		g.approvalUsed = now
 	}
-	g.held = g.held && len(g.waiting) > 0
+	g.held = g.held && len(g.waiting) > 0 && (!g.edited || g.tooMany())
+	g.edited = false
+	if !g.held {
+		maps.DeleteFunc(g.unapproved, func(_ string, r removal) bool { return now.Sub(r.began) >= Window })
+	}
+}
+
+// Recent sums up, for the status, the finished removals that count towards the limit. It is nil if there are none.
+func (g *Guard) Recent() *v1alpha1.RecentRemovals {
+	var recent v1alpha1.RecentRemovals
+	for name, r := range g.unapproved {
+		if _, underWay := g.cleared[name]; underWay {
+			continue // a restart finds it again
+		}
+		recent.Count++
+		if began := r.began.Truncate(time.Second); began.After(recent.LastAt.Time) {
+			recent.LastAt = metav1.NewTime(began)
+		}
+	}
+	if recent.Count == 0 {
+		return nil
+	}
+	return &recent
 }
 
 // Held returns how many namespaces wait for an approval.

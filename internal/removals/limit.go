@@ -29,6 +29,16 @@ func TooMany(spec *v1alpha1.ComponentSpec, losing, served int) bool {
 	return losing > alwaysAllowed && (err != nil || losing > allowed)
 }
 
+// NeedsApproval foretells whether the guard would stop some of the namespaces
+// that a Component serves from losing its objects, on top of those that lately have.
+func NeedsApproval(c *v1alpha1.Component, losing, served int, now time.Time) bool {
+	recent := 0
+	if r := c.Status.RecentRemovals; r != nil && now.Sub(r.LastAt.Time) < Window {
+		recent = int(r.Count)
+	}
+	return losing > 0 && TooMany(&c.Spec, losing+recent, served+recent) && !Approved(c.Annotations[v1alpha1.AnnotationApproveRemovals], now)
+}
+
 // Approved reports whether a value of the approval annotation holds now.
 func Approved(approval string, now time.Time) bool {
 	at, err := time.Parse(time.RFC3339, approval)

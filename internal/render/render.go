@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -48,6 +49,17 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 		}
 	}
 	return part.objects, nil
+}
+
+// RendersNothing reports whether when and forEach leave a namespace no object. It is
+// false where that cannot be told, and costs nothing if some resource has neither.
+func (r *Revision) RendersNothing(ns Namespace) bool {
+	if slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
+		return false
+	}
+	// The first object asks for its kind's scope, and so ends the rendering.
+	_, err := r.Render(Input{Namespace: ns, Namespaced: func(schema.GroupVersionKind) (bool, error) { return false, errors.ErrUnsupported }})
+	return err == nil
 }
 
 // rendering is one call of Render.

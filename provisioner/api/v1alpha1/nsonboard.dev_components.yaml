@@ -628,6 +628,21 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              recentRemovals:
+                description: RecentRemovals is the removal guard's count, which so
+                  outlives a restart.
+                properties:
+                  count:
+                    format: int32
+                    maximum: 1000000
+                    type: integer
+                  lastAt:
+                    format: date-time
+                    type: string
+                required:
+                - count
+                - lastAt
+                type: object
               removalsOwed:
                 description: RemovalsOwed is set while a hook or an external subscriber
                   has yet to confirm a removal.

@@ -24,6 +24,8 @@ type ComponentStatus struct {
 	MissingRules []rbacv1.PolicyRule `json:"missingRules,omitempty"`
 	// RemovalsOwed is set while a hook or an external subscriber has yet to confirm a removal.
 	RemovalsOwed *RemovalsOwed `json:"removalsOwed,omitempty"`
+	// RecentRemovals is the removal guard's count, which so outlives a restart.
+	RecentRemovals *RecentRemovals `json:"recentRemovals,omitempty"`
 
 	// Kinds lists, as Kind.group, the kinds of which the Component may have
 	// objects. A kind is added before its first object is made.
@@ -61,6 +63,13 @@ type OwedRemoval struct {
 	Namespace string `json:"namespace"`
 	// Record names a ConfigMap in nsonboard's namespace. Deleting it drops the removal.
 	Record string `json:"record"`
+}
+
+// RecentRemovals counts the namespaces that lost the Component's objects, unapproved, in the last ten minutes.
+type RecentRemovals struct {
+	// +kubebuilder:validation:Maximum=1000000
+	Count  int32       `json:"count"`
+	LastAt metav1.Time `json:"lastAt"`
 }
 
 // RolloutStatus is the progress of a staged rollout.

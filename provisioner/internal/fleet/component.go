@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,6 +59,8 @@ type component struct {
 	guard *removals.Guard
 	// heldBack is set while some part may wait for the guard.
 	heldBack bool
+	// emptying holds the namespaces that stay, and whose next run renders nothing.
+	emptying map[string]struct{}
 }
 
 func (f *Fleet) mirrorComponents() *mirror.Mirror[v1alpha1.Component] {
@@ -137,7 +138,7 @@ func (f *Fleet) newComponent(object *v1alpha1.Component) *component {
 		Fleet: f, name: object.Name, log: f.Log.With(zap.String("component", object.Name)),
 		stop: func() {}, restartDurable: func() {},
 		feed: feed.New(), changed: newSignal(), edited: newSignal(), staged: newStaged(object),
-		guard: removals.NewGuard(meta.IsStatusConditionTrue(object.Status.Conditions, v1alpha1.ConditionRemovalsHeld)),
+		guard: removals.NewGuard(&object.Status), emptying: map[string]struct{}{},
 	}
 	c.dispatcher = dispatch.New(dispatch.Config{Early: c.early, Handle: c.handle, Settled: c.settled, Deadline: runDeadline, Log: c.log})
 	f.components[c.name] = c

@@ -33,7 +33,28 @@ func (c *component) account(p *part, old goal) {
 	default:
 		c.guard.Done(name, !g.member, time.Now())
 	}
+	delete(c.emptying, name)
+	if g.action == provision && p.state.Phase != "" && p.state.Hash != g.hash && g.revision.RendersNothing(p.namespace.inputs()) {
+		c.emptying[name] = struct{}{}
+	}
 	c.changed.send()
+}
+
+// admitRemoval asks the guard. The first run that would empty a namespace has its
+// watches in sync, so it tells of all the others, and an edit that empties too many empties none.
+func (c *component) admitRemoval(namespace string) bool {
+	for name := range c.emptying {
+		if len(c.worker.Inventory.Objects(name)) > 0 {
+			c.guard.Leaves(name)
+		}
+	}
+	clear(c.emptying)
+	if c.guard.Admit(namespace, time.Now()) {
+		return true
+	}
+	c.heldBack = true
+	c.changed.send()
+	return false
 }
 
 // reviewRemovals lets held parts go on once they may, and returns the guard's condition.
@@ -41,16 +62,20 @@ func (c *component) reviewRemovals(now time.Time) metav1.Condition {
 	c.guard.Review(now)
 	if held := c.guard.Held(); held > 0 {
 		losing, served := c.guard.Counts()
+		undo := "undo the change of label, selector or spec"
+		if c.object.DeletionTimestamp != nil {
+			undo = "set spec.removalPolicy to Orphan"
+		}
 		return metav1.Condition{
 			Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionTrue, Reason: "TooManyRemovals",
-			Message: fmt.Sprintf("%d of %d namespaces would lose this Component's objects, and %d wait for approval. To go on, %s. To keep them, undo the change of label, selector or spec.",
-				losing, served, held, removals.HowToApprove(c.name)),
+			Message: fmt.Sprintf("%d of %d namespaces would lose this Component's objects, and %d wait for approval. To go on, %s. To keep them, %s.",
+				losing, served, held, removals.HowToApprove(c.name), undo),
 		}
 	}
 	if c.heldBack {
 		c.heldBack = false
 		for p := range c.parts() {
-			if p.state.Reason == marks.ReasonRemovalHeld || p.running {
+			if p.goal.takesWork() && (p.state.Reason == marks.ReasonRemovalHeld || p.running) {
 				p.showOutstanding()
 				p.request(why{feed.Fleet, queue.TriggerComponent})
 			}

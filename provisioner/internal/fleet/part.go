@@ -164,8 +164,10 @@ func (p *part) showFailure(reason, message string, hash marks.Hash) {
 		return
 	}
 	p.show(v1alpha1.PhaseFailed, reason, message)
-	p.state.Hash, p.state.RegressedFrom = hash, old.RegressedFrom
-	if c := p.component; !wasFailing && c.staging() && p.goal.member && p.goal.revision != nil && p.goal.revision.ID != c.stable {
+	p.state.Hash = hash
+	c := p.component
+	onTrial := c.staging() && p.goal.member && p.goal.revision != nil && p.goal.revision.ID != c.stable
+	if onTrial && (!wasFailing || old.RegressedFrom == c.baseline()) {
 		p.state.RegressedFrom = c.baseline()
 		c.edited.send() // it may halt the rollout, which must not wait
 	}

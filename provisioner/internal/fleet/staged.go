@@ -81,12 +81,8 @@ func (c *component) members() []rollout.Member {
 		}
 		tried := p.state.Hash.Revision == c.checked.Revision.ID
 		failed := p.state.Phase == v1alpha1.PhaseFailed
-		joined := p.namespace.optedIn
-		if joined.IsZero() {
-			joined = p.namespace.stored.CreationTimestamp.Time
-		}
 		members = append(members, rollout.Member{
-			Name: p.namespace.name, Labels: p.namespace.stored.Labels, Joined: joined,
+			Name: p.namespace.name, Labels: p.namespace.stored.Labels, Joined: p.namespace.joined(),
 			Updated: tried && p.state.Phase == v1alpha1.PhaseActive,
 			// A failure from an earlier attempt at this rollout counts once this revision has had its try.
 			Regressed: p.regressed() && tried,
@@ -94,6 +90,17 @@ func (c *component) members() []rollout.Member {
 		})
 	}
 	return members
+}
+
+// joined is when the namespace opted in. From before a restart that is known to the second.
+func (ns *namespace) joined() time.Time {
+	if !ns.optedIn.IsZero() {
+		return ns.optedIn
+	}
+	if at, err := time.Parse(time.RFC3339, ns.stored.Annotations[v1alpha1.AnnotationRequestedAt]); err == nil {
+		return at
+	}
+	return ns.stored.CreationTimestamp.Time
 }
 
 // blockedByFailure reports whether the part waits for a dependency that is failing.

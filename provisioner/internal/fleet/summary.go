@@ -40,7 +40,7 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus, w watched, saveErr er
 
 	s.ObservedGeneration, s.Namespaces = c.object.Generation, tally.Counts
 	s.Failures, s.MissingRules, s.RemovalsOwed = tally.Failures(), tally.MissingRules(), c.removalsOwed()
-	s.Kinds = c.kindsInUse(s.Kinds, w)
+	s.Kinds, s.RecentRemovals = c.kindsInUse(s.Kinds, w), c.guard.Recent()
 	step, rolledOut := c.advance(s, now)
 	conditions := []metav1.Condition{c.ready(&tally, cmp.Or(w.err, saveErr)), rolledOut, removalsHeld}
 	if c.object.Spec.HoldPods {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
@@ -144,6 +145,9 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	}
 	spend, err := c.spendApproval(ctx)
 	waits := []time.Duration{step.Wait, spend}
+	if recent := after.RecentRemovals; recent != nil {
+		waits = append(waits, max(time.Until(recent.LastAt.Add(removals.Window+time.Second)), 0)) // to take the count off the status
+	}
 	if watched.err != nil {
 		waits = append(waits, recheckInterval)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -92,13 +91,4 @@ func (v view) MayRemove(namespace string) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.admitRemoval(namespace)
-}
-
-func (c *component) admitRemoval(namespace string) bool {
-	if c.guard.Admit(namespace, time.Now()) {
-		return true
-	}
-	c.heldBack = true
-	c.changed.send()
-	return false
 }

@@ -37,6 +37,8 @@ type ControlPlane struct {
 	Admin *User
 	// Each process can be killed and started again; the data stays.
 	Etcd, APIServer, ControllerManager Process
+	// EtcdURL is where etcd takes clients, with no authentication.
+	EtcdURL string
 
 	authority *Authority
 	address   string
@@ -83,10 +85,11 @@ func (c *ControlPlane) start(ctx context.Context, options ControlPlaneOptions) (
 		return err
 	}
 
-	c.Etcd.Ready = answers(http.DefaultClient, "http://"+etcd+"/health")
+	c.EtcdURL = "http://" + etcd
+	c.Etcd.Ready = answers(http.DefaultClient, c.EtcdURL+"/health")
 	if err := c.Etcd.startTool(ctx, c.Dir, "etcd", []string{
 		"--data-dir=etcd", "--log-level=warn", "--quota-backend-bytes=8000000000",
-		"--listen-client-urls=http://" + etcd, "--advertise-client-urls=http://" + etcd,
+		"--listen-client-urls=" + c.EtcdURL, "--advertise-client-urls=" + c.EtcdURL,
 		"--listen-peer-urls=http://" + peer, "--initial-advertise-peer-urls=http://" + peer,
 		"--initial-cluster=default=http://" + peer,
 		"--heartbeat-interval=20", "--election-timeout=100",
@@ -97,7 +100,7 @@ func (c *ControlPlane) start(ctx context.Context, options ControlPlaneOptions) (
 
 	c.APIServer.Ready = answers(admin, c.Admin.Config.Host+"/readyz")
 	if err := c.APIServer.startTool(ctx, c.Dir, "kube-apiserver", slices.Concat([]string{
-		"--etcd-servers=http://" + etcd,
+		"--etcd-servers=" + c.EtcdURL,
 		"--bind-address=" + host, "--secure-port=" + port,
 		"--advertise-address=" + host, "--endpoint-reconciler-type=none",
 		"--tls-cert-file=apiserver.crt", "--tls-private-key-file=apiserver.key", "--client-ca-file=ca.crt",

@@ -25,6 +25,8 @@ type NATSOptions struct {
 type NATS struct {
 	Process
 
+	// Name is the server's name in its cluster.
+	Name       string
 	URL        string
 	MonitorURL string
 	dir        string
@@ -45,7 +47,7 @@ func StartNATS(ctx context.Context, dir string, options NATSOptions) (*NATS, err
 	if err := os.WriteFile(filepath.Join(dir, "nats.conf"), []byte(config), 0o600); err != nil {
 		return nil, err
 	}
-	n := &NATS{URL: "nats://" + listen, MonitorURL: "http://" + monitor, dir: dir}
+	n := &NATS{Name: filepath.Base(dir), URL: "nats://" + listen, MonitorURL: "http://" + monitor, dir: dir}
 	// The full health check would wait for a cluster's other members.
 	n.Ready = answers(http.DefaultClient, n.MonitorURL+"/healthz?js-enabled-only=true")
 	if err := n.startTool(ctx, dir, "nats-server", []string{"--config", "nats.conf"}); err != nil {

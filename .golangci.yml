@@ -90,6 +90,12 @@ linters:
           files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/queue/**"]
           deny:
             - {pkg: github.com/nats-io/nats.go, desc: internal/queue is the only package that speaks NATS}
+        chaos:
+          files: ["${base-path}/test/chaos/**"]
+          list-mode: lax
+          allow: [github.com/nsonboard/nsonboard/test]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard, desc: the checker shares no code with what it checks}
         real-servers:
           deny:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against the real API server}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/test/chaos/check"
+	"github.com/nsonboard/nsonboard/test/harness"
+)
+
+// healWithin is the promise, counted from the end of the last fault.
+const healWithin = time.Minute
+
+// runSeed leaves the logs in dir. After an error the control plane is of no more use.
+func runSeed(ctx context.Context, plane *harness.ControlPlane, binary string, p plan, dir string) (result outcome, err error) {
+	result = outcome{Seed: p.seed, Churn: map[string]int{}}
+	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o755)); err != nil {
+		return result, err
+	}
+	history, err := os.Create(filepath.Join(dir, "history.log"))
+	if err != nil {
+		return result, err
+	}
+	defer func() { err = errors.Join(err, history.Close()) }()
+
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r := &rig{plan: p, plane: plane, dir: dir, checker: check.New(p.shape.failClosed, history, stop)}
+	r.checker.Note("seed %d: %s", p.seed, p)
+	if err := r.checker.Follow(ctx, plane.EtcdURL); err != nil {
+		return result, err
+	}
+	if err = r.start(ctx, binary); err == nil {
+		err = r.exercise(ctx, stop, &result)
+	}
+	if err != nil {
+		stop(err)
+	}
+	result.Checked = r.checker.Counts()
+	closeErr := r.close(ctx)
+	return result, errors.Join(context.Cause(ctx), closeErr)
+}
+
+func (r *rig) exercise(ctx context.Context, fail func(error), result *outcome) error {
+	watchCtx, stopWatching := context.WithCancel(ctx)
+	var watchers sync.WaitGroup
+	defer func() {
+		stopWatching()
+		watchers.Wait()
+		for _, replica := range r.replicas {
+			result.Exits += replica.exits
+		}
+	}()
+	watchers.Go(func() { r.watchBacklog(watchCtx) })
+	for _, replica := range r.replicas {
+		watchers.Go(func() {
+			if err := replica.supervise(watchCtx); err != nil {
+				fail(err)
+			}
+		})
+	}
+
+	churnCtx, stopChurn := context.WithCancel(ctx)
+	users := &churn{rig: r, done: result.Churn}
+	users.running.Go(func() { users.run(churnCtx) })
+	r.injectFaults(ctx, fail, result)
+	lastFault := time.Now()
+	stopChurn()
+	users.running.Wait()
+
+	healed, err := r.awaitHealing(ctx, lastFault)
+	if err != nil {
+		return err
+	}
+	result.HealSeconds = healed.Sub(lastFault).Seconds()
+	return r.removeWorkload(ctx)
+}
+
+func (r *rig) injectFaults(ctx context.Context, fail func(error), result *outcome) {
+	byTarget := map[string][]step{}
+	for _, s := range r.plan.steps {
+		byTarget[s.target] = append(byTarget[s.target], s)
+	}
+	began := time.Now()
+	var targets sync.WaitGroup
+	var mu sync.Mutex
+	for _, steps := range byTarget {
+		targets.Go(func() {
+			for _, s := range steps {
+				if !sleep(ctx, s.at-time.Since(began)) {
+					return
+				}
+				r.checker.Note("FAULT %s begins, variant %d", s.name, s.variant)
+				err := s.inject(r, ctx, s)
+				r.checker.Note("FAULT %s is over (error: %v)", s.name, err)
+				mu.Lock()
+				switch {
+				case err == nil:
+					result.Faults = append(result.Faults, s.name)
+				case errors.Is(err, errUnmet):
+					result.Unmet = append(result.Unmet, s.name)
+				default:
+					fail(fmt.Errorf("inject %s: %w", s.name, err))
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	targets.Wait()
+}
+
+// awaitHealing returns since when all has been right. One more namespace shows that new work is served too.
+func (r *rig) awaitHealing(ctx context.Context, lastFault time.Time) (since time.Time, err error) {
+	canary := r.namespaceName("canary")
+	r.checker.Name(canary)
+	created := false
+	err = harness.Poll(ctx, healWithin-time.Since(lastFault), func(ctx context.Context) error {
+		if !created {
+			err := r.plane.Admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+				Name: canary, Labels: map[string]string{harness.EnabledLabel: "true", check.TierLabel: "gold"},
+			}})
+			if created = client.IgnoreAlreadyExists(err) == nil; !created {
+				return err
+			}
+		}
+		if !r.checker.Knows(canary) {
+			return errors.New("the checker has yet to see " + canary)
+		}
+		if err := r.checker.Healed(); err != nil {
+			since = time.Time{}
+			return err
+		}
+		if since.IsZero() {
+			since = time.Now()
+			r.checker.Note("healed")
+		}
+		return errors.Join(r.serving(ctx), r.tidy(ctx))
+	})
+	if err != nil {
+		return since, &check.ViolationError{Invariant: check.Heals, Detail: fmt.Sprintf("not within %s of the last fault; %v", healWithin, err)}
+	}
+	return since, nil
+}
+
+func (r *rig) tidy(ctx context.Context) error {
+	queued, err := harness.Subjects(ctx, r.js, harness.WorkStream, ">")
+	return errors.Join(err, r.checker.Tidy(queued))
+}
+
+// removeWorkload deletes the Components, which must take all of theirs along and nothing else, and then the namespaces.
+func (r *rig) removeWorkload(ctx context.Context) error {
+	admin := r.plane.Admin
+	r.checker.Note("deleting the Components")
+	for _, name := range check.Components {
+		if err := r.persist(ctx, func(ctx context.Context) error {
+			return client.IgnoreNotFound(admin.Delete(ctx, harness.Component(name)))
+		}); err != nil {
+			return fmt.Errorf("delete Component %s: %w", name, err)
+		}
+	}
+	err := harness.Poll(ctx, healWithin, func(context.Context) error {
+		return errors.Join(r.checker.NoComponents(), r.checker.Healed(), r.checker.Tidy(nil))
+	})
+	if err != nil {
+		return &check.ViolationError{Invariant: check.Heals, Detail: fmt.Sprintf("the Components were deleted; %v", err)}
+	}
+	for _, name := range r.checker.Names() {
+		err := r.persist(ctx, func(ctx context.Context) error {
+			return client.IgnoreNotFound(admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+		})
+		if err != nil {
+			return fmt.Errorf("delete namespace %s: %w", name, err)
+		}
+	}
+	return nil
+}

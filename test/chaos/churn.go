@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -23,14 +24,15 @@ const tenants = 6
 // churn is the cluster's users. They go straight to the API server, and a fault may fail what they try.
 type churn struct {
 	*rig
-	running sync.WaitGroup
+	// pods outlast the churn, since the gate may hold them until all has healed.
+	pods sync.WaitGroup
 
 	mu sync.Mutex
 	// done counts what worked, by kind.
 	done map[string]int
 }
 
-// run returns once ctx has ended and no request is in flight, but for those of pods, which the gate may hold.
+// run returns once ctx has ended and only pods are in flight.
 func (c *churn) run(ctx context.Context) {
 	var users sync.WaitGroup
 	for i := range uint64(tenants) {
@@ -43,7 +45,7 @@ func (c *churn) run(ctx context.Context) {
 		})
 	}
 	random := rand.New(rand.NewPCG(c.plan.seed, tenants+1))
-	for sleep(ctx, between(random, 1, 5)) {
+	for sleep(ctx, between(random, 0.2, 4)) {
 		name := check.Components[random.IntN(len(check.Components))]
 		c.try(ctx, "Component edited", name, func(ctx context.Context) error { return c.edit(ctx, name) })
 	}
@@ -77,8 +79,12 @@ func (c *churn) edit(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	stored.Object["spec"] = next.Object["spec"]
-	return c.plane.Admin.Update(ctx, stored)
+	spec, err := json.Marshal(next.Object["spec"])
+	if err != nil {
+		return err
+	}
+	return c.plane.Admin.Patch(ctx, stored, client.RawPatch(types.JSONPatchType, fmt.Appendf(nil,
+		`[{"op": "test", "path": "/metadata/generation", "value": %d}, {"op": "replace", "path": "/spec", "value": %s}]`, stored.GetGeneration(), spec)))
 }
 
 // tenant works on one namespace name.
@@ -101,19 +107,19 @@ func (t *tenant) act(ctx context.Context) {
 	switch roll := t.random.IntN(20); {
 	case ns.Labels[harness.EnabledLabel] != "true" && roll < 14:
 		t.label(ctx, "opted in", harness.EnabledLabel, `"true"`)
-	case roll < 5:
+	case roll < 6:
 		t.label(ctx, "relabelled", check.SizeLabel, t.pick(`"small"`, `"large"`, `"large"`, "null"))
-	case roll < 8:
+	case roll < 9:
 		t.label(ctx, "relabelled", check.TierLabel, t.pick(`"gold"`, `"gold"`, "null"))
-	case roll < 10:
+	case roll < 11:
 		t.label(ctx, "opted out", harness.EnabledLabel, t.pick(`"false"`, "null"))
-	case roll < 12:
+	case roll < 13:
 		t.deleteConfigMap(ctx)
-	case roll < 14:
-		t.racePod(ctx)
 	case roll < 15:
-		t.intrude(ctx)
+		t.racePod(ctx)
 	case roll < 16:
+		t.intrude(ctx)
+	case roll < 17:
 		t.copySettings(ctx)
 	default:
 		t.try(ctx, "deleted", t.name, func(ctx context.Context) error { return admin.Delete(ctx, ns) })
@@ -148,8 +154,8 @@ func (t *tenant) label(ctx context.Context, kind, key, jsonValue string) {
 }
 
 func (t *tenant) racePod(ctx context.Context) {
-	t.running.Go(func() {
-		t.try(ctx, "pod tried", t.name, func(context.Context) error {
+	t.pods.Go(func() {
+		t.try(ctx, "pod tried", t.name, func(ctx context.Context) error {
 			err := t.plane.Admin.Create(ctx, &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Namespace: t.name, GenerateName: "app-"},
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "app.invalid/app"}}},

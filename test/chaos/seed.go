@@ -71,13 +71,15 @@ func (r *rig) exercise(ctx context.Context, fail func(error), result *outcome) e
 
 	churnCtx, stopChurn := context.WithCancel(ctx)
 	users := &churn{rig: r, done: result.Churn}
-	users.running.Go(func() { users.run(churnCtx) })
+	var churning sync.WaitGroup
+	churning.Go(func() { users.run(churnCtx) })
 	r.injectFaults(ctx, fail, result)
 	lastFault := time.Now()
 	stopChurn()
-	users.running.Wait()
+	churning.Wait()
 
 	healed, err := r.awaitHealing(ctx, lastFault)
+	users.pods.Wait()
 	if err != nil {
 		return err
 	}
@@ -99,6 +101,7 @@ func (r *rig) injectFaults(ctx context.Context, fail func(error), result *outcom
 				if !sleep(ctx, s.at-time.Since(began)) {
 					return
 				}
+				r.awaitWrite(ctx)
 				r.checker.Note("FAULT %s begins, variant %d", s.name, s.variant)
 				err := s.inject(r, ctx, s)
 				r.checker.Note("FAULT %s is over (error: %v)", s.name, err)
@@ -116,6 +119,16 @@ func (r *rig) injectFaults(ctx context.Context, fail func(error), result *outcom
 		})
 	}
 	targets.Wait()
+}
+
+// awaitWrite gives nsonboard a moment to be in the middle of something, which is when a fault does most harm.
+func (r *rig) awaitWrite(ctx context.Context) {
+	work := harness.Match{Verbs: harness.Writes, Where: func(request harness.Request) bool { return request.Resource != "leases" }}
+	for end := time.Now().Add(2 * time.Second); len(r.proxy.InFlight(work)) == 0 && time.Now().Before(end); {
+		if !sleep(ctx, 2*time.Millisecond) {
+			return
+		}
+	}
 }
 
 // awaitHealing returns since when all has been right. One more namespace shows that new work is served too.

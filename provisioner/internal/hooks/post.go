@@ -67,10 +67,11 @@ func (c *Caller) post(ctx context.Context, record *records.Record, call records.
 	if err == nil && eventType != typeOffboard {
 		outputs, err = readOutputs(reply)
 	}
-	if err != nil {
+	// A missing right keeps its reason, by which the Component's status finds the rule to add.
+	if err != nil && cause.Reason(err) != cause.MissingRights {
 		return nil, &cause.Error{Reason: cause.HookFailed, RetryAfter: cause.RetryAfter(err), Err: err}
 	}
-	return outputs, nil
+	return outputs, err
 }
 
 func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.CloudEvent[payload]) (reply []byte, err error) {

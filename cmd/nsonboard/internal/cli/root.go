@@ -23,6 +23,7 @@ func Run(ctx context.Context, args []string) int {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
 	root.AddCommand(newServeCommand(), newVersionCommand())
+	root.AddCommand(newChartHookCommand())
 	root.SetArgs(args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		root.PrintErrln("nsonboard:", err)

@@ -1,0 +1,77 @@
+// Package charthook does the work of the Helm chart's jobs.
+package charthook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const retryDelay = time.Second
+
+// Hook runs a job against a cluster.
+type Hook struct {
+	client client.Client
+	out    io.Writer
+}
+
+// New returns a Hook that acts as the pod's ServiceAccount, or by KUBECONFIG, and reports its progress to out.
+func New(out io.Writer) (Hook, error) {
+	// The library logs only errors that it also returns.
+	ctrllog.SetLogger(logr.Discard())
+	access, err := config.GetConfig()
+	if err != nil {
+		return Hook{}, fmt.Errorf("find the cluster: %w", err)
+	}
+	access.WarningHandler = rest.NewWarningWriter(out, rest.WarningWriterOptions{Deduplicate: true})
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return Hook{}, fmt.Errorf("register the API types: %w", err)
+	}
+	c, err := client.New(access, client.Options{Scheme: scheme})
+	if err != nil {
+		return Hook{}, fmt.Errorf("make a Kubernetes client: %w", err)
+	}
+	return Hook{client: c, out: out}, nil
+}
+
+// retry calls step until it succeeds, is refused for what it sent, or ctx ends.
+func (h Hook) retry(ctx context.Context, step func() error) error {
+	var last error
+	for {
+		err := step()
+		switch {
+		case err == nil || refused(err):
+			return err
+		case ctx.Err() != nil:
+			return fmt.Errorf("gave up: %w", cmp.Or(last, err))
+		case last == nil || last.Error() != err.Error():
+			fmt.Fprintln(h.out, "Waiting:", err)
+		}
+		last = err
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryDelay):
+		}
+	}
+}
+
+// refused tells a verdict of validation or admission from rights that have yet to take effect.
+func refused(err error) bool {
+	reason := cause.Reason(cause.WithRule(err, nil))
+	return reason == cause.InvalidObject || reason == cause.Denied
+}

@@ -1,0 +1,66 @@
+groups:
+  - name: nsonboard
+    rules:
+      - alert: NsonboardNoLeader
+        expr: absent(nsonboard_namespaces)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of nsonboard leads, so no namespace is onboarded or repaired.
+      - alert: NsonboardNATSDisconnected
+        expr: nsonboard_nats_connected == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has no connection to NATS."
+      - alert: NsonboardPublishesFailing
+        expr: sum(rate(nsonboard_publish_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: JetStream does not confirm nsonboard's publishes.
+      - alert: NsonboardComponentNotReady
+        expr: max by (component) (nsonboard_component_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Component {{ $labels.component }} cannot work.
+      - alert: NsonboardNamespacesFailed
+        expr: max(nsonboard_namespaces{phase="Failed"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} namespaces have a failed part."
+      - alert: NsonboardBacklogStuck
+        expr: max by (component) (nsonboard_backlog) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Component {{ $labels.component }} has had unfinished parts for an hour, and now has {{ $value }}.
+      - alert: NsonboardRolloutHalted
+        expr: max by (component) (nsonboard_rollout_halted) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Failures have halted the rollout of Component {{ $labels.component }}.
+      - alert: NsonboardRemovalsHeld
+        expr: max by (component) (nsonboard_removals_held) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Removing Component {{ $labels.component }} from {{ $value }} namespaces waits for approval.
+      - alert: NsonboardAdmissionSlow
+        # The pod webhook is left out, as it holds requests on purpose.
+        expr: |
+          histogram_quantile(0.99, sum by (webhook, le) (
+            rate(nsonboard_admission_duration_seconds_bucket{webhook!="pods"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: One in a hundred calls of the {{ $labels.webhook }} webhook takes over 500 ms.
+      - alert: NsonboardCertificateExpiring
+        expr: nsonboard_certificate_expiry_timestamp_seconds - time() < 7 * 24 * 3600
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The webhook certificate of {{ $labels.instance }} ends within a week.

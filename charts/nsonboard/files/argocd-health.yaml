@@ -1,0 +1,41 @@
+# Health checks for Argo CD, as a patch for its argocd-cm ConfigMap.
+data:
+  resource.customizations.health.Namespace: |
+    local labels = obj.metadata.labels or {}
+    local phase = labels["nsonboard.dev/phase"]
+    local enabled = labels["nsonboard.dev/enabled"]
+    if phase == nil and enabled ~= "true" and enabled ~= "True" and enabled ~= "TRUE" then
+      return {status = "Healthy"}
+    end
+    for _, condition in ipairs((obj.status or {}).conditions or {}) do
+      if condition.type == "Onboarded" then
+        if phase == "Failed" then
+          return {status = "Degraded", message = condition.message}
+        elseif phase == "Active" and condition.status == "True" then
+          return {status = "Healthy", message = condition.message}
+        end
+        return {status = "Progressing", message = condition.message}
+      end
+    end
+    return {status = "Progressing", message = "Waiting for nsonboard"}
+  resource.customizations.health.nsonboard.dev_Component: |
+    local status = obj.status or {}
+    local conditions = {}
+    for _, condition in ipairs(status.conditions or {}) do
+      conditions[condition.type] = condition
+    end
+    local ready, rolledOut, held = conditions.Ready, conditions.RolledOut, conditions.RemovalsHeld
+    if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+      return {status = "Progressing", message = "Waiting for nsonboard"}
+    elseif obj.spec.suspend then
+      return {status = "Suspended", message = "spec.suspend is true"}
+    elseif ready.status ~= "True" then
+      return {status = "Degraded", message = ready.message}
+    elseif held ~= nil and held.status == "True" then
+      return {status = "Suspended", message = held.message}
+    elseif rolledOut ~= nil and rolledOut.reason == "Halted" then
+      return {status = "Degraded", message = rolledOut.message}
+    elseif rolledOut ~= nil and rolledOut.status ~= "True" then
+      return {status = "Progressing", message = rolledOut.message}
+    end
+    return {status = "Healthy", message = ready.message}

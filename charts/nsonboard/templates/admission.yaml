@@ -1,0 +1,107 @@
+{{- /* The same objects as webhook/registration.go makes, which a test checks. */ -}}
+{{- define "nsonboard.webhookMetadata" -}}
+name: nsonboard
+labels: {{- include "nsonboard.labels" . | nindent 2 }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/nsonboard
+{{- end -}}
+{{- $service := printf "name: nsonboard, namespace: %q" .Release.Namespace -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: namespaces.nsonboard.dev
+    clientConfig:
+      service: { {{- $service }}, path: /namespaces}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: "*"}
+    {{- if include "nsonboard.selectorFlag" . }}
+    objectSelector: {{ toJson .Values.selector }}
+    {{- else }}
+    objectSelector:
+      matchExpressions: [{key: nsonboard.dev/enabled, operator: Exists}]
+    {{- end }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    sideEffects: NoneOnDryRun
+    timeoutSeconds: 2
+    admissionReviewVersions: [v1]
+  - name: pods.nsonboard.dev
+    clientConfig:
+      service: { {{- $service }}, path: /pods}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: closed}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    admissionReviewVersions: [v1]
+  # For a few seconds after a gate opens, a pod that was already on its way still gets the new defaults.
+  - name: late-pods.nsonboard.dev
+    clientConfig:
+      service: { {{- $service }}, path: /pods}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: open}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
+    admissionReviewVersions: [v1]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: components.nsonboard.dev
+    clientConfig:
+      service: { {{- $service }}, path: /components}
+    rules:
+      - {apiGroups: [nsonboard.dev], apiVersions: [v1alpha1], resources: [components], operations: [CREATE, UPDATE, DELETE], scope: "*"}
+    matchConditions:
+      - name: spec-changes
+        expression: request.operation != 'UPDATE' || object.spec != oldObject.spec
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    admissionReviewVersions: [v1]
+---
+{{- $paused := "(%[1]s == null ? '' : %[1]s.metadata.?annotations[?'nsonboard.dev/paused'].orValue(''))" }}
+{{- $gate := "(%[1]s == null ? '' : %[1]s.metadata.?labels[?'nsonboard.dev/gate'].orValue(''))" }}
+{{- $administrator := "authorizer.group('nsonboard.dev').resource('components').check('update').allowed()" }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsonboard
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelled out: this field is replaced whole, so they would show as drift.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces, namespaces/status, namespaces/finalize]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+  validations:
+    - expression: >-
+        {{ printf $paused "object" }} in ['', {{ printf $paused "oldObject" }}] || {{ $administrator }}
+      reason: Forbidden
+      message: only someone who may update Components can set the annotation nsonboard.dev/paused
+    - expression: >-
+        oldObject == null || {{ printf $gate "object" }} == {{ printf $gate "oldObject" }} || {{ $administrator }}
+      reason: Forbidden
+      message: only someone who may update Components can change the label nsonboard.dev/gate
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsonboard
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  policyName: nsonboard
+  validationActions: [Deny]

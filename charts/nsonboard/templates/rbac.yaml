@@ -1,0 +1,67 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: nsonboard
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsonboard
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+rules:
+  # Its own work.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [nsonboard.dev], resources: [components], verbs: [get, list, watch, patch, update]}
+  - {apiGroups: [nsonboard.dev], resources: [components/status], verbs: [patch, update]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- with .Values.components }}
+  - {apiGroups: [nsonboard.dev], resources: [components], verbs: [create], resourceNames: {{ keys . | sortAlpha | toJson }}}
+  {{- end }}
+  # What Components may provision.
+  {{- $manage := "[get, list, watch, create, patch, delete]" }}
+  - {apiGroups: [""], resources: [serviceaccounts, limitranges, resourcequotas, configmaps], verbs: {{ $manage }}}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: {{ $manage }}}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: {{ $manage }}}
+  {{- /* With no resourceNames the rule would cover every role. */}}
+  {{- with .Values.rbac.bindableClusterRoles }}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [bind], resourceNames: {{ toJson . }}}
+  {{- end }}
+  {{- range .Values.rbac.extraRules }}
+  - {{ toJson . }}
+  {{- end }}
+---
+{{ include "nsonboard.binding" (dict "root" . "name" "nsonboard") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsonboard-aggregated
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels: {nsonboard.dev/aggregate-to-nsonboard: "true"}
+---
+{{ include "nsonboard.binding" (dict "root" . "name" "nsonboard-aggregated") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nsonboard
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
+  {{- with .Values.rbac.hookSecrets }}
+  - {apiGroups: [""], resources: [secrets], verbs: [get], resourceNames: {{ toJson . }}}
+  {{- end }}
+---
+{{ include "nsonboard.binding" (dict "root" . "name" "nsonboard" "namespace" .Release.Namespace) }}

@@ -1,0 +1,96 @@
+package install
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/diff"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+	"github.com/nsonboard/nsonboard/webhook"
+)
+
+const serviceURL = "https://nsonboard.nsonboard.svc"
+
+var serviceReference = regexp.MustCompile(`"service":\{"name":"(\w+)","namespace":"(\w+)","path":"([^"]+)"\}`)
+
+// stored returns the object as the API server would keep it, with a Service written as its URL and no metadata.
+func stored(s *scenario.Scenario, object client.Object) string {
+	s.T.Helper()
+	text, err := json.Marshal(object)
+	s.Must(err)
+	var plain unstructured.Unstructured
+	s.Must(plain.UnmarshalJSON(serviceReference.ReplaceAll(text, []byte(`"url":"https://$1.$2.svc$3"`))))
+	plain.SetName(s.Name(plain.GetName()))
+	s.Must(s.Admin.Create(s.Context(), &plain, client.DryRunAll))
+	delete(plain.Object, "metadata")
+	text, err = json.MarshalIndent(plain.Object, "", "  ")
+	s.Must(err)
+	return string(text)
+}
+
+func TestChartRegistersWhatInstallDoes(t *testing.T) {
+	s := scenario.Shared(t)
+	for _, c := range []struct {
+		values, selector string
+		failClosed       bool
+	}{
+		{values: ""},
+		{values: "selector: {matchLabels: {}}"},
+		{values: "webhook: {failurePolicy: Fail}", failClosed: true},
+		{values: "selector: {matchExpressions: [{key: tier, operator: In, values: [a]}]}", selector: "tier=a"},
+	} {
+		selector, err := marks.NewSelector(c.selector, "nsonboard")
+		s.Must(err)
+		want := webhook.Registration(webhook.Options{Selector: selector, FailClosed: c.failClosed}, serviceURL, nil)
+		var got rendered
+		for _, object := range render(t, c.values) {
+			if object.GroupVersionKind().Group == admissionv1.GroupName {
+				got = append(got, object)
+			}
+		}
+		if len(got) != len(want) {
+			t.Fatalf("the chart has %d admission objects, and --install %d", len(got), len(want))
+		}
+		for _, object := range want {
+			kind := object.GetObjectKind().GroupVersionKind().Kind
+			if chart, install := stored(s, got.only(kind)[0]), stored(s, object); chart != install {
+				t.Errorf("with the values %q, templates/admission.yaml (-) and webhook/registration.go (+) differ in the %s:\n%s",
+					c.values, kind, diff.Diff(strings.Split(chart, "\n"), strings.Split(install, "\n")))
+			}
+		}
+	}
+}
+
+func TestServerAndWebhookGetTheSameSelector(t *testing.T) {
+	objects := render(t, `selector:
+  matchLabels: {example.com/tenant: "true", empty: ""}
+  matchExpressions:
+    - {key: tier, operator: In, values: [a, b]}
+    - {key: env, operator: NotIn, values: [test]}
+    - {key: owner, operator: Exists}
+    - {key: retired, operator: DoesNotExist}`)
+	want, err := metav1.LabelSelectorAsSelector(
+		find[admissionv1.MutatingWebhookConfiguration](t, objects, "MutatingWebhookConfiguration").Webhooks[0].ObjectSelector)
+	must(t, err)
+	var flag string
+	for _, arg := range find[appsv1.Deployment](t, objects, "Deployment").Spec.Template.Spec.Containers[0].Args {
+		if value, found := strings.CutPrefix(arg, "--selector="); found {
+			flag = value
+		}
+	}
+	got, err := labels.Parse(flag)
+	must(t, err)
+	if got.String() != want.String() || want.Empty() {
+		t.Errorf("the server selects %q, and the webhook %q", got, want)
+	}
+}

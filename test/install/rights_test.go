@@ -1,0 +1,150 @@
+package install
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+const serverAccount = "system:serviceaccount:nsonboard:nsonboard"
+
+// applyRights installs the chart's CRD and RBAC objects, hooks included.
+func applyRights(s *scenario.Scenario, values string) {
+	s.T.Helper()
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: nsonboard}}")
+	for _, object := range render(s.T, values).only("CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding") {
+		s.Must(s.Admin.ApplyObject(s.Context(), object))
+	}
+	s.Kubectl("wait", "--for", "condition=Established", "crd/components.nsonboard.dev")
+}
+
+func TestServerWorksWithTheChartsRights(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
+	applyRights(s, "")
+	account, err := s.ControlPlane.User(serverAccount)
+	s.Must(err)
+	serve(s, harness.ServerOptions{As: account, NoInstall: true, Args: []string{"--leader-elect", "--sweep-interval=1s"}})
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: platform}}")
+
+	s.Run("the default kinds", defaultKinds)
+	s.Run("missing rules pasted into a value", func(s *scenario.Scenario) {
+		pastingMends(s, "kind", "{apiVersion: v1, kind: PodTemplate, metadata: {name: a}, template: {spec: {containers: [{name: a, image: a}]}}}",
+			func(rules string) { applyRights(s, "rbac: {extraRules: "+rules+"}") })
+	})
+	s.Run("missing rules pasted into an aggregated role", func(s *scenario.Scenario) {
+		pastingMends(s, "role", `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: admin},
+			roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}}`,
+			func(rules string) {
+				s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, rules: %s,
+					metadata: {name: more, labels: {nsonboard.dev/aggregate-to-nsonboard: "true"}}}`, rules)
+			})
+	})
+	s.Run("a named copy source", copySource)
+	s.Run("a named ServiceAccount", impersonation)
+	s.Run("a named hook key", hookKey)
+}
+
+func defaultKinds(s *scenario.Scenario) {
+	namespace := s.Namespace("defaults")
+	component := s.Component("defaults", `resources:
+- manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}
+- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: a}}
+- manifest: {apiVersion: v1, kind: LimitRange, metadata: {name: a}}
+- manifest: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}}
+- forEach: "['view', 'edit']"
+  manifest:
+    apiVersion: rbac.authorization.k8s.io/v1
+    kind: RoleBinding
+    metadata: {name: '${item}'}
+    roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: '${item}'}`)
+	s.WaitPhase(namespace, harness.Active)
+	s.Delete(scenario.RoleBinding(namespace, "edit"))
+	s.WaitObject(scenario.RoleBinding(namespace, "edit"))
+	s.Delete(scenario.Component(component))
+	s.WaitGone(scenario.Component(component), scenario.RoleBinding(namespace, "edit"))
+	if refusals := s.Logs("forbidden"); len(refusals) > 0 {
+		s.T.Errorf("the server was refused: %v", refusals)
+	}
+}
+
+// pastingMends wants the Component to lack a right, and the rules in its status to be enough.
+func pastingMends(s *scenario.Scenario, name, manifest string, grant func(rules string)) {
+	namespace := s.Namespace(name)
+	component := s.Component(name, "resources: [manifest: "+manifest+"]")
+	grant(missingRules(s, component))
+	s.WaitPart(namespace, component, harness.Active)
+	s.WaitField(scenario.Component(component), ".status.missingRules", "")
+	s.Delete(scenario.Component(component))
+	s.WaitGone(scenario.Component(component))
+}
+
+func missingRules(s *scenario.Scenario, component string) (text string) {
+	s.T.Helper()
+	s.Eventually("missing rules", func() error {
+		rules, found, err := unstructured.NestedSlice(s.Get(scenario.Component(component)).Object, "status", "missingRules")
+		if !found {
+			return errors.Join(errors.New("there are none"), err)
+		}
+		encoded, err := json.Marshal(rules)
+		text = string(encoded)
+		return err
+	})
+	return text
+}
+
+// copySource follows the install page: no cluster-wide right on Secrets is needed.
+func copySource(s *scenario.Scenario) {
+	values := regexp.MustCompile("(?s)```yaml\n(rbac:\n  copySources.*?)```").FindStringSubmatch(read(s.T, "docs", "install.md"))[1]
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: platform}, data: {key: b25l}}")
+	applyRights(s, values)
+	_, err := applyHook(s, values)
+	s.Must(err)
+	copied := scenario.Secret(s.Namespace("copy"), "registry")
+	s.WaitField(copied, ".data.key", "b25l")
+	s.Patch(scenario.Secret("platform", "registry"), "data: {key: dHdv}")
+	s.WaitField(copied, ".data.key", "dHdv")
+
+	for _, scope := range []string{"--namespace=platform", "--all-namespaces"} {
+		_, err := s.Admin.Kubectl(s.Context(), "get", "secrets", scope, "--as", serverAccount)
+		s.Refused(err, "Forbidden")
+	}
+}
+
+func impersonation(s *scenario.Scenario) {
+	s.Grant("system:serviceaccount:platform:writer", `[{apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch, delete]}]`)
+	namespace := s.Namespace("impersonation")
+	component := s.Component("service", `serviceAccountRef: {namespace: platform, name: writer}
+resources: [manifest: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {clusterIP: None}}]`)
+	s.Must(scenario.Contains(missingRules(s, component), "impersonate", "writer"))
+	applyRights(s, "rbac: {impersonate: [{namespace: platform, name: writer}]}")
+	s.WaitPart(namespace, component, harness.Active)
+
+	_, err := s.Admin.Kubectl(s.Context(), "auth", "can-i", "impersonate", "serviceaccounts/default", "-n", "platform", "--as", serverAccount)
+	s.Refused(err, "no")
+}
+
+func hookKey(s *scenario.Scenario) {
+	receiver := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer receiver.Close()
+	ca, err := cert.EncodeCertificates(receiver.Certificate())
+	s.Must(err)
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: hook-key, namespace: nsonboard}, stringData: {key: whsec_%s}}",
+		base64.StdEncoding.EncodeToString(make([]byte, 32)))
+	namespace := s.Namespace("hook")
+	component := s.Component("hook", fmt.Sprintf("hooks: [{name: a, url: %q, caBundle: %q, secretRef: {name: hook-key}}]", receiver.URL, ca))
+	s.Must(scenario.Contains(missingRules(s, component), "secrets", "hook-key"))
+	applyRights(s, "rbac: {hookSecrets: [hook-key]}")
+	s.WaitPart(namespace, component, harness.Active)
+}

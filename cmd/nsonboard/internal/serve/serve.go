@@ -38,6 +38,7 @@ type process struct {
 	// client reads from the API server, not from a cache.
 	client client.Client
 	queue  *queue.Client
+	lease  leaseClock
 }
 
 // Run serves until ctx ends, and then shuts down in order: the work first, and NATS last.
@@ -106,6 +107,7 @@ func (p *process) run(ctx context.Context) error {
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return p.client.RESTMapper(), nil },
 		Metrics:        metricsserver.Options{BindAddress: p.MetricsListen}, HealthProbeBindAddress: p.HealthListen, PprofBindAddress: p.PprofListen,
 		LeaderElection: p.LeaderElect, LeaderElectionID: "nsonboard", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElectionConfig: p.lease.observe(p.config), LeaseDuration: new(leaseDuration),
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}
 	ctrlmetrics.Registry.MustRegister(metrics.All()...)
@@ -146,7 +148,7 @@ func (p *process) prepareCluster(ctx context.Context) error {
 
 func (p *process) addController(mgr manager.Manager) error {
 	provisioner, err := controller.New(controller.Options{
-		REST: p.config, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
+		REST: p.lease.fence(p.config), Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
 		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval,
 		AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == "",
 	})
@@ -164,5 +166,5 @@ func (p *process) addController(mgr manager.Manager) error {
 		}
 		return nil
 	}
-	return errors.Join(mgr.Add(provisioner), mgr.AddReadyzCheck("provisioner", started))
+	return errors.Join(mgr.Add(provisioner), mgr.Add(&p.lease), mgr.AddReadyzCheck("provisioner", started))
 }

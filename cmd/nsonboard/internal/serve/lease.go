@@ -1,0 +1,89 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+const (
+	// leaseDuration is how long the others wait for a renewal before they take over.
+	leaseDuration = 15 * time.Second
+	// leaseTrusted ends a second sooner, to leave time for a request that is on its way.
+	leaseTrusted = leaseDuration - time.Second
+)
+
+var errLeaseOverdue = errors.New("leader election lost: the lease was not renewed in time, so another replica may lead")
+
+// leaseClock stops a leader whose lease may have run out. The election alone would let one
+// that wakes from a stall work on, from stale caches and beside its successor, for ten seconds.
+type leaseClock struct {
+	// renewed is when the latest renewal that worked was sent.
+	renewed atomic.Pointer[time.Time]
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
+
+// observe returns a config for the election, through which the clock sees each renewal.
+func (c *leaseClock) observe(config *rest.Config) *rest.Config {
+	return wrapped(config, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
+		sent := time.Now()
+		response, err := next.RoundTrip(request)
+		if err == nil && response.StatusCode < http.StatusMultipleChoices && request.Method != http.MethodGet && isLease(request) {
+			c.renewed.Store(&sent)
+		}
+		return response, err
+	})
+}
+
+func isLease(request *http.Request) bool {
+	return strings.Contains(request.URL.Path, "/apis/coordination.k8s.io/")
+}
+
+// fence returns a config that sends nothing once the lease is overdue. That stops hooks too: each call first reads its key.
+func (c *leaseClock) fence(config *rest.Config) *rest.Config {
+	return wrapped(config, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
+		if c.overdue() {
+			if request.Body != nil {
+				return nil, errors.Join(errLeaseOverdue, request.Body.Close())
+			}
+			return nil, errLeaseOverdue
+		}
+		return next.RoundTrip(request)
+	})
+}
+
+func wrapped(config *rest.Config, send func(http.RoundTripper, *http.Request) (*http.Response, error)) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) { return send(next, request) })
+	})
+	return config
+}
+
+func (c *leaseClock) overdue() bool {
+	renewed := c.renewed.Load()
+	return renewed != nil && time.Since(*renewed) > leaseTrusted
+}
+
+// Start ends the process once the lease is overdue, so that it takes no more of its successor's messages.
+// The manager calls it on the leader only.
+func (c *leaseClock) Start(ctx context.Context) error {
+	ticker := time.NewTicker(250 * time.Millisecond)
+	defer ticker.Stop()
+	for !c.overdue() {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+	}
+	return errLeaseOverdue
+}

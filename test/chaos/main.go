@@ -16,7 +16,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 )
@@ -38,6 +40,7 @@ func main() {
 	flag.StringVar(&o.results, "results", "", "file to add each outcome to; its seeds are not run again, and count in the report")
 	flag.BoolVar(&o.plant, "plant", false, "also show that the checker catches a build that swallows an error")
 	flag.Parse()
+	klog.SetLogger(logr.Discard()) // client-go logs broken connections, which are this program's trade
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := run(ctx, o)
@@ -118,7 +121,7 @@ func (c *campaign) runLane(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, closePlane()) }()
 	for seed, ok := c.next(); ok; seed, ok = c.next() {
 		if plane == nil {
-			if plane, err = harness.StartControlPlane(ctx, harness.ControlPlaneOptions{}); err != nil {
+			if plane, err = startControlPlane(ctx); err != nil {
 				return err
 			}
 		}

@@ -33,7 +33,7 @@ func catchPlant(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	plane, err := harness.StartControlPlane(ctx, harness.ControlPlaneOptions{})
+	plane, err := startControlPlane(ctx)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -32,6 +33,18 @@ type rig struct {
 	nats     harness.NATSCluster
 	replicas []*replica
 	js       jetstream.JetStream
+}
+
+// startControlPlane turns off APIs that the workload does not use: each costs time at every start and every namespace's deletion.
+func startControlPlane(ctx context.Context) (*harness.ControlPlane, error) {
+	unused := []string{
+		"autoscaling/v1", "autoscaling/v2", "batch/v1", "policy/v1", "certificates.k8s.io/v1",
+		"apps/v1/daemonsets", "apps/v1/deployments", "apps/v1/replicasets", "apps/v1/statefulsets",
+		"networking.k8s.io/v1/ingresses", "networking.k8s.io/v1/networkpolicies", "storage.k8s.io/v1/csistoragecapacities",
+	}
+	return harness.StartControlPlane(ctx, harness.ControlPlaneOptions{
+		APIServerArgs: []string{"--runtime-config=" + strings.Join(unused, "=false,") + "=false"},
+	})
 }
 
 func (r *rig) start(ctx context.Context, binary string) (err error) {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/test/chaos/check"
@@ -169,7 +170,7 @@ func (r *rig) tidy(ctx context.Context) error {
 	return errors.Join(err, r.checker.Tidy(queued))
 }
 
-// removeWorkload deletes the Components, which must take all of theirs along and nothing else, and then the namespaces.
+// removeWorkload deletes the Components, which must take all of theirs along and nothing else, and then opts the namespaces out.
 func (r *rig) removeWorkload(ctx context.Context) error {
 	admin := r.plane.Admin
 	r.checker.Note("deleting the Components")
@@ -180,19 +181,28 @@ func (r *rig) removeWorkload(ctx context.Context) error {
 			return fmt.Errorf("delete Component %s: %w", name, err)
 		}
 	}
-	err := harness.Poll(ctx, healWithin, func(context.Context) error {
-		return errors.Join(r.checker.NoComponents(), r.checker.Healed(), r.checker.Tidy(nil))
-	})
-	if err != nil {
-		return &check.ViolationError{Invariant: check.Heals, Detail: fmt.Sprintf("the Components were deleted; %v", err)}
+	if err := r.awaitRest(ctx, "the Components were deleted", r.checker.NoComponents); err != nil {
+		return err
 	}
+	// Opting out costs the control plane far less than deleting.
+	optOut := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {%q: null}}}`, harness.EnabledLabel))
 	for _, name := range r.checker.Names() {
 		err := r.persist(ctx, func(ctx context.Context) error {
-			return client.IgnoreNotFound(admin.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+			return client.IgnoreNotFound(admin.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, optOut))
 		})
 		if err != nil {
-			return fmt.Errorf("delete namespace %s: %w", name, err)
+			return fmt.Errorf("opt %s out: %w", name, err)
 		}
+	}
+	return r.awaitRest(ctx, "the namespaces opted out", r.checker.NoneEnabled)
+}
+
+func (r *rig) awaitRest(ctx context.Context, after string, seen func() error) error {
+	err := harness.Poll(ctx, healWithin, func(context.Context) error {
+		return errors.Join(seen(), r.checker.Healed(), r.checker.Tidy(nil))
+	})
+	if err != nil {
+		return &check.ViolationError{Invariant: check.Heals, Detail: fmt.Sprintf("%s; %v", after, err)}
 	}
 	return nil
 }

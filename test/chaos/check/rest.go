@@ -85,6 +85,18 @@ func (c *Checker) NoComponents() error {
 	return nil
 }
 
+// NoneEnabled returns nil once every namespace has opted out or is being deleted.
+func (c *Checker) NoneEnabled() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.names {
+		if ns := c.namespace(name); ns != nil && enabled(ns) {
+			return fmt.Errorf("%s is still enabled", name)
+		}
+	}
+	return nil
+}
+
 func joined(problems []string) error {
 	if slices.Sort(problems); len(problems) > 0 {
 		return errors.New(strings.Join(problems, "\n"))

@@ -99,3 +99,12 @@ func Message(text string) string {
 	}
 	return strings.ToValidUTF8(text, "")
 }
+
+// Brief shortens a user's text that an error quotes.
+func Brief(text string) string {
+	const most = 80
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}

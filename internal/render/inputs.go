@@ -51,7 +51,7 @@ func inputsOf(set map[string]string) map[string]string {
 func (r *Revision) Hash(ns Namespace) marks.Hash {
 	text := strconv.AppendQuote(make([]byte, 0, 256), ns.UID)
 	for _, p := range r.parameters {
-		value, given := p.lookup(ns)
+		value, given := p.Lookup(ns.Labels, ns.Annotations)
 		text = strconv.AppendQuote(strconv.AppendBool(text, given), value)
 	}
 	if r.readsLabels {

@@ -164,7 +164,7 @@ func (p *rendering) place(res *resource, content *unstructured.Unstructured) (Re
 			return at, fmt.Errorf("metadata.name: %s gives no text", res.name)
 		}
 		if problems := nameRule(at.Kind)(at.Name); len(problems) > 0 {
-			return at, fmt.Errorf("metadata.name: %q: %s", brief(at.Name), problems[0])
+			return at, fmt.Errorf("metadata.name: %q: %s", cause.Brief(at.Name), problems[0])
 		}
 	}
 	namespaced, err := p.Namespaced(res.kind)
@@ -178,7 +178,7 @@ func (p *rendering) place(res *resource, content *unstructured.Unstructured) (Re
 	case namespaced:
 		at.Namespace = content.GetNamespace()
 		if problems := validation.IsDNS1123Label(at.Namespace); len(problems) > 0 {
-			return at, fmt.Errorf("metadata.namespace: %q: %s", brief(at.Namespace), problems[0])
+			return at, fmt.Errorf("metadata.namespace: %q: %s", cause.Brief(at.Namespace), problems[0])
 		}
 	}
 	content.SetNamespace(at.Namespace)

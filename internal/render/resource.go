@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -54,7 +55,7 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 		}
 		e, err := names.compileAs(source, kind, description)
 		if err != nil {
-			errs = append(errs, field.Invalid(path.Child(name), brief(source), err.Error()))
+			errs = append(errs, field.Invalid(path.Child(name), cause.Brief(source), err.Error()))
 		}
 		return e
 	}
@@ -83,7 +84,7 @@ func (r *resource) readManifest() (map[string]any, *field.Path, field.ErrorList)
 		r.spec.Manifest.Raw, err = json.Marshal(manifest)
 	}
 	if err != nil {
-		return nil, nil, field.ErrorList{field.Invalid(path, brief(string(r.spec.Manifest.Raw)), "must be an object: "+err.Error())}
+		return nil, nil, field.ErrorList{field.Invalid(path, cause.Brief(string(r.spec.Manifest.Raw)), "must be an object: "+err.Error())}
 	}
 	return manifest, path, nil
 }

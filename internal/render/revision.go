@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/params"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -28,7 +30,7 @@ type Revision struct {
 	// Spec holds those fields alone. The others take effect everywhere at once.
 	Spec v1alpha1.ComponentSpec
 
-	parameters       []parameter
+	parameters       []params.Parameter
 	resources        []*resource
 	readsLabels      bool
 	readsAnnotations bool
@@ -93,7 +95,7 @@ func checkHook(hook v1alpha1.Hook, taken *[]string, path *field.Path) field.Erro
 		errs = append(errs, field.Forbidden(path.Child("url"), "must hold no user or password: calls are signed with secretRef"))
 	}
 	if hook.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(hook.CABundle)) {
-		errs = append(errs, field.Invalid(path.Child("caBundle"), brief(hook.CABundle), "holds no PEM certificate"))
+		errs = append(errs, field.Invalid(path.Child("caBundle"), cause.Brief(hook.CABundle), "holds no PEM certificate"))
 	}
 	if t := hook.Timeout; t != nil && (t.Duration <= 0 || t.Duration > MaxHookTimeout) {
 		errs = append(errs, field.Invalid(path.Child("timeout"), t.Duration.String(), "must be more than 0 and at most "+MaxHookTimeout.String()))
@@ -103,7 +105,7 @@ func checkHook(hook v1alpha1.Hook, taken *[]string, path *field.Path) field.Erro
 
 func checkWith(check func(string) []string, value string, path *field.Path) field.ErrorList {
 	if problems := check(value); len(problems) > 0 {
-		return field.ErrorList{field.Invalid(path, brief(value), problems[0])}
+		return field.ErrorList{field.Invalid(path, cause.Brief(value), problems[0])}
 	}
 	return nil
 }

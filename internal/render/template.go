@@ -8,6 +8,8 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
 )
 
 // node is a compiled part of a manifest. Expressions fill the parsed tree, and
@@ -65,7 +67,7 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 	compiled := &textNode{path: path}
 	segments, err := scan(text)
 	if err != nil {
-		*errs = append(*errs, field.Invalid(path, brief(text), err.Error()))
+		*errs = append(*errs, field.Invalid(path, cause.Brief(text), err.Error()))
 	}
 	for _, part := range segments {
 		if !part.expression {
@@ -78,7 +80,7 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 			err = fmt.Errorf("a value of type %s cannot be part of a text", e.output)
 		}
 		if err != nil {
-			*errs = append(*errs, field.Invalid(path, brief("${"+part.text+"}"), err.Error()))
+			*errs = append(*errs, field.Invalid(path, cause.Brief("${"+part.text+"}"), err.Error()))
 		}
 		compiled.pieces = append(compiled.pieces, piece{expression: e})
 	}
@@ -109,7 +111,7 @@ func (n mapNode) render(run *evaluation) (any, error) {
 			return nil, err
 		}
 		if _, taken := fields[key]; taken {
-			return nil, fmt.Errorf("%s: the key %q comes twice", entry.key.path, brief(key))
+			return nil, fmt.Errorf("%s: the key %q comes twice", entry.key.path, cause.Brief(key))
 		}
 		if fields[key], err = entry.value.render(run); err != nil {
 			return nil, err
@@ -162,13 +164,4 @@ func (p piece) text(run *evaluation) (string, error) {
 		return "", fmt.Errorf("%s: a value of type %s cannot be part of a text", p.expression.source, value.Type().TypeName())
 	}
 	return string(text), nil
-}
-
-// brief shortens a value for an error message.
-func brief(text string) string {
-	const most = 80
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }

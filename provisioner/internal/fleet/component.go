@@ -12,9 +12,6 @@ import (
 	"go.uber.org/zap"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/metrics"
@@ -65,15 +62,7 @@ type component struct {
 
 func (f *Fleet) mirrorComponents() *mirror.Mirror[v1alpha1.Component] {
 	return mirror.New(mirror.Config[v1alpha1.Component]{
-		Source: mirror.Source{
-			List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				list := &v1alpha1.ComponentList{}
-				return list, f.Components.List(ctx, list, client.Limit(options.Limit), client.Continue(options.Continue))
-			},
-			Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-				return f.Components.Watch(ctx, &v1alpha1.ComponentList{}, &client.ListOptions{Raw: &options})
-			},
-		},
+		Source: mirror.FromList(f.Components, &v1alpha1.ComponentList{}, ""),
 		Trim: func(object metav1.Object) *v1alpha1.Component {
 			c, _ := object.(*v1alpha1.Component)
 			return c

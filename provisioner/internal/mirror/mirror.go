@@ -88,6 +88,17 @@ func (m *Mirror[T]) Get(key Key) *T {
 	return m.entries[key].value
 }
 
+// All returns what is kept of every object, in no order. Callers must not change them.
+func (m *Mirror[T]) All() []*T {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	all := make([]*T, 0, len(m.entries))
+	for _, known := range m.entries {
+		all = append(all, known.value)
+	}
+	return all
+}
+
 // Write makes a request that returns the object as stored, and takes the
 // answer in ahead of the watch. Requests for one object go one at a time.
 func (m *Mirror[T]) Write(key Key, request func() (metav1.Object, error)) error {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Client is any typed, dynamic or metadata client of client-go. L is its list type.
@@ -21,6 +22,23 @@ func From[L runtime.Object](client Client[L]) Source {
 			return client.List(ctx, options)
 		},
 		Watch: client.Watch,
+	}
+}
+
+// FromList returns the Source of the objects that an empty list stands for, in one namespace or, for "", in all.
+func FromList(c client.WithWatch, empty client.ObjectList, namespace string) Source {
+	newList := func() client.ObjectList {
+		list, _ := empty.DeepCopyObject().(client.ObjectList)
+		return list
+	}
+	return Source{
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list := newList()
+			return list, c.List(ctx, list, &client.ListOptions{Namespace: namespace, Limit: options.Limit, Continue: options.Continue, Raw: &options})
+		},
+		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return c.Watch(ctx, newList(), &client.ListOptions{Namespace: namespace, Raw: &options})
+		},
 	}
 }
 

@@ -75,6 +75,23 @@ func Parts(ns *corev1.Namespace) []Part {
 	return parts
 }
 
+// PartOf returns a Component's part, which has no Phase if the namespace is nil or has none.
+func PartOf(ns *corev1.Namespace, component string) Part {
+	if ns != nil {
+		for _, p := range Parts(ns) {
+			if p.Component == component {
+				return p
+			}
+		}
+	}
+	return Part{}
+}
+
+// Leaving reports whether the part's removal is under way, held or failing.
+func (p Part) Leaving() bool {
+	return p.Phase == v1alpha1.PhaseRemoving || (p.Phase == v1alpha1.PhaseFailed && p.Hash == Removal)
+}
+
 func phaseOf(c corev1.NamespaceCondition) v1alpha1.Phase {
 	switch {
 	case c.Status == corev1.ConditionTrue:

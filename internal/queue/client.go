@@ -30,6 +30,8 @@ type Config struct {
 	InProcess interface{ InProcessConn() (net.Conn, error) }
 	// Name is how the connection shows in NATS's reports.
 	Name string
+	// InboxPrefix, if set, starts the subjects of replies in place of _INBOX.
+	InboxPrefix string
 
 	CredsFile, NKeyFile, TokenFile string
 	CAFile, CertFile, KeyFile      string
@@ -68,6 +70,9 @@ func Connect(cfg Config, log *zap.Logger) (*Client, error) {
 		nats.ConnectHandler(c.cameUp), nats.ReconnectHandler(c.cameUp),
 		nats.DisconnectErrHandler(c.wentDown), nats.ReconnectErrHandler(c.wentDown),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.logNew("NATS reported an error", err) }))
+	if cfg.InboxPrefix != "" {
+		options = append(options, nats.CustomInboxPrefix(cfg.InboxPrefix))
+	}
 	if cfg.InProcess != nil {
 		options = append(options, nats.InProcessServer(cfg.InProcess))
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Delivery is one delivery of a message.
+// Delivery is one delivery of a message. One made outside this package has no message, and answering it does nothing.
 type Delivery struct {
 	Work Work
 	// Attempt counts the message's deliveries, from 1.
@@ -31,14 +31,28 @@ func newDelivery(msg jetstream.Msg) *Delivery {
 	return d
 }
 
+// Local reports whether no message stands behind the Delivery.
+func (d *Delivery) Local() bool { return d.msg == nil }
+
 // Ack takes the message out of the stream.
-func (d *Delivery) Ack() error { return d.msg.Ack() }
+func (d *Delivery) Ack() error { return d.answer(jetstream.Msg.Ack) }
 
 // Nak asks for the message again after a delay.
-func (d *Delivery) Nak(delay time.Duration) error { return d.msg.NakWithDelay(delay) }
+func (d *Delivery) Nak(delay time.Duration) error {
+	return d.answer(func(msg jetstream.Msg) error { return msg.NakWithDelay(delay) })
+}
 
 // Terminate takes the message out of the stream, and JetStream's advisory gives the reason.
-func (d *Delivery) Terminate(reason string) error { return d.msg.TermWithReason(reason) }
+func (d *Delivery) Terminate(reason string) error {
+	return d.answer(func(msg jetstream.Msg) error { return msg.TermWithReason(reason) })
+}
 
 // KeepAlive starts AckWait again.
-func (d *Delivery) KeepAlive() error { return d.msg.InProgress() }
+func (d *Delivery) KeepAlive() error { return d.answer(jetstream.Msg.InProgress) }
+
+func (d *Delivery) answer(send func(jetstream.Msg) error) error {
+	if d.Local() {
+		return nil
+	}
+	return send(d.msg)
+}

@@ -83,6 +83,8 @@ type Work struct {
 	// Hash and Params are for an external subscriber, whose Report repeats UID and Hash.
 	Hash   string            `json:"hash,omitempty"`
 	Params map[string]string `json:"params,omitempty"`
+	// ResourceVersion is the Namespace's, so that a subscriber can tell that its watch lags. It is empty if the Namespace is gone.
+	ResourceVersion string `json:"resourceVersion,omitempty"`
 }
 
 // Failure says why a part is being redelivered, since a NAK cannot.

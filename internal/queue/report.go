@@ -3,6 +3,7 @@ package queue
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -34,6 +35,10 @@ type Report struct {
 	// Attempt and RetryIn go into the part's Failure.
 	Attempt int    `json:"attempt,omitempty"`
 	RetryIn string `json:"retryIn,omitempty"`
+	// Replica names the process. Its failure outranks the success of any other
+	// for ValidForSeconds, so that a part is not Active while one replica cannot serve it.
+	Replica         string `json:"replica,omitempty"`
+	ValidForSeconds int    `json:"validForSeconds,omitempty"`
 }
 
 // The first word of the answer to a report.
@@ -43,32 +48,43 @@ const (
 	answerRefused  = "refused"
 )
 
-// SendReport waits for the leader to take the report. Accepted is false for one that is out of date.
-func (c *Client) SendReport(ctx context.Context, report Report) (accepted bool, err error) {
+const (
+	// maxOpenReports bounds the reports that are taken at once.
+	maxOpenReports = 64
+	maxReplicaName = 512
+)
+
+// SendReport waits for the leader to take the report. That it was out of date, and ignored, is no error.
+func (c *Client) SendReport(ctx context.Context, report Report) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("report %s: %w", report.Key, err)
+		}
+	}()
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	subject, err := report.subject(reportPrefix)
 	if err != nil {
-		return false, fmt.Errorf("report %s: %w", report.Key, err)
+		return err
 	}
 	data, err := json.Marshal(report)
 	if err != nil {
-		return false, fmt.Errorf("report %s: %w", report.Key, err)
+		return err
+	}
+	if err := c.up(); err != nil {
+		return err
 	}
 	answer, err := c.conn.RequestWithContext(ctx, subject, data)
-	if err != nil {
-		return false, fmt.Errorf("report %s: %w", report.Key, err)
+	if err == nil && strings.HasPrefix(string(answer.Data), answerRefused) {
+		return errors.New(string(answer.Data))
 	}
-	if strings.HasPrefix(string(answer.Data), answerRefused) {
-		return false, fmt.Errorf("report %s: %s", report.Key, answer.Data)
-	}
-	return string(answer.Data) == answerAccepted, nil
+	return err
 }
 
-// ServeReports passes each report to take, one at a time, until ctx ends.
+// ServeReports passes each report to take, several at once, until ctx ends.
 // Take returns why it ignored one. Refuse gets those that cannot be read.
 func (c *Client) ServeReports(ctx context.Context, take func(Report) error, refuse func(Key, error)) error {
-	subscription, err := c.conn.Subscribe(reportPrefix+"*.*", func(msg *nats.Msg) {
+	serve := func(msg *nats.Msg) {
 		answer := answerAccepted
 		if report, err := decodeReport(msg); err != nil {
 			refuse(report.Key, err)
@@ -82,12 +98,27 @@ func (c *Client) ServeReports(ctx context.Context, take func(Report) error, refu
 		if err := msg.Respond([]byte(answer)); err != nil {
 			c.log.Warn("Cannot answer a report", zap.String("subject", msg.Subject), zap.Error(err))
 		}
+	}
+	open := make(chan struct{}, maxOpenReports)
+	subscription, err := c.conn.Subscribe(reportPrefix+"*.*", func(msg *nats.Msg) {
+		select {
+		case open <- struct{}{}:
+			go func() {
+				defer func() { <-open }()
+				serve(msg)
+			}()
+		case <-ctx.Done():
+		}
 	})
 	if err != nil {
 		return fmt.Errorf("subscribe to reports: %w", err)
 	}
 	<-ctx.Done()
-	if err := subscription.Unsubscribe(); err != nil {
+	err = subscription.Unsubscribe()
+	for range maxOpenReports {
+		open <- struct{}{} // waits for those in hand
+	}
+	if err != nil {
 		return fmt.Errorf("unsubscribe from reports: %w", err)
 	}
 	return nil
@@ -102,6 +133,8 @@ func decodeReport(msg *nats.Msg) (Report, error) {
 		return report, &BadMessageError{Malformed, "uid and hash must repeat those of the message"}
 	case report.Result != ResultActive && report.Result != ResultFailed && report.Result != ResultRemoved:
 		return report, &BadMessageError{UnknownType, fmt.Sprintf("result is %.80q, and must be Active, Failed or Removed", report.Result)}
+	case len(report.Replica) > maxReplicaName:
+		return report, &BadMessageError{Malformed, fmt.Sprintf("replica is longer than %d bytes", maxReplicaName)}
 	}
 	return report, nil
 }

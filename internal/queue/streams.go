@@ -117,6 +117,11 @@ func (c *Client) keysIn(ctx context.Context, name, prefix string) (map[Key]bool,
 	return keys, err
 }
 
+// Withdraw removes a part's message.
+func (c *Client) Withdraw(ctx context.Context, key Key) error {
+	return c.purge(ctx, WorkStream, workPrefix+key.Component+"."+key.Namespace)
+}
+
 // ClearFailure removes a part's Failure.
 func (c *Client) ClearFailure(ctx context.Context, key Key) error {
 	return c.purge(ctx, FailureStream, failurePrefix+key.Component+"."+key.Namespace)

@@ -15,6 +15,8 @@ const (
 	// Redeliveries have workers of their own, and few, so that failures never starve new work.
 	freshWorkers = 16
 	retryWorkers = 2
+	// Work that a process gives itself, as for every namespace after a restart, is kept apart likewise.
+	localWorkers = 8
 	// slowAfter is when a handler gives up its worker and runs on alone: a hang delays no other.
 	slowAfter = 500 * time.Millisecond
 	// parkFor is how long an early message waits for its namespace, which may never be stored.
@@ -41,10 +43,10 @@ type Config struct {
 type Dispatcher struct {
 	Config
 
-	mu           sync.Mutex
-	slots        map[string]*slot
-	fresh, retry lane
-	closed       bool
+	mu                  sync.Mutex
+	slots               map[string]*slot
+	fresh, retry, local lane
+	closed              bool
 
 	handlerCtx context.Context
 	abort      context.CancelFunc
@@ -66,7 +68,7 @@ type lane struct {
 
 // New returns a Dispatcher. Call Run before Deliver.
 func New(cfg Config) *Dispatcher {
-	d := &Dispatcher{Config: cfg, slots: map[string]*slot{}, fresh: lane{free: freshWorkers}, retry: lane{free: retryWorkers}}
+	d := &Dispatcher{Config: cfg, slots: map[string]*slot{}, fresh: lane{free: freshWorkers}, retry: lane{free: retryWorkers}, local: lane{free: localWorkers}}
 	d.handlerCtx, d.abort = context.WithCancel(context.Background())
 	return d
 }
@@ -134,11 +136,7 @@ func (d *Dispatcher) Deliver(delivery *queue.Delivery) {
 		d.check(delivery, delivery.Nak(firstDelay))
 		return
 	}
-	s := d.slots[namespace]
-	if s == nil {
-		s = &slot{}
-		d.slots[namespace] = s
-	}
+	s := d.slot(namespace)
 	s.waiting, s.lane = delivery, nil
 	// Parked first and asked second, so that no Wake falls between the two.
 	if s.parked == nil {
@@ -148,6 +146,23 @@ func (d *Dispatcher) Deliver(delivery *queue.Delivery) {
 	if !d.Early(delivery.Work) {
 		d.Wake(namespace)
 	}
+}
+
+// Offer takes work that no message stands behind, unless something already waits for its namespace.
+func (d *Dispatcher) Offer(work queue.Work, attempt int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := d.slot(work.Namespace); s.waiting == nil {
+		s.waiting = &queue.Delivery{Work: work, Attempt: attempt}
+		d.lineUp(work.Namespace, s)
+	}
+}
+
+func (d *Dispatcher) slot(namespace string) *slot {
+	if d.slots[namespace] == nil {
+		d.slots[namespace] = &slot{}
+	}
+	return d.slots[namespace]
 }
 
 // Wake releases a namespace's early message. It reports whether a first
@@ -179,9 +194,13 @@ func (d *Dispatcher) lineUp(namespace string, s *slot) {
 	if s.running != nil || s.parked != nil {
 		return
 	}
-	s.lane = &d.fresh
-	if s.waiting.Attempt > 1 {
+	switch {
+	case s.waiting.Attempt > 1:
 		s.lane = &d.retry
+	case s.waiting.Local():
+		s.lane = &d.local
+	default:
+		s.lane = &d.fresh
 	}
 	s.lane.line = append(s.lane.line, namespace)
 	d.startNext(s.lane)

@@ -1,24 +1,54 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
-	"go.uber.org/zap"
-
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/marks"
-	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
 )
 
 // subscriberPatience is how long a subscriber has to report before the namespace says whom it waits for.
 const subscriberPatience = time.Second
+
+// handover is what only an external part needs.
+type handover struct {
+	// deferred is the trigger of a message that waits for the Namespace to show the part.
+	deferred queue.Trigger
+	// failures holds the latest failure of each replica that has not recovered.
+	failures map[string]replicaFailure
+}
+
+func (p *part) handing() *handover {
+	if p.handover == nil {
+		p.handover = &handover{}
+	}
+	return p.handover
+}
+
+func (p *part) awaitsStatus() bool { return p.handover != nil && p.handover.deferred != "" }
+
+// announced reports whether the stored Namespace shows which way the part is going. No
+// message goes out before it does, because the replicas that do not get it have only the Namespace to go by.
+func (p *part) announced() bool {
+	ns := p.namespace
+	if ns.gone() || (p.goal.action == remove && p.goal.owed != string(ns.stored.UID)) {
+		return true
+	}
+	shown := marks.PartOf(ns.stored, p.component.name)
+	return shown.Phase != "" && shown.Leaving() == (p.goal.action == remove) && shown.Reason != marks.ReasonRemovalHeld
+}
+
+// resumeHandover asks again for a message that waited for the status.
+func (p *part) resumeHandover() {
+	if p.awaitsStatus() && p.announced() {
+		because := why{p.lane, p.handover.deferred}
+		p.handover.deferred = ""
+		p.request(because)
+	}
+}
 
 // handOver publishes an external part's work. The record comes first, so that the removal is owed whatever happens next.
 func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Work) error {
@@ -42,6 +72,19 @@ func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Wo
 		c.revisit(c.namespace(work.Namespace), c.partIn(work.Namespace), why{p.lane, queue.TriggerNamespace})
 		c.mu.Unlock()
 		return nil
+	}
+	if p.state.Reason == marks.ReasonRemovalHeld || !p.announced() {
+		p.handing().deferred = work.Trigger
+		p.showOutstanding()
+		p.resumeHandover()
+		c.writeStatusSoon(work.Namespace, p.lane, 0)
+		c.mu.Unlock()
+		c.feed.Done(work.Namespace)
+		return nil
+	}
+	p.handing().deferred = ""
+	if stored := p.namespace.stored; stored != nil {
+		work.ResourceVersion = stored.ResourceVersion
 	}
 	work.Hash, p.ran, p.due = g.hash.String(), g.hash, false
 	if g.action == provision {
@@ -88,7 +131,7 @@ func (c *component) prepareRemoval(ctx context.Context, p *part, g goal) (send b
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if p.goal == g {
-		p.due = false
+		p.due, p.handing().deferred = false, ""
 		if err == nil {
 			p.succeed("", "")
 			p.removed = p.removed && p.owedTo("") == ""
@@ -100,91 +143,21 @@ func (c *component) prepareRemoval(ctx context.Context, p *part, g goal) (send b
 	return false, nil
 }
 
-// takeReport makes a subscriber's word the part's state. Its error says why a report was ignored.
-func (f *Fleet) takeReport(report queue.Report) error {
-	ctx, cancel := context.WithTimeout(context.Background(), kube.RequestTimeout)
-	defer cancel()
-	f.mu.Lock()
-	p, err := f.reportedPart(report)
-	f.mu.Unlock()
-	if err != nil {
-		f.Log.Debug("Ignored a report", zap.String("namespace", report.Namespace), zap.String("component", report.Component), zap.Error(err))
-		return err
-	}
-	c := p.component
-	c.feed.Done(report.Namespace)
-	if report.Result == queue.ResultRemoved {
-		if err := f.records.Delete(ctx, f.records.For(report.Key, report.UID)); err != nil {
-			c.log.Warn("Cannot take a removal off the record; the sweep will ask again", zap.String("namespace", report.Namespace), zap.Error(err))
-			return err
+// withdraw takes back the messages that no subscriber should act on any more, which one that fails would retry for ever.
+func (f *Fleet) withdraw(ctx context.Context, queued map[queue.Key]bool) error {
+	var errs []error
+	for key := range queued {
+		f.mu.Lock()
+		c := f.components[key.Component]
+		unwanted := c != nil && c.external() && !c.partIn(key.Namespace).wantsSubscriber()
+		f.mu.Unlock()
+		if unwanted {
+			errs = append(errs, f.Queue.Withdraw(ctx, key))
 		}
 	}
-
-	f.mu.Lock()
-	var failure *queue.Failure
-	if _, err = f.reportedPart(report); err == nil {
-		failure = p.take(report)
-	}
-	published := p.failurePublished
-	p.failurePublished = failure != nil
-	f.reconsider(f.namespace(report.Namespace), why{p.lane, queue.TriggerNamespace})
-	f.mu.Unlock()
-	c.noteFailure(ctx, report.Key, failure, published)
-	return err
+	return errors.Join(errs...)
 }
 
-func (f *Fleet) reportedPart(report queue.Report) (*part, error) {
-	c := f.components[report.Component]
-	if c == nil || !c.external() {
-		return nil, fmt.Errorf("there is no external Component %s", report.Component)
-	}
-	p := c.partIn(report.Namespace)
-	switch {
-	case p == nil || !p.goal.takesWork():
-		return nil, errors.New("no work is wanted in that namespace")
-	case report.UID != cmp.Or(p.goal.owed, p.namespace.inputs().UID):
-		return nil, errors.New("the uid is not that of the namespace")
-	case report.Hash != p.goal.hash.String():
-		return nil, errors.New("the hash is not the latest")
-	case p.state.Reason == marks.ReasonRemovalHeld:
-		return nil, worker.ErrRemovalHeld
-	case report.Result != queue.ResultFailed && (report.Result == queue.ResultRemoved) != (p.goal.action == remove):
-		return nil, fmt.Errorf("the result %s does not answer the message", report.Result)
-	default:
-		return p, nil
-	}
-}
-
-// take returns the Failure to publish, if the report is of one.
-func (p *part) take(report queue.Report) *queue.Failure {
-	p.movedAt, p.ran = time.Now(), p.goal.hash
-	if report.Result != queue.ResultFailed {
-		p.succeed("", "Reported Active by its subscriber")
-		p.removed = p.removed && p.owedTo("") == ""
-		return nil
-	}
-	reason, message := cause.SubscriberFailed, cause.Message(cmp.Or(report.Message, "The subscriber failed, and gave no message"))
-	if report.Permanent {
-		reason = cause.Permanent
-	} else {
-		metrics.Redeliveries.WithLabelValues(report.Component, reason).Inc()
-	}
-	metrics.Failures.WithLabelValues(report.Component, reason).Inc()
-	p.log().Warn("A subscriber reports a failure", zap.Int("attempt", report.Attempt), zap.String("reason", reason), zap.String("error", message))
-	p.fail(reason, message)
-	return &queue.Failure{Key: report.Key, Attempt: report.Attempt, RetryIn: cause.Message(report.RetryIn), Reason: reason, Message: message}
-}
-
-func (f *Fleet) refuseReport(key queue.Key, err error) {
-	f.mu.Lock()
-	if f.components[key.Component] == nil {
-		key.Component = "" // anyone may name any, and a label's values must stay few
-	}
-	f.mu.Unlock()
-	reason := queue.Malformed
-	if bad, ok := errors.AsType[*queue.BadMessageError](err); ok {
-		reason = bad.Reason
-	}
-	metrics.Terminated.WithLabelValues(key.Component, reason).Inc()
-	f.Log.Warn("Refused a report that cannot be read", zap.String("namespace", key.Namespace), zap.String("component", key.Component), zap.Error(err))
+func (p *part) wantsSubscriber() bool {
+	return p != nil && p.goal.takesWork() && p.state.Reason != marks.ReasonRemovalHeld
 }

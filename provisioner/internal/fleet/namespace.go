@@ -138,6 +138,9 @@ func (f *Fleet) namespaceChanged(change mirror.Change[corev1.Namespace]) {
 		return
 	}
 	f.reconsider(ns, why{feed.Urgent, queue.TriggerNamespace})
+	for _, p := range ns.parts {
+		p.resumeHandover()
+	}
 	if retry := retryOf(stored); retry != retryOf(before) {
 		for _, p := range ns.parts {
 			if marks.Lists(retry, p.component.name) {

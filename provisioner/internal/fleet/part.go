@@ -40,6 +40,8 @@ type part struct {
 	// movedAt is when its message was last asked for, published, or settled; retryIn is that NAK's delay.
 	movedAt time.Time
 	retryIn time.Duration
+	// handover is nil until the part's work is first meant for a subscriber.
+	handover *handover
 }
 
 func (c *component) newPart(ns *namespace) *part {
@@ -110,7 +112,7 @@ func (p *part) pursue(stands bool, because why) {
 	if !stands {
 		p.showOutstanding()
 	}
-	if stands && p.component.external() && p.state.Phase != v1alpha1.PhaseRemoving {
+	if phase := p.state.Phase; stands && p.component.external() && (phase == v1alpha1.PhaseActive || phase == v1alpha1.PhaseFailed) {
 		return // the subscriber checks its own work, and the sweep finds a lost message
 	}
 	p.request(because)
@@ -126,8 +128,10 @@ func (p *part) waitingPhase() v1alpha1.Phase {
 // showOutstanding takes back an Active. A failure stands until a run says otherwise.
 func (p *part) showOutstanding() {
 	subscriber := "a subscriber of the durable " + p.component.name
+	// A subscriber's replicas read from the part which way it is going.
+	turned := p.component.external() && p.state.Leaving() != (p.goal.action == remove)
 	switch {
-	case p.state.Phase == v1alpha1.PhaseFailed:
+	case p.state.Phase == v1alpha1.PhaseFailed && !turned:
 	case !p.goal.member && p.goal.owed != "":
 		p.show(v1alpha1.PhaseRemoving, marks.ReasonRemoving, "Waiting for "+subscriber+" to confirm the removal")
 	case !p.goal.member:

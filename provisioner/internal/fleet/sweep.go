@@ -76,7 +76,7 @@ func (f *Fleet) sweep(ctx context.Context) error {
 			zap.Int("count", len(lost)), zap.Strings("parts", lost[:min(len(lost), sweepSample)]))
 	}
 	f.mu.Unlock()
-	return f.tidy(ctx)
+	return errors.Join(f.withdraw(ctx, queued), f.tidy(ctx))
 }
 
 func (p *part) unsettled() bool {
@@ -86,7 +86,7 @@ func (p *part) unsettled() bool {
 
 func (p *part) onItsWay(inStream bool) bool {
 	c, name := p.component, p.namespace.name
-	if c.feed.Holds(name) || c.dispatcher.Holds(name) {
+	if c.feed.Holds(name) || c.dispatcher.Holds(name) || p.awaitsStatus() {
 		return true
 	}
 	// A subscriber may be away for any time, and its message must wait for it.

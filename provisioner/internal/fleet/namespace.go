@@ -93,9 +93,7 @@ func (f *Fleet) mirrorNamespaces() *mirror.Mirror[corev1.Namespace] {
 			if !ok || !f.concerns(ns) {
 				return nil
 			}
-			ns.ManagedFields = nil
-			delete(ns.Annotations, corev1.LastAppliedConfigAnnotation)
-			return ns
+			return shrink(ns)
 		},
 		Changed: f.namespaceChanged,
 		Health:  mirror.LogErrors(f.Log, "namespaces"),

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +29,11 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
-const shutdownTimeout = 20 * time.Second
+const (
+	shutdownTimeout = 20 * time.Second
+	// gcPercent is half of Go's default. The heap is mostly the fleet, which lives long, and the API server bounds the speed.
+	gcPercent = 50
+)
 
 // process holds what the parts of a running server share.
 type process struct {
@@ -45,6 +51,9 @@ type process struct {
 func Run(ctx context.Context, o Options) (err error) {
 	if err := o.check(); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	p := &process{Options: o}
 	if p.log, err = newLogger(o.LogLevel, o.LogFormat); err != nil {

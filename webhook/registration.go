@@ -23,7 +23,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 		namespacePolicy = admissionv1.Fail
 	}
 	versions := []string{"v1"}
-	return []client.Object{
+	return append(latePodsPolicy(),
 		marksPolicy(),
 		&admissionv1.ValidatingAdmissionPolicyBinding{
 			TypeMeta: typeOf("ValidatingAdmissionPolicyBinding"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
@@ -63,7 +63,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 				FailurePolicy:   new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(10)),
 			}},
 		},
-	}
+	)
 }
 
 // marksPolicy guards the paused annotation and the gate. The API server

@@ -3,6 +3,7 @@ package install
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -63,7 +64,12 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 		}
 		for _, object := range want {
 			kind := object.GetObjectKind().GroupVersionKind().Kind
-			if chart, install := stored(s, got.only(kind)[0]), stored(s, object); chart != install {
+			same := got.only(kind)
+			at := slices.IndexFunc(same, func(o *unstructured.Unstructured) bool { return o.GetName() == object.GetName() })
+			if at < 0 {
+				t.Fatalf("the chart has no %s %s", kind, object.GetName())
+			}
+			if chart, install := stored(s, same[at]), stored(s, object); chart != install {
 				t.Errorf("with the values %q, templates/admission.yaml (-) and webhook/registration.go (+) differ in the %s:\n%s",
 					c.values, kind, diff.Diff(strings.Split(chart, "\n"), strings.Split(install, "\n")))
 			}

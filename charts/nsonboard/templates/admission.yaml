@@ -105,3 +105,41 @@ metadata:
 spec:
   policyName: nsonboard
   validationActions: [Deny]
+---
+{{- $defaulted := "(!has(limit.%[1]s) || limit.%[1]s.all(name, has(c.resources) && has(c.resources.%[2]s) && name in c.resources.%[2]s))" }}
+# Where late-pods.nsonboard.dev cannot be reached, a pod that has missed its defaults is refused.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsonboard-late-pods
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: v1, kind: LimitRange}
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: open}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+  validations:
+    - expression: >-
+        object.metadata.?annotations[?'nsonboard.dev/released-at'].hasValue() || !has(params.spec.limits) ||
+        params.spec.limits.all(limit, limit.type != 'Container' || object.spec.containers.all(c,
+        {{ printf $defaulted "default" "limits" }} && {{ printf $defaulted "defaultRequest" "requests" }}))
+      reason: Forbidden
+      message: the pod set out before its namespace's LimitRange was there; create it again
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsonboard-late-pods
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  policyName: nsonboard-late-pods
+  validationActions: [Deny]
+  paramRef:
+    selector:
+      matchExpressions: [{key: nsonboard.dev/component, operator: Exists}]
+    parameterNotFoundAction: Allow

@@ -2,6 +2,7 @@ version: "2"
 
 run:
   tests: true
+  build-tags: [e2e]
   relative-path-mode: cfg
   allow-serial-runners: true
 

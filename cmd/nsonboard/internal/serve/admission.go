@@ -43,10 +43,10 @@ func (p *process) newAdmission(options *manager.Options) (*admission, error) {
 		return nil, err
 	}
 	ctrlmetrics.Registry.MustRegister(metrics.CertificateExpiry(func() float64 { return float64(a.certificate.NotAfter().Unix()) }))
-	options.WebhookServer = ctrlwebhook.NewServer(ctrlwebhook.Options{
+	options.WebhookServer = &drainingServer{quiet: drainQuiet, limit: drainLimit, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: host, Port: port,
 		TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = a.certificate.GetCertificate }},
-	})
+	})}
 	return a, nil
 }
 

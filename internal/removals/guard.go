@@ -96,13 +96,16 @@ func (g *Guard) tooMany() bool {
 
 // Counts returns how many namespaces lose the objects, lately or soon, and of how many.
 func (g *Guard) Counts() (losing, served int) {
-	served = g.Served
-	for _, r := range g.unapproved {
-		if r.left {
+	losing, served = len(g.waiting), g.Served
+	for namespace, r := range g.unapproved {
+		if _, again := g.waiting[namespace]; again {
+			continue // it came back, and leaves once more
+		}
+		if losing++; r.left {
 			served++
 		}
 	}
-	return len(g.waiting) + len(g.unapproved), served
+	return losing, served
 }
 
 // Admit reports whether a namespace's removal may begin. Once it has refused

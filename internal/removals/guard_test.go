@@ -57,3 +57,15 @@ func TestTimeLiftsNoHold(t *testing.T) {
 		t.Errorf("a day later %d left and %d are held, want 0 and 2", got, g.Held())
 	}
 }
+
+func TestANamespaceThatLeavesTwiceCountsOnce(t *testing.T) {
+	g := guardOf(20, v1alpha1.ComponentStatus{})
+	leave(g, 8, start)
+	g.Served = 20
+	for i := range 8 {
+		g.Leaves(fmt.Sprint(start.Unix(), "-", i))
+	}
+	if losing, served := g.Counts(); losing != 8 || served != 20 {
+		t.Errorf("%d of %d are losing, want 8 of 20", losing, served)
+	}
+}

@@ -109,6 +109,9 @@ func (p *part) take(report queue.Report) *queue.Failure {
 	default:
 		p.succeed("", "Reported Active by its subscriber")
 		p.removed = p.removed && p.owedTo("") == ""
+		if report.Result == queue.ResultActive {
+			p.component.guard.Stays(report.Namespace)
+		}
 	}
 	if report.Result != queue.ResultFailed {
 		return nil

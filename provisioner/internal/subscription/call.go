@@ -109,7 +109,9 @@ func (v view) confirms(work queue.Work) bool {
 		return v.has(work.UID) && !v.part.Leaving()
 	default:
 		stays := v.has(work.UID) && (!v.part.Leaving() || v.held())
-		return !stays && v.component.Spec.RemovalPolicy != v1alpha1.RemovalOrphan
+		// A newer namespace of the name is provisioned only after this removal, so then it is over.
+		over := v.ns != nil && string(v.ns.UID) != work.UID && v.has(string(v.ns.UID)) && v.answered()
+		return !stays && !over && v.component.Spec.RemovalPolicy != v1alpha1.RemovalOrphan
 	}
 }
 

@@ -1,4 +1,4 @@
 .PHONY: bench-library
 
-bench-library: control-plane-tools ## Measure a subscriber's memory at 1,000 namespaces
+bench-library: tools ## Measure a subscriber's memory at 1,000 namespaces
 	go test ./test/library -run '^$$' -bench Memory -benchtime 1x -timeout 30m

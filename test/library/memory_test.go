@@ -69,19 +69,31 @@ func BenchmarkMemory(b *testing.B) {
 	}))
 	subscribed, goroutines := inUse(), runtime.NumGoroutine()
 
-	for _, record := range p.Resolver().Snapshot() {
-		must(services.Add(ctx, record.Name))
-		_, err := services.Get(record.Name, "hello")
-		must(err)
+	addAll := func() {
+		for _, record := range p.Resolver().Snapshot() {
+			must(services.Add(ctx, record.Name))
+			_, err := services.Get(record.Name, "hello")
+			must(err)
+		}
 	}
+	addAll()
 	watched := inUse()
 	perInformer := (watched - subscribed) / benchNamespaces
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric((subscribed-idle)/benchNamespaces, "KiB/namespace")
 	b.ReportMetric(perInformer, "KiB/informer")
 	b.ReportMetric(float64(runtime.NumGoroutine()-goroutines)/benchNamespaces, "goroutines/informer")
-	services.Close()
-	b.ReportMetric((inUse()-subscribed)/benchNamespaces, "KiB-left/informer")
+
+	// The first round leaves the runtime's pools and idle connections larger. A leak would show in a second.
+	removeAll := func() float64 {
+		for _, record := range p.Resolver().Snapshot() {
+			services.Remove(record.Name)
+		}
+		return inUse()
+	}
+	afterFirst := removeAll()
+	addAll()
+	b.ReportMetric((removeAll()-afterFirst)/benchNamespaces, "KiB-growth/cycle")
 	if perInformer > maxInformerKiB {
 		b.Errorf("an informer takes %.0f KiB, and the aim is under %d", perInformer, maxInformerKiB)
 	}

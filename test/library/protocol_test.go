@@ -195,7 +195,10 @@ func TestABadMessageIsTerminatedAndHarmsNothing(t *testing.T) {
 
 	// Well formed, but Kubernetes says otherwise.
 	ns := s.GetNamespace(name)
-	publish(event("remove", fmt.Sprintf(`, "uid": %q, "hash": "removal.removal", "resourceVersion": %q`, ns.UID, ns.ResourceVersion)))
+	for _, uid := range []string{string(ns.UID), "earlier"} {
+		publish(event("remove", fmt.Sprintf(`, "uid": %q, "hash": "removal.removal", "resourceVersion": %q`, uid, ns.ResourceVersion)))
+		s.Eventually("an ack", stored(s, js, harness.WorkStream, component, 0))
+	}
 	s.Consistently("no harm", func() error { return errors.Join(calls.saw(name, "add")(), isActive(s, name, component)()) })
 	onboarded(s, "next")
 }

@@ -170,6 +170,19 @@ func TestNamespacesStayServedWhileTheirRemovalIsHeld(t *testing.T) {
 	}
 }
 
+func TestANamespaceThatCameBackDoesNotCountAsRemoved(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("dns", external)
+	subscribe(s, component, provisioner.SubscriberFuncs{}, provisioner.SubscribeOptions{})
+
+	for i := range 11 { // one more than the guard always allows
+		name := onboarded(s, fmt.Sprint("team", i))
+		offboard(s, name)
+		setEnabled(s, name, "true")
+		s.WaitPhase(name, harness.Active)
+	}
+}
+
 func TestASharedInformerStopsAfterItsLastSubscriber(t *testing.T) {
 	s := scenario.Shared(t)
 	first, second := s.Component("first", external), s.Component("second", external)

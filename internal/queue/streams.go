@@ -122,6 +122,35 @@ func (c *Client) Withdraw(ctx context.Context, key Key) error {
 	return c.purge(ctx, WorkStream, workPrefix+key.Component+"."+key.Namespace)
 }
 
+// DropStranded removes those of the messages that were delivered, and that nothing waits for. A server that is
+// killed between storing an ack and deleting its message keeps the message for ever, and never sends it again.
+func (c *Client) DropStranded(ctx context.Context, queued map[Key]bool, awaited func(Key) bool) error {
+	suspects := map[string][]Key{}
+	for key := range queued {
+		if !awaited(key) {
+			suspects[key.Component] = append(suspects[key.Component], key)
+		}
+	}
+	var errs []error
+	for component, keys := range suspects {
+		errs = append(errs, c.withStream(ctx, WorkStream, func(ctx context.Context, stream jetstream.Stream) error {
+			consumer, err := stream.Consumer(ctx, component)
+			if errors.Is(err, jetstream.ErrConsumerNotFound) {
+				return nil // a new one gets every message
+			}
+			for _, key := range keys {
+				// Asked again, since only a message that is published from now on is sure to lie past the purge.
+				if err == nil && consumer.CachedInfo().Delivered.Stream > 0 && !awaited(key) {
+					err = stream.Purge(ctx, jetstream.WithPurgeSubject(workPrefix+key.Component+"."+key.Namespace),
+						jetstream.WithPurgeSequence(consumer.CachedInfo().Delivered.Stream+1))
+				}
+			}
+			return err
+		}))
+	}
+	return errors.Join(errs...)
+}
+
 // ClearFailure removes a part's Failure.
 func (c *Client) ClearFailure(ctx context.Context, key Key) error {
 	return c.purge(ctx, FailureStream, failurePrefix+key.Component+"."+key.Namespace)

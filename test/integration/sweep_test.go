@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
@@ -44,4 +45,27 @@ func TestTheSweepRepublishesWhatHasNoMessageAndSaysSo(t *testing.T) {
 		republished += sweep.Count
 	}
 	s.Must(equal("parts republished", republished, failing))
+}
+
+// A NATS server that is killed just after an ack can keep the message and never send it again.
+// A NAK for a day leaves one in the same state.
+func TestTheSweepDropsAStrandedMessage(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	config := s.Component("config", settings("one"))
+	onboarded(s, "team")
+	waitDrained(s, "*")
+	s.Must(s.Server.Stop())
+	js := s.JetStream()
+	_, err := js.Publish(s.Context(), "nsonboard.work."+config+".gone", []byte("{}"))
+	s.Must(err)
+	consumer, err := js.Consumer(s.Context(), harness.WorkStream, config)
+	s.Must(err)
+	message, err := consumer.Next()
+	s.Must(err)
+	s.Must(message.NakWithDelay(24 * time.Hour))
+	s.Must(js.Conn().Flush())
+
+	s.Must(s.Server.Start(s.Context()))
+
+	waitDrained(s, "gone")
 }

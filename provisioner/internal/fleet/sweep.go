@@ -76,7 +76,19 @@ func (f *Fleet) sweep(ctx context.Context) error {
 			zap.Int("count", len(lost)), zap.Strings("parts", lost[:min(len(lost), sweepSample)]))
 	}
 	f.mu.Unlock()
-	return errors.Join(f.withdraw(ctx, queued), f.tidy(ctx))
+	return errors.Join(f.withdraw(ctx, queued), f.Queue.DropStranded(ctx, queued, f.awaits), f.tidy(ctx))
+}
+
+// awaits reports whether a part's message may still be needed.
+func (f *Fleet) awaits(key queue.Key) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := f.components[key.Component]
+	if c == nil || c.external() {
+		return true // tidy and withdraw see to those
+	}
+	p := c.partIn(key.Namespace)
+	return c.dispatcher.Holds(key.Namespace) || (p != nil && p.unsettled())
 }
 
 func (p *part) unsettled() bool {

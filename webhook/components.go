@@ -150,7 +150,7 @@ func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Compon
 		}
 		for i := range page.Items {
 			ns := &page.Items[i]
-			if ns.DeletionTimestamp != nil || !slices.ContainsFunc(marks.Parts(ns), func(p marks.Part) bool { return p.Component == c.Name }) {
+			if ns.DeletionTimestamp != nil || marks.PartOf(ns, c.Name).Phase == "" {
 				continue
 			}
 			if served++; !keeps.Matches(labels.Set(ns.Labels)) {

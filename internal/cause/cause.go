@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"regexp"
 	"strings"
 	"time"
 
@@ -108,3 +109,9 @@ func Brief(text string) string {
 	}
 	return strings.ToValidUTF8(text[:most], "") + "…"
 }
+
+// ephemeral matches ports, request ids and times.
+var ephemeral = regexp.MustCompile(`[0-9a-f]{8}[0-9a-f-]*|[0-9][0-9:.TZ-]{3,}`)
+
+// Essence returns what stays the same of a message when its error repeats itself.
+func Essence(message string) string { return ephemeral.ReplaceAllString(message, "") }

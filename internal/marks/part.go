@@ -25,6 +25,14 @@ const (
 	ReasonRemovalHeld = "RemovalHeld"
 )
 
+// Reasons of a Component's conditions that the commands look for.
+const (
+	ReasonHalted           = "Halted"
+	ReasonDeleting         = "Deleting"
+	ReasonQueueUnavailable = "QueueUnavailable"
+	ReasonEmbeddedNATS     = "EmbeddedNATS"
+)
+
 // GateWarning is for a holdPods Component while the namespace webhook fails open.
 const GateWarning = "The namespace webhook's failure policy is Ignore, so a namespace made while nsonboard is down gets no gate. Set it to Fail for the full guarantee."
 

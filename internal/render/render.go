@@ -199,6 +199,9 @@ func normalize(o Object) error {
 	if o.Ref.Kind != secretKind {
 		return nil
 	}
+	if _, _, err := unstructured.NestedStringMap(content, "data"); err != nil && content["data"] != nil {
+		return errors.New("data must map texts to texts") // err, and the API server's, would quote the value
+	}
 	// The API server does not store stringData, so an edit of data would not show as drift.
 	texts, _, err := unstructured.NestedStringMap(content, "stringData")
 	if err != nil {

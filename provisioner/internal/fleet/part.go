@@ -2,12 +2,11 @@ package fleet
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -47,8 +46,7 @@ type part struct {
 func (c *component) newPart(ns *namespace) *part {
 	p := &part{component: c, namespace: ns}
 	if ns.shows(c.name) {
-		stored := marks.Parts(ns.stored)
-		p.state = stored[slices.IndexFunc(stored, func(s marks.Part) bool { return s.Component == c.name })]
+		p.state = marks.PartOf(ns.stored, c.name)
 		p.ran, p.failurePublished = p.state.Hash, p.state.Phase == v1alpha1.PhaseFailed
 	}
 	return p
@@ -153,12 +151,7 @@ func (p *part) show(phase v1alpha1.Phase, reason, message string) {
 	p.state = next
 }
 
-// ephemeral matches ports, request ids and times.
-var ephemeral = regexp.MustCompile(`[0-9a-f]{8}[0-9a-f-]*|[0-9][0-9:.TZ-]{3,}`)
-
-func sameError(a, b string) bool {
-	return ephemeral.ReplaceAllString(a, "") == ephemeral.ReplaceAllString(b, "")
-}
+func sameError(a, b string) bool { return cause.Essence(a) == cause.Essence(b) }
 
 // showFailure keeps the message of an error that only repeats itself, so that a retry writes nothing.
 func (p *part) showFailure(reason, message string, hash marks.Hash) {

@@ -10,12 +10,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/rollout"
 )
-
-const reasonHalted = "Halted"
 
 // staged is a component's revisions, and how far the latest has come.
 type staged struct {
@@ -55,7 +54,7 @@ func (c *component) takeRevision() {
 func (c *component) staging() bool { return c.checked != nil && c.checked.Revision.ID != c.stable }
 
 // baseline names what a part that fails during this rollout has regressed from.
-func (c *component) baseline() string { return cmp.Or(c.stable, "none") }
+func (c *component) baseline() string { return rollout.Baseline(c.stable) }
 
 // revisionFor returns the revision that a member should be on, or nil if there is none for it yet.
 func (c *component) revisionFor(p *part) *render.Revision {
@@ -137,7 +136,7 @@ func (c *component) advance(status *v1alpha1.ComponentStatus, now time.Time) (ro
 		status.StableRevision, status.Rollout = status.Revision, nil
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "Complete", "Every namespace gets revision "+status.Revision
 	case step.Halted:
-		condition.Reason = reasonHalted
+		condition.Reason = marks.ReasonHalted
 		condition.Message = fmt.Sprintf("Halted in %s by %s, and maxFailures is %d. Mend the spec, or revert it to roll back.",
 			progress, count(int(step.Status.NewFailures), "new failure"), c.object.Spec.Rollout.MaxFailures)
 	case step.Wait > 0:

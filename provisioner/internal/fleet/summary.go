@@ -73,11 +73,11 @@ func (c *component) ready(tally *status.Tally, setUpErr error) metav1.Condition 
 	case setUpErr != nil:
 		return notReady(cause.Reason(setUpErr), setUpErr.Error())
 	case c.queueErr() != nil:
-		return notReady("QueueUnavailable", c.queueErr().Error())
+		return notReady(marks.ReasonQueueUnavailable, c.queueErr().Error())
 	case deleting && c.object.Spec.Suspend:
-		return notReady("Deleting", "It cannot leave its namespaces while it is suspended")
+		return notReady(marks.ReasonDeleting, "It cannot leave its namespaces while it is suspended")
 	case deleting:
-		return notReady("Deleting", "It is leaving its namespaces")
+		return notReady(marks.ReasonDeleting, "It is leaving its namespaces")
 	case tally.Refused > 0 && tally.Refused == tally.Counts.Total:
 		return notReady(cause.MissingRights, tally.Failures()[0].Message)
 	}
@@ -87,7 +87,7 @@ func (c *component) ready(tally *status.Tally, setUpErr error) metav1.Condition 
 	case c.object.Spec.Suspend:
 		ready.Reason, ready.Message = marks.ReasonSuspended, "Suspended: nothing is written or removed"
 	case c.external() && c.EmbeddedNATS:
-		ready.Reason = "EmbeddedNATS"
+		ready.Reason = marks.ReasonEmbeddedNATS
 		ready.Message = "NATS is embedded, so only a subscriber on nsonboard's own host can reach it. In a cluster, an external Component takes external NATS (--nats-url)."
 	case c.external():
 		ready.Reason, ready.Message = "External", "Its durable is ready for a subscriber"
@@ -135,8 +135,8 @@ func (c *component) announceComponent(before, after *v1alpha1.ComponentStatus) {
 	trouble := func(s *v1alpha1.ComponentStatus, conditionType string) *metav1.Condition {
 		found := meta.FindStatusCondition(s.Conditions, conditionType)
 		bad := found != nil && map[string]bool{
-			v1alpha1.ConditionReady:        found.Status == metav1.ConditionFalse && found.Reason != "Deleting",
-			v1alpha1.ConditionRolledOut:    found.Reason == reasonHalted,
+			v1alpha1.ConditionReady:        found.Status == metav1.ConditionFalse && found.Reason != marks.ReasonDeleting,
+			v1alpha1.ConditionRolledOut:    found.Reason == marks.ReasonHalted,
 			v1alpha1.ConditionRemovalsHeld: found.Status == metav1.ConditionTrue,
 		}[conditionType]
 		if !bad {

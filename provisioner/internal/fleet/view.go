@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
 )
 
@@ -44,16 +45,7 @@ func (v view) Newer(name string) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	other := v.components[name]
-	if other == nil || other.object.DeletionTimestamp != nil {
-		return false
-	}
-	theirs, ours := other.object.CreationTimestamp, v.object.CreationTimestamp
-	if !theirs.Equal(&ours) {
-		return ours.Before(&theirs)
-	}
-	// Within one second, the one that adopts is the newer.
-	adopts := slices.ContainsFunc(other.object.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Adopt })
-	return adopts && name > v.name
+	return other != nil && ownership.Newer(other.object, v.object)
 }
 
 func (v view) Kinds() []schema.GroupKind {

@@ -55,6 +55,10 @@ func timeoutOf(hook v1alpha1.Hook) time.Duration {
 
 // post makes one call, and returns the outputs in its reply.
 func (c *Caller) post(ctx context.Context, record *records.Record, call records.Call, eventType string) (map[string]string, error) {
+	if r := kube.RehearsalOf(ctx); r != nil {
+		r.Calls = append(r.Calls, "hook "+call.Hook.Name+": "+eventType[strings.LastIndex(eventType, ".")+1:])
+		return nil, nil
+	}
 	data := payload{Key: record.Key, Hook: call.Hook.Name, UID: record.UID, Requester: call.Requester, Params: call.Params, Outputs: call.Outputs}
 	if data.Params == nil {
 		data.Params = map[string]string{}

@@ -109,7 +109,7 @@ func (c *Client) Objects(kind schema.GroupKind, namespace string) (mirror.Source
 
 // Handle is the way to one object. Its errors do not name the object: the caller does.
 type Handle struct {
-	name     string
+	ref      render.Ref
 	verbs    []string
 	metadata metadata.ResourceInterface
 	dynamic  dynamic.ResourceInterface
@@ -126,7 +126,7 @@ func (c *Client) Handle(ref render.Ref, version string, verbs []string) (Handle,
 		return Handle{}, err
 	}
 	return Handle{
-		name: ref.Name, verbs: verbs,
+		ref: ref, verbs: verbs,
 		metadata: c.metadata.Resource(mapping.Resource).Namespace(ref.Namespace),
 		dynamic:  c.dynamic.Resource(mapping.Resource).Namespace(ref.Namespace),
 	}, nil
@@ -147,22 +147,29 @@ func call[T any](ctx context.Context, h Handle, request func(context.Context) (T
 // GetMetadata reads the object's metadata.
 func (h Handle) GetMetadata(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
 	return call(ctx, h, func(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
-		return h.metadata.Get(ctx, h.name, metav1.GetOptions{})
+		return h.metadata.Get(ctx, h.ref.Name, metav1.GetOptions{})
 	})
 }
 
 // Get reads the whole object.
 func (h Handle) Get(ctx context.Context) (*unstructured.Unstructured, error) {
+	if object := RehearsalOf(ctx).written(h.ref); object != nil {
+		return object, nil
+	}
 	return call(ctx, h, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return h.dynamic.Get(ctx, h.name, metav1.GetOptions{})
+		return h.dynamic.Get(ctx, h.ref.Name, metav1.GetOptions{})
 	})
 }
 
 // List reads the objects that match a label selector, in the Handle's namespace.
 func (h Handle) List(ctx context.Context, selector string) (*unstructured.UnstructuredList, error) {
-	return call(ctx, h, func(ctx context.Context) (*unstructured.UnstructuredList, error) {
+	list, err := call(ctx, h, func(ctx context.Context) (*unstructured.UnstructuredList, error) {
 		return h.dynamic.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	})
+	if r := RehearsalOf(ctx); r != nil && err == nil {
+		err = r.amend(list, h.ref, selector)
+	}
+	return list, err
 }
 
 // Patch sends a patch, and returns the stored object's metadata.
@@ -171,23 +178,29 @@ func (h Handle) Patch(ctx context.Context, kind types.PatchType, patch map[strin
 	if err != nil {
 		return nil, fmt.Errorf("encode the patch: %w", err)
 	}
+	if r := RehearsalOf(ctx); r != nil && len(options.DryRun) == 0 {
+		return r.patch(ctx, h, kind, data, options)
+	}
 	return call(ctx, h, func(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
-		return h.metadata.Patch(ctx, h.name, kind, data, options)
+		return h.metadata.Patch(ctx, h.ref.Name, kind, data, options)
 	})
 }
 
 // TryCreate runs a create as a dry run.
 func (h Handle) TryCreate(ctx context.Context, object *unstructured.Unstructured) error {
 	_, err := call(ctx, h, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return h.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return h.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun})
 	})
 	return err
 }
 
 // Delete deletes the object if it is still the one that was seen, unchanged.
 func (h Handle) Delete(ctx context.Context, uid types.UID, resourceVersion string) error {
+	if r := RehearsalOf(ctx); r != nil {
+		return r.delete(ctx, h)
+	}
 	_, err := call(ctx, h, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, h.metadata.Delete(ctx, h.name, metav1.DeleteOptions{
+		return struct{}{}, h.metadata.Delete(ctx, h.ref.Name, metav1.DeleteOptions{
 			Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: &resourceVersion},
 			PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})

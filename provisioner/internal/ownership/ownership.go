@@ -142,6 +142,32 @@ func (m Marks) Put(ref render.Ref, object metav1.Object) {
 	object.SetOwnerReferences(owners)
 }
 
+// Strip takes the marks off an object.
+func Strip(object metav1.Object) {
+	without := func(set map[string]string, keys ...string) map[string]string {
+		if maps.DeleteFunc(set, func(key, _ string) bool { return slices.Contains(keys, key) }); len(set) == 0 {
+			return nil
+		}
+		return set
+	}
+	object.SetLabels(without(object.GetLabels(), v1alpha1.LabelComponent))
+	object.SetAnnotations(without(object.GetAnnotations(), v1alpha1.AnnotationOwner, annotationApplied))
+	object.SetOwnerReferences(append([]metav1.OwnerReference(nil), slices.DeleteFunc(object.GetOwnerReferences(), isNamespace)...))
+}
+
+// Newer reports whether another Component, which may be nil, is newer than ours, so that we may not adopt its objects.
+func Newer(other, ours *v1alpha1.Component) bool {
+	if other == nil || other.DeletionTimestamp != nil {
+		return false
+	}
+	if !other.CreationTimestamp.Equal(&ours.CreationTimestamp) {
+		return ours.CreationTimestamp.Before(&other.CreationTimestamp)
+	}
+	// Within one second, the one that adopts is the newer.
+	adopts := slices.ContainsFunc(other.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Adopt })
+	return adopts && other.Name > ours.Name
+}
+
 func with(base, more map[string]string) map[string]string {
 	merged := make(map[string]string, len(base)+len(more))
 	maps.Copy(merged, base)

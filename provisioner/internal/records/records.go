@@ -190,6 +190,9 @@ func (s *Store) All() []*Record {
 
 // Save stores a record, unless someone has changed it since it was read. An empty one is deleted.
 func (s *Store) Save(ctx context.Context, record *Record) error {
+	if kube.RehearsalOf(ctx) != nil {
+		return nil
+	}
 	if !record.OwesRemoval() && len(record.Targets) == 0 {
 		return s.Delete(ctx, record)
 	}
@@ -224,7 +227,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 
 // Delete removes a record.
 func (s *Store) Delete(ctx context.Context, record *Record) error {
-	if record.resourceVersion == "" {
+	if record.resourceVersion == "" || kube.RehearsalOf(ctx) != nil {
 		return nil
 	}
 	err := s.Remove(s.key(record), func() error {

@@ -29,6 +29,9 @@ type Member struct {
 	Exempt bool
 }
 
+// Baseline names what a part that fails during a rollout has regressed from. A new Component has no stable revision.
+func Baseline(stable string) string { return cmp.Or(stable, "none") }
+
 // Assign returns the members of each wave, and last the rest.
 func Assign(waves []v1alpha1.Wave, members []Member, startedAt time.Time) ([][]Member, error) {
 	rest := slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return m.Joined.After(startedAt) })

@@ -1,0 +1,58 @@
+package preview
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
+)
+
+// changesOf leaves out the writes that would change only nsonboard's own marks.
+func changesOf(rehearsal *kube.Rehearsal, component string) ([]change.Change, error) {
+	var changes []change.Change
+	for _, step := range rehearsal.Steps {
+		c := change.Change{Ref: step.Ref, Action: actionOf(step, component)}
+		if c.Action != change.Delete {
+			var err error
+			if c.Diff, err = change.Diff(unmarked(step.Before), unmarked(step.After)); err != nil {
+				return nil, fmt.Errorf("compare %s: %w", step.Ref, err)
+			}
+		}
+		if c.Action != change.Update || c.Diff != "" {
+			changes = append(changes, c)
+		}
+	}
+	return changes, nil
+}
+
+func actionOf(step *kube.Step, component string) change.Action {
+	ours := func(object *unstructured.Unstructured) bool {
+		marks := ownership.Read(step.Ref.Kind, object)
+		return marks.Component == component && marks.Labelled
+	}
+	switch {
+	case step.After == nil:
+		return change.Delete
+	case step.Before == nil:
+		return change.Create
+	case step.Deleted:
+		return change.Recreate
+	case ours(step.After) && !ours(step.Before):
+		return change.Adopt
+	case ours(step.Before) && !ours(step.After):
+		return change.Release
+	default:
+		return change.Update
+	}
+}
+
+func unmarked(object *unstructured.Unstructured) map[string]any {
+	if object == nil {
+		return nil
+	}
+	ownership.Strip(object)
+	return object.Object
+}

@@ -1,0 +1,123 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+
+	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
+)
+
+// Objects lists what a Component has for a namespace, and what it lacks. It reads
+// metadata alone. With an error, it still returns the kinds that it could read.
+func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c *v1alpha1.Component, ns *corev1.Namespace) ([]change.Object, error) {
+	client, err := kube.New(config, mapper)
+	if err != nil {
+		return nil, err
+	}
+	states, scopes := map[render.Ref]change.State{}, map[render.Ref]bool{}
+	for _, kind := range recordedKinds(c) {
+		// A kind that is gone from the cluster took its objects along.
+		if namespaced, err := client.Namespaced(kind.WithVersion("")); namespaced {
+			scopes[render.Ref{Kind: kind, Namespace: ns.Name}] = true
+		} else if !meta.IsNoMatchError(err) {
+			scopes[render.Ref{Kind: kind}] = true
+		}
+	}
+	for _, o := range wanted(client, c, ns) {
+		if states[o.Ref] = change.PatchTarget; o.Spec.Mode != v1alpha1.ModePatch {
+			states[o.Ref], scopes[render.Ref{Kind: o.Ref.Kind, Namespace: o.Ref.Namespace}] = change.Missing, true
+		}
+	}
+
+	var errs []error
+	for _, scope := range slices.SortedFunc(maps.Keys(scopes), compareRefs) {
+		err := eachOwned(ctx, client, scope, c.Name, func(ref render.Ref, stored ownership.Object) {
+			if stored.For == ns.Name || states[ref] == change.Missing {
+				states[ref] = change.Present
+			}
+		})
+		if err != nil {
+			errs = append(errs, fmt.Errorf("list %s: %w", scope.Kind.Kind, err))
+			maps.DeleteFunc(states, func(ref render.Ref, _ change.State) bool {
+				return ref.Kind == scope.Kind && ref.Namespace == scope.Namespace
+			})
+		}
+	}
+	var objects []change.Object
+	for _, ref := range slices.SortedFunc(maps.Keys(states), compareRefs) {
+		objects = append(objects, change.Object{Ref: ref, State: states[ref]})
+	}
+	return objects, errors.Join(errs...)
+}
+
+func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String()) }
+
+// wanted renders the part, if it is on the latest revision and that can be rendered here. Otherwise its status says why.
+func wanted(client *kube.Client, c *v1alpha1.Component, ns *corev1.Namespace) []render.Object {
+	revision, errs := render.Compile(&c.Spec)
+	if len(errs) > 0 || !serves(c, ns) || marks.PartOf(ns, c.Name).Hash.Revision != revision.ID {
+		return nil
+	}
+	objects, err := revision.Render(render.Input{Namespace: render.NamespaceOf(ns), Namespaced: client.Namespaced})
+	if err != nil {
+		return nil
+	}
+	return objects
+}
+
+func eachOwned(ctx context.Context, client *kube.Client, scope render.Ref, component string, found func(render.Ref, ownership.Object)) error {
+	source, err := client.Metadata(scope.Kind, scope.Namespace)
+	if err != nil {
+		return err
+	}
+	list, err := kube.Timed(ctx, func(ctx context.Context) (runtime.Object, error) {
+		return source.List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelComponent + "=" + component})
+	})
+	if err != nil {
+		return err
+	}
+	return meta.EachListItem(list, func(item runtime.Object) error {
+		object, err := meta.Accessor(item)
+		if err != nil {
+			return err
+		}
+		if stored := ownership.Read(scope.Kind, object); stored.Component == component {
+			found(render.Ref{Kind: scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, stored)
+		}
+		return nil
+	})
+}
+
+// Rights lists what it takes to watch and write a revision's objects. With
+// watchScope: Namespace, they are those for the one namespace given.
+func Rights(c *render.Component, namespace string) []change.Right {
+	if c.Spec.WatchScope != v1alpha1.WatchNamespace {
+		namespace = ""
+	}
+	var rights []change.Right
+	for _, kind := range c.Revision.Kinds() {
+		rights = append(rights, change.Right{Ref: render.Ref{Kind: kind, Namespace: namespace}, Verbs: kube.OwnVerbs})
+	}
+	for _, kind := range c.Revision.Targets() {
+		rights = append(rights, change.Right{Ref: render.Ref{Kind: kind, Namespace: namespace}, Verbs: kube.PatchVerbs})
+	}
+	for _, source := range c.Revision.Sources() {
+		rights = append(rights, change.Right{Ref: source, Verbs: kube.ReadVerbs})
+	}
+	return rights
+}

@@ -10,7 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 )
+
+// operating is the group of the commands that share kubectl diff's exit codes. The others exit with 1 on any error.
+const operating = "operating"
+
+// errFound ends a command that has worked, and has printed something that a script should stop for.
+var errFound = errors.New("found")
+
+// fileError has a line for each fault, which starts with file:line so that an editor can go there.
+type fileError struct{ error }
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string) int {
@@ -22,14 +33,32 @@ func Run(ctx context.Context, args []string) int {
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
+	root.AddGroup(&cobra.Group{ID: operating, Title: "Operating Commands:"})
+	root.AddCommand(newStatusCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newApproveCommand(), newDoctorCommand())
 	root.AddCommand(newServeCommand(), newVersionCommand())
 	root.AddCommand(newChartHookCommand())
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		root.PrintErrln("nsonboard:", err)
+	return exitCode(root.ExecuteContextC(ctx))
+}
+
+// exitCode prints the error.
+func exitCode(cmd *cobra.Command, err error) int {
+	switch _, inFiles := errors.AsType[fileError](err); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFound):
 		return 1
+	case inFiles:
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			cmd.PrintErrln(screen.Plain(line))
+		}
+	default:
+		cmd.PrintErrln("nsonboard:", err)
 	}
-	return 0
+	if cmd.GroupID == operating {
+		return 2
+	}
+	return 1
 }
 
 // readEnvironment sets each flag that was not given from its variable.

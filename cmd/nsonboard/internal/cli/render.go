@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/offline"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/marks"
+)
+
+type renderCommand struct {
+	sources                    *manifests.Sources
+	output                     *output
+	selector                   string
+	hookOutputs, clusterScoped []string
+}
+
+func newRenderCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "render -f FILE...", Short: "Print the objects that Components give Namespaces, with no cluster", GroupID: operating, Args: noBareFiles,
+		Long: `Print the objects that the Components in some files give the Namespaces in them, by the server's own code
+and with no cluster. With no Namespace it only checks the Components. A Secret's values are hidden.
+
+Exit codes: 0 rendered; 2 a fault, told as FILE:LINE: FIELD: CAUSE.`,
+		Example: `  nsonboard render -f components/ -f namespaces/
+
+  # As a check in CI
+  nsonboard render -R -f clusters/prod > /dev/null
+
+  # A draft against real namespaces
+  kubectl get namespaces -o yaml | nsonboard render -f draft.yaml -f -`,
+	}
+	r := &renderCommand{sources: fileFlags(cmd), output: outputFlag(cmd, "yaml", "json")}
+	cmd.Flags().StringVar(&r.selector, "selector", "", "the server's --selector, if it has one")
+	cmd.Flags().StringArrayVar(&r.hookOutputs, "hook-output", nil, "HOOK.KEY=VALUE, in place of a hook's answer")
+	cmd.Flags().StringSliceVar(&r.clusterScoped, "cluster-scoped", nil, "KIND.GROUP of a custom resource that is cluster-scoped, unless its CRD is in the files")
+	cmd.RunE = r.run
+	return cmd
+}
+
+// noBareFiles catches `-f *.yaml`, which the shell spreads out.
+func noBareFiles(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s: put -f before each file, or give -f their folder", args[0])
+	}
+	return nil
+}
+
+func (r *renderCommand) options() (o offline.Options, err error) {
+	if o.Selector, err = marks.NewSelector(r.selector, cluster.DefaultNamespace); err != nil {
+		return o, fmt.Errorf("--selector: %w", err)
+	}
+	o.Hooks = map[string]map[string]string{}
+	for _, given := range r.hookOutputs {
+		name, value, hasValue := strings.Cut(given, "=")
+		hook, key, hasKey := strings.Cut(name, ".")
+		if !hasValue || !hasKey {
+			return o, fmt.Errorf("--hook-output: %q is not of the form HOOK.KEY=VALUE", name)
+		}
+		if o.Hooks[hook] == nil {
+			o.Hooks[hook] = map[string]string{}
+		}
+		o.Hooks[hook][key] = value
+	}
+	for _, kind := range r.clusterScoped {
+		o.ClusterScoped = append(o.ClusterScoped, schema.ParseGroupKind(kind))
+	}
+	return o, nil
+}
+
+func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
+	if len(r.sources.Paths) == 0 {
+		return errors.New("say what to render with -f")
+	}
+	options, err := r.options()
+	if err != nil {
+		return err
+	}
+	files, err := readFiles(cmd, *r.sources)
+	if err != nil {
+		return err
+	}
+	result, err := offline.Render(files, options)
+	if err = errors.Join(files.CheckAmong(nil), err); err != nil {
+		return fileError{err}
+	}
+	if len(files.Namespaces) == 0 {
+		cmd.PrintErrf("Checked %s. There is no Namespace to render for.\n", screen.Count(len(files.Components), "Component"))
+	}
+	if len(result.NotEnabled) > 0 {
+		cmd.PrintErrln("Not opted in, and so given nothing:", screen.Names(result.NotEnabled, false))
+	}
+	out := screen.New(cmd.OutOrStdout())
+	return cmp.Or(result.Write(out, r.output.format), out.Flush())
+}

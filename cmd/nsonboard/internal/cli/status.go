@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/overview"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+)
+
+// failureGrace lets a passing failure heal, and the namespaces say why a rollout has halted.
+const failureGrace = 2 * time.Second
+
+type statusCommand struct {
+	*cobra.Command
+	connection  *connection
+	output      *output
+	selection   *selection
+	watch, wait bool
+	timeout     time.Duration
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "status [NAMESPACE]", Short: "Show how the namespaces stand, failures first", GroupID: operating, Args: cobra.MatchAll(cobra.MaximumNArgs(1), namesOrSelector),
+		Long: `Show how the namespaces and Components stand, with failures first and grouped by cause.
+With a namespace, show each of its parts, since when, why, and its objects.
+
+Exit codes: 0 shown; 1 with --wait, something has failed, needs attention or is not done; 2 error.`,
+		Example: `  nsonboard status
+  nsonboard status team-a
+  nsonboard status -l env=prod -o json
+
+  # A progress bar, until Ctrl-C
+  nsonboard status --watch
+
+  # In a pipeline, after kubectl apply
+  nsonboard status --wait --timeout 10m`,
+	}
+	s := &statusCommand{Command: cmd, connection: connectionFlags(cmd), output: outputFlag(cmd, "wide", "json", "yaml"), selection: selectorFlag(cmd)}
+	cmd.Flags().BoolVarP(&s.watch, "watch", "w", false, "show a progress bar until interrupted, and then the status")
+	cmd.Flags().BoolVar(&s.wait, "wait", false, "as --watch, but end once no work is under way")
+	cmd.Flags().DurationVar(&s.timeout, "timeout", 0, "end --watch or --wait after this long (default: never)")
+	cmd.RunE, cmd.ValidArgsFunction = s.run, s.connection.completeNamespaces()
+	return cmd
+}
+
+func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
+	c, err := s.connection.connect()
+	if err != nil {
+		return err
+	}
+	// After an interrupt, the status is still to be read.
+	ctx, selector := context.WithoutCancel(cmd.Context()), s.selection.Selector
+	if len(args) > 0 {
+		selector = labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: args[0]})
+	}
+	var fleet *overview.Fleet
+	switch {
+	case s.watch || s.wait:
+		fleet, err = s.follow(c, selector)
+	case len(args) == 0:
+		fleet, err = overview.Read(cmd.Context(), c, selector)
+	default:
+		ctx = cmd.Context()
+	}
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		err = s.output.print(cmd, fleet, func(out *screen.Screen) { fleet.Write(out, s.output.wide()) })
+	} else {
+		err = s.describe(ctx, c, args[0])
+	}
+	return found(err, s.wait && (!fleet.Settled() || !fleet.Healthy()))
+}
+
+// follow draws on standard error, so that standard output holds the result alone.
+func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector) (*overview.Fleet, error) {
+	ctx := s.Context()
+	if s.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+	}
+	moved := time.Now()
+	return overview.Watch(ctx, c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Fleet) bool {
+		if !s.wait || !f.Settled() {
+			moved = time.Now()
+			return false
+		}
+		return f.Healthy() || time.Since(moved) > failureGrace
+	})
+}
+
+func (s *statusCommand) describe(ctx context.Context, c *cluster.Cluster, namespace string) error {
+	detail, err := overview.Describe(ctx, c, namespace)
+	if err != nil {
+		return err
+	}
+	return s.output.print(s.Command, detail, detail.Write)
+}

@@ -1,0 +1,138 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	certmanager "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/webhook"
+)
+
+// registration is what the API server was told of the webhooks.
+type registration struct {
+	clients map[string]admissionv1.WebhookClientConfig
+	// optIn chooses the namespaces that are stamped.
+	optIn *metav1.LabelSelector
+	// certificate is the namespace/name from which cert-manager injects the CA.
+	certificate string
+	// read is set once the configurations are.
+	read bool
+}
+
+func (r *registration) add(object client.Object) {
+	switch configuration := object.(type) {
+	case *admissionv1.MutatingWebhookConfiguration:
+		for _, hook := range configuration.Webhooks {
+			if r.clients[hook.Name] = hook.ClientConfig; strings.HasPrefix(hook.Name, "namespaces.") {
+				r.optIn = hook.ObjectSelector
+			}
+		}
+	case *admissionv1.ValidatingWebhookConfiguration:
+		for _, hook := range configuration.Webhooks {
+			r.clients[hook.Name] = hook.ClientConfig
+		}
+	}
+	r.certificate = cmp.Or(r.certificate, object.GetAnnotations()[certmanager.WantInjectAnnotation])
+}
+
+// checkRegistration holds the cluster to the objects that this version would register.
+func (e *exam) checkRegistration(ctx context.Context) error {
+	wanted := registration{clients: map[string]admissionv1.WebhookClientConfig{}}
+	e.hooks.clients = maps.Clone(wanted.clients)
+	var missing []string
+	for _, object := range webhook.Registration(webhook.Options{}, "", nil) {
+		wanted.add(object)
+		kind := object.GetObjectKind().GroupVersionKind()
+		empty, err := e.Scheme().New(kind)
+		stored, ok := empty.(client.Object)
+		if !ok {
+			return fmt.Errorf("make a %s: %w", kind.Kind, err)
+		}
+		if err := e.Get(ctx, client.ObjectKeyFromObject(object), stored); apierrors.IsNotFound(err) {
+			missing = append(missing, kind.Kind+" "+object.GetName())
+		} else if err != nil {
+			return err
+		}
+		e.hooks.add(stored)
+	}
+	e.hooks.read = true
+	for _, name := range slices.Sorted(maps.Keys(wanted.clients)) {
+		if _, present := e.hooks.clients[name]; !present && len(missing) == 0 {
+			missing = append(missing, "the webhook "+name)
+		}
+	}
+	if len(missing) > 0 {
+		e.fail("missing: "+strings.Join(missing, ", "), e.reinstall())
+		return nil
+	}
+	e.ok("%s and the admission policies are registered", screen.Count(len(e.hooks.clients), "webhook"))
+	return nil
+}
+
+// checkWebhooks has the API server call them, with two dry runs.
+func (e *exam) checkWebhooks(ctx context.Context) error {
+	if e.hooks.read && (len(e.hooks.clients) == 0 || e.hooks.optIn == nil) {
+		return nil
+	}
+	// It has no resources, which only the webhook refuses. That one fails closed, and so brings the cause to light.
+	err := e.Create(ctx, &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-doctor-"}}, client.DryRunAll)
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case err == nil:
+		e.fail("an invalid Component would be admitted", e.reinstall())
+		return nil
+	case !answered || apierrors.IsForbidden(err):
+		return err
+	case !apierrors.IsInvalid(err):
+		e.fail("the API server cannot call them: "+err.Error(), e.reachFix(err))
+		return nil
+	}
+	e.answers = true
+
+	selector, err := marks.NewSelector(optInFlag(e.hooks.optIn), e.server.Namespace)
+	if err != nil {
+		return err
+	}
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-doctor-", Labels: selector.Example()}}
+	if err := e.Create(ctx, ns, client.DryRunAll); err != nil {
+		e.say(Unknown, "they answer for Components, but the dry run of a Namespace was refused: "+err.Error(), "")
+	} else if !marks.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
+		e.fail("a new namespace would not be stamped", "Give the webhook namespaces.nsonboard.dev the server's address and selector. "+e.reinstall())
+	} else {
+		e.ok("the API server reaches them, and they answer")
+	}
+	return nil
+}
+
+// optInFlag writes a webhook's selector as --selector takes it.
+func optInFlag(selector *metav1.LabelSelector) string {
+	if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
+		return ""
+	}
+	return metav1.FormatLabelSelector(selector)
+}
+
+func (e *exam) reachFix(err error) string {
+	switch text := err.Error(); {
+	case strings.Contains(text, "x509") || strings.Contains(text, "certificate"):
+		return "The webhooks' caBundle does not vouch for the server's certificate. With the chart, see that cert-manager's cainjector runs; otherwise restart `nsonboard serve --install`."
+	case strings.Contains(text, "deadline exceeded") || strings.Contains(text, "i/o timeout") || strings.Contains(text, "Timeout exceeded"):
+		return "Let the API server through to the webhook port: a firewall or a NetworkPolicy may drop it. " + e.seeLogs()
+	default:
+		return e.seeLogs()
+	}
+}

@@ -1,0 +1,101 @@
+// Package manifests reads Components and Namespaces from whatever kubectl reads, and knows the line of each field.
+package manifests
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFileBytes is far above a list of 10,000 namespaces, and stops a wrong path before it fills the memory.
+const maxFileBytes = 128 << 20
+
+// Sources says what to read.
+type Sources struct {
+	// Paths are files, folders, or "-" for Stdin.
+	Paths     []string
+	Recursive bool
+	Stdin     io.Reader
+}
+
+// Read returns what the sources hold. Its error has a line for every fault, each with file, line and field.
+func Read(sources Sources) (*Set, error) {
+	set := newSet()
+	var errs []error
+	for _, path := range sources.Paths {
+		if path == "-" {
+			errs = append(errs, set.read("stdin", sources.Stdin))
+			continue
+		}
+		files, err := expand(path, sources.Recursive)
+		errs = append(errs, err)
+		for _, file := range files {
+			errs = append(errs, set.readFile(file))
+		}
+	}
+	return set, errors.Join(errs...)
+}
+
+// expand returns a file, whatever its name, or a folder's files with kubectl's endings.
+func expand(path string, recursive bool) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	var files []string
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s: %w", path, err)
+		case entry.IsDir() && name != "." && !recursive:
+			return fs.SkipDir
+		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s has no .yaml, .yml or .json file (-R reads the folders in it too)", path)
+	}
+	return files, err
+}
+
+func (s *Set) readFile(name string) error {
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.read(name, file)
+}
+
+func (s *Set) read(name string, from io.Reader) error {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	if len(text) > maxFileBytes {
+		return fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileBytes>>20)
+	}
+	var errs []error
+	for _, chunk := range split(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))) { // files that were joined keep their BOMs
+		origin, value, err := chunk.parse(name)
+		if err == nil {
+			err = s.add(origin, value)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}

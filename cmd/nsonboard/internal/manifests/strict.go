@@ -1,0 +1,134 @@
+package manifests
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Decode fills a typed object, and refuses unknown fields. The content stands at a path of its origin, "" for the top.
+func Decode(origin Origin, path string, content map[string]any, into any) error {
+	below := func(field string) string { return strings.Trim(path+"."+field, ".") }
+	encoded, err := json.Marshal(content)
+	var unknown []error
+	if err == nil {
+		unknown, err = strictjson.UnmarshalStrict(encoded, into, strictjson.DisallowUnknownFields)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		given, _, _ := strings.Cut(mismatch.Value, " ") // the rest may be a Secret's
+		return origin.Errorf(below(mismatch.Field), "%s: takes %s, not %s", below(mismatch.Field), mismatch.Type, given)
+	}
+	if err != nil {
+		return origin.Errorf(path, "%s", strings.TrimPrefix(path+": "+err.Error(), ": "))
+	}
+	for i, err := range unknown {
+		if field, ok := errors.AsType[strictjson.FieldError](err); ok {
+			unknown[i] = origin.Errorf(below(field.FieldPath()), "%s: unknown field", below(field.FieldPath()))
+		}
+	}
+	return errors.Join(unknown...)
+}
+
+// checkMetadata names the cause of the commonest slip: enabled: true, without quotes.
+func checkMetadata(origin Origin, content map[string]any) error {
+	var errs []error
+	check := func(path string, value any) {
+		if _, isText := value.(string); !isText && value != nil {
+			errs = append(errs, origin.Errorf(path, "%s: must be a text; put the value in quotes", path))
+		}
+	}
+	metadata, _ := content["metadata"].(map[string]any)
+	check("metadata.name", metadata["name"])
+	for _, name := range []string{"labels", "annotations"} {
+		set, _ := metadata[name].(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(set)) {
+			check("metadata."+name+"["+key+"]", set[key])
+		}
+	}
+	return errors.Join(errs...)
+}
+
+var componentSchema = sync.OnceValues(func() (*spec.Schema, error) {
+	var crd struct {
+		Spec struct {
+			Versions []struct {
+				Schema struct{ OpenAPIV3Schema *spec.Schema }
+			}
+		}
+	}
+	if err := yaml.Unmarshal([]byte(v1alpha1.CRD()), &crd); err != nil {
+		return nil, fmt.Errorf("read the CRD: %w", err)
+	}
+	return crd.Spec.Versions[0].Schema.OpenAPIV3Schema, nil
+})
+
+// checkSchema applies the CRD's types and limits, as the API server would.
+func checkSchema(origin Origin, content map[string]any) error {
+	schema, err := componentSchema()
+	if err != nil {
+		return err
+	}
+	var messages []string
+	for _, fault := range validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(withoutNulls(content)).Errors {
+		messages = append(messages, strings.TrimPrefix(strings.Replace(fault.Error(), " in body ", ": ", 1), "."))
+	}
+	slices.Sort(messages)
+	var errs []error
+	for _, message := range messages {
+		errs = append(errs, origin.Errorf(message, "%s", message))
+	}
+	return errors.Join(errs...)
+}
+
+// withoutNulls leaves out the keys with no value, which the API server drops before it validates.
+func withoutNulls(value any) any {
+	switch v := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for key, entry := range v {
+			if entry != nil {
+				kept[key] = withoutNulls(entry)
+			}
+		}
+		return kept
+	case []any:
+		kept := make([]any, len(v))
+		for i, entry := range v {
+			kept[i] = withoutNulls(entry)
+		}
+		return kept
+	default:
+		return value
+	}
+}
+
+var dataField = regexp.MustCompile(`spec\.resources\[(\d+)\]\.manifest\.(?:data|stringData)[^:]*: `)
+
+// WithoutSecrets cuts a message short where it begins to tell of a Secret's value, which it may quote.
+func WithoutSecrets(component *v1alpha1.ComponentSpec, message string) string {
+	for _, at := range dataField.FindAllStringSubmatchIndex(message, -1) {
+		index, err := strconv.Atoi(message[at[2]:at[3]])
+		if err != nil || index >= len(component.Resources) || component.Resources[index].Manifest == nil {
+			continue
+		}
+		var manifest struct{ Kind string }
+		if json.Unmarshal(component.Resources[index].Manifest.Raw, &manifest) != nil || manifest.Kind == "Secret" {
+			return message[:at[1]] + "its expression is at fault (the cause is hidden, since it may quote the Secret)"
+		}
+	}
+	return message
+}

@@ -1,0 +1,136 @@
+package overview
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/controller"
+)
+
+// Detail is the output of `nsonboard status NAMESPACE`.
+type Detail struct {
+	Namespace
+	RequestedBy string `json:"requestedBy,omitempty"`
+	RequestedAt string `json:"requestedAt,omitempty"`
+	// Notes say what else bears on the namespace, and what could not be read.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Object is one of a part's objects.
+type Object struct {
+	Kind      string       `json:"kind"`
+	Namespace string       `json:"namespace,omitempty"`
+	Name      string       `json:"name"`
+	State     change.State `json:"state"`
+}
+
+// Describe reads one namespace. A tenant who may read nothing else still gets its parts.
+func Describe(ctx context.Context, c *cluster.Cluster, name string) (*Detail, error) {
+	stored := &corev1.Namespace{}
+	if err := c.Get(ctx, client.ObjectKey{Name: name}, stored); err != nil {
+		return nil, err
+	}
+	d := &Detail{
+		RequestedBy: screen.Plain(stored.Annotations[v1alpha1.AnnotationRequestedBy]),
+		RequestedAt: screen.Plain(stored.Annotations[v1alpha1.AnnotationRequestedAt]),
+	}
+	components, err := c.Components(ctx)
+	if apierrors.IsForbidden(err) {
+		d.Notes = append(d.Notes, "The objects are not listed, since you may not list Components.")
+	} else if err != nil {
+		return nil, err
+	}
+	fleet := summarize(components, []*corev1.Namespace{stored}, true)
+	if len(fleet.Namespaces) == 0 {
+		return nil, fmt.Errorf("namespace %s has not opted in; unless the server has a --selector, the label %s=true does that", name, v1alpha1.LabelEnabled)
+	}
+	d.Namespace = fleet.Namespaces[0]
+	d.addNotes()
+	for i := range d.Parts {
+		if component := fleet.component(d.Parts[i].Component); component != nil {
+			d.addObjects(ctx, c, &d.Parts[i], component.object)
+		}
+	}
+	return d, nil
+}
+
+func (d *Detail) addNotes() {
+	if len(d.Parts) == 0 && d.Phase == v1alpha1.PhasePending {
+		d.Notes = append(d.Notes, "No Component selects this namespace.")
+	}
+	if d.stored.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed {
+		d.Notes = append(d.Notes, "Pods are held until the parts with holdPods are Active.")
+	}
+	for _, p := range d.Parts {
+		if marks.Lists(d.stored.Annotations[v1alpha1.AnnotationPaused], p.Component) {
+			d.Notes = append(d.Notes, fmt.Sprintf("Component %s is paused here by the annotation %s.", p.Component, v1alpha1.AnnotationPaused))
+		}
+	}
+}
+
+func (d *Detail) addObjects(ctx context.Context, c *cluster.Cluster, part *Part, component *v1alpha1.Component) {
+	found, err := controller.Objects(ctx, c.Config, c.RESTMapper(), component, d.stored)
+	if err != nil {
+		d.Notes = append(d.Notes, screen.Plain(fmt.Sprintf("Some objects of Component %s are not listed: %v", part.Component, err)))
+	}
+	for _, o := range found {
+		part.Objects = append(part.Objects, Object{Kind: o.Kind.Kind, Namespace: o.Namespace, Name: o.Name, State: o.State})
+	}
+}
+
+// Write prints each part, since when, why, and its objects.
+func (d *Detail) Write(out *screen.Screen) {
+	out.Line("Namespace %s is %s%s", out.Paint(screen.Strong, d.Name), paint(out, d.Phase), since(d.Since))
+	if d.RequestedBy != "" {
+		out.Line("Requested by %s at %s", d.RequestedBy, d.RequestedAt)
+	}
+	for _, p := range d.Parts {
+		out.Line("\n%s: %s%s", out.Paint(screen.Strong, p.Component), paint(out, p.Phase), since(p.Since))
+		if p.Phase != v1alpha1.PhaseActive {
+			out.Line("  %s: %s", p.Reason, p.Message)
+		}
+		if p.Outdated {
+			out.Line("  It is not on the Component's latest revision.")
+		}
+		for _, o := range p.Objects {
+			out.Line("  %s", o.describe(out, d.Name))
+		}
+	}
+	if len(d.Notes) > 0 {
+		out.Line("\n%s", strings.Join(d.Notes, "\n"))
+	}
+}
+
+func since(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return ", for " + age(t)
+}
+
+func (o Object) describe(out *screen.Screen, home string) string {
+	text := o.Kind + " " + screen.Plain(cmp.Or(o.Name, "*"))
+	if o.Namespace != "" && o.Namespace != home {
+		text += " in " + o.Namespace
+	}
+	switch o.State {
+	case change.Present:
+		return text
+	case change.Missing:
+		return text + " " + out.Paint(screen.Bad, "(missing)")
+	default:
+		return text + " (" + string(o.State) + ")"
+	}
+}

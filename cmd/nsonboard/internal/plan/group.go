@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Group is one thing that would happen in some namespaces, alike but for their names.
+type Group struct {
+	Finding
+	Namespaces []string `json:"namespaces"`
+}
+
+// Finding is a change, with Action, Object and Diff, or else has a Message.
+type Finding struct {
+	Action  change.Action `json:"action,omitempty"`
+	Object  string        `json:"object,omitempty"`
+	Diff    string        `json:"diff,omitempty"`
+	Reason  string        `json:"reason,omitempty"`
+	Message string        `json:"message,omitempty"`
+}
+
+type grouping struct {
+	groups []*Group
+	// A finding is known both as it was worded and with the namespace's name taken out.
+	// The first serves where a namespace is named like a word of the manifest.
+	known map[Finding]*Group
+}
+
+func (g *grouping) add(namespace string, found Finding) {
+	generic := found
+	for _, text := range []*string{&generic.Object, &generic.Diff, &generic.Message} {
+		*text = screen.Generic(*text, namespace)
+	}
+	for _, form := range []Finding{found, generic} {
+		if group := g.known[form]; group != nil && (len(group.Namespaces) == 1 || group.Finding == form) {
+			group.Finding, group.Namespaces = form, append(group.Namespaces, namespace)
+			return
+		}
+	}
+	if g.known == nil {
+		g.known = map[Finding]*Group{}
+	}
+	group := &Group{Finding: found, Namespaces: []string{namespace}}
+	g.groups, g.known[found], g.known[generic] = append(g.groups, group), group, group
+}
+
+// sorted puts the gravest actions first, and then the largest groups.
+func (g *grouping) sorted() []*Group {
+	slices.SortStableFunc(g.groups, func(a, b *Group) int {
+		return cmp.Or(slices.Index(change.Actions, b.Action)-slices.Index(change.Actions, a.Action), len(b.Namespaces)-len(a.Namespaces))
+	})
+	return g.groups
+}
+
+// group sorts the outcomes' findings. Today holds each namespace's part as it is.
+func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part) {
+	var changes, calls, failures, stillFailing, undecided grouping
+	for _, o := range outcomes {
+		for _, made := range o.Changes {
+			changes.add(o.Namespace, Finding{Action: made.Action, Object: describe(made.Ref, o.Namespace), Diff: made.Diff})
+		}
+		for _, call := range o.Calls {
+			calls.add(o.Namespace, Finding{Message: call})
+		}
+		if len(o.Changes)+len(o.Calls) > 0 {
+			c.Affected++
+		}
+		if o.Undecided != "" {
+			undecided.add(o.Namespace, Finding{Message: o.Undecided})
+		}
+		if o.Err == nil {
+			continue
+		}
+		failure := Finding{Reason: cause.Reason(o.Err), Message: screen.Plain(cause.Message(manifests.WithoutSecrets(&c.proposed.Spec, o.Err.Error())))}
+		if part := today[o.Namespace]; part.Phase == v1alpha1.PhaseFailed && part.Reason == failure.Reason {
+			stillFailing.add(o.Namespace, failure)
+		} else {
+			failures.add(o.Namespace, failure)
+		}
+	}
+	c.Changes, c.Calls, c.Undecided = changes.sorted(), calls.sorted(), undecided.sorted()
+	c.Failures, c.StillFailing = failures.sorted(), stillFailing.sorted()
+}
+
+// describe leaves out an object's namespace where that is the onboarded one.
+func describe(ref render.Ref, home string) string {
+	if ref.Namespace == home {
+		ref.Namespace = ""
+	}
+	return screen.Plain(ref.String())
+}

@@ -1,0 +1,222 @@
+// Package plan tells what applying or deleting Components would do to a cluster.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/controller"
+)
+
+// Edit is what would happen to a Component itself.
+type Edit string
+
+// The edits.
+const (
+	Created   Edit = "new"
+	Edited    Edit = "edited"
+	Unchanged Edit = "unchanged"
+	Deleted   Edit = "deleted"
+)
+
+// Plan is the output of `nsonboard plan`.
+type Plan struct {
+	// As names the server's account, if the dry runs had its rights.
+	As         string       `json:"as,omitempty"`
+	Components []*Component `json:"components"`
+}
+
+// Component is what one Component would do.
+type Component struct {
+	Name string `json:"name"`
+	Edit Edit   `json:"edit"`
+	// Refused is the API server's answer to the Component itself, if that is no.
+	Refused  string   `json:"refused,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Namespaces counts those that it serves or would leave, and Affected those in which something would change.
+	Namespaces int `json:"namespaces"`
+	Affected   int `json:"affected"`
+	// Waves holds each wave's size, and last that of the rest.
+	Waves   []int    `json:"waves,omitempty"`
+	Changes []*Group `json:"changes,omitempty"`
+	Calls   []*Group `json:"calls,omitempty"`
+	// Failures are new, and StillFailing are there today for the same reason.
+	Failures     []*Group `json:"failures,omitempty"`
+	StillFailing []*Group `json:"stillFailing,omitempty"`
+	Undecided    []*Group `json:"undecided,omitempty"`
+
+	proposed *render.Component
+}
+
+// Differs reports whether applying the files would change anything.
+func (p *Plan) Differs() bool {
+	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Edit != Unchanged || c.Affected > 0 })
+}
+
+// Fails reports whether a Component would be refused, or a part would fail that does not today.
+func (p *Plan) Fails() bool {
+	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Refused != "" || len(c.Failures) > 0 })
+}
+
+// Make plans the Components of some files, and the deletion of others. ServerNamespace may be empty.
+func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletions []string, serverNamespace string) (*Plan, error) {
+	live, err := c.Components(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := change.Request{All: map[string]*v1alpha1.Component{}}
+	for i := range live {
+		request.All[live[i].Name] = &live[i]
+	}
+	p := &Plan{}
+	if err := p.propose(ctx, c, request.All, files, deletions); err != nil {
+		return nil, err
+	}
+	if err := p.findServer(ctx, c, serverNamespace, &request); err != nil {
+		return nil, err
+	}
+	if request.Namespaces, err = c.Namespaces(ctx, v1alpha1.LabelPhase); err != nil {
+		return nil, err
+	}
+	for _, component := range p.Components {
+		if request.Component = component.proposed; component.Refused != "" {
+			continue
+		}
+		preview, err := controller.Plan(ctx, c.Config, c.RESTMapper(), request)
+		if err != nil {
+			return nil, fmt.Errorf("plan Component %s: %w", component.Name, err)
+		}
+		component.sumUp(preview, request.Namespaces)
+	}
+	return p, nil
+}
+
+// propose puts the edits into all, so that each Component is planned among the others as they will be.
+func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*v1alpha1.Component, files *manifests.Set, deletions []string) error {
+	others := map[string]*render.Component{}
+	for name, live := range all {
+		if checked, errs := render.Check(live); len(errs) == 0 && !slices.Contains(deletions, name) { // admission leaves out an invalid one too
+			others[name] = checked
+		}
+	}
+	if err := files.CheckAmong(others); err != nil {
+		return err
+	}
+	for _, given := range files.Components {
+		component, err := edited(ctx, c, given.Component, all[given.Name])
+		if err != nil {
+			return err
+		}
+		p.Components, all[given.Name] = append(p.Components, component), component.proposed.Component
+	}
+	for _, name := range deletions {
+		if all[name] == nil || slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Name == name }) {
+			return fmt.Errorf("--delete %s: the cluster has no such Component, or it is named twice", name)
+		}
+		all[name].DeletionTimestamp = new(metav1.Now())
+		// A removal needs no revision that compiles, so that a broken Component can be planned away.
+		empty, errs := render.Compile(&v1alpha1.ComponentSpec{})
+		if len(errs) > 0 {
+			return errs.ToAggregate()
+		}
+		p.Components = append(p.Components, &Component{Name: name, Edit: Deleted, proposed: &render.Component{Component: all[name], Revision: empty}})
+	}
+	return nil
+}
+
+// edited asks admission about a Component with a dry run.
+func edited(ctx context.Context, c *cluster.Cluster, given *render.Component, live *v1alpha1.Component) (*Component, error) {
+	component := &Component{Name: given.Name, Edit: Created}
+	object := &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: given.Name, CreationTimestamp: metav1.Now()}}
+	if live != nil {
+		object = live.DeepCopy()
+		same, err := sameSpec(&live.Spec, &given.Spec)
+		if err != nil {
+			return nil, fmt.Errorf("compare Component %s: %w", given.Name, err)
+		}
+		if component.Edit = Edited; same {
+			component.Edit = Unchanged
+		}
+	}
+	object.Spec, object.Labels, object.Annotations = given.Spec, labels.Merge(object.Labels, given.Labels), labels.Merge(object.Annotations, given.Annotations)
+	component.proposed = &render.Component{Component: object, Revision: given.Revision, Selector: given.Selector}
+
+	var err error
+	switch ctx := cluster.WithWarnings(ctx, &component.Warnings); component.Edit {
+	case Created:
+		err = c.Create(ctx, object.DeepCopy(), client.DryRunAll)
+	case Edited:
+		// A patch has no resourceVersion, which the server's status writes would outdate.
+		err = c.Patch(ctx, object.DeepCopy(), client.MergeFrom(live), client.DryRunAll)
+	}
+	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
+		component.Refused, err = screen.Plain(err.Error()), nil
+	}
+	return component, err
+}
+
+// sameSpec compares as maps, since a manifest's JSON has more than one spelling.
+func sameSpec(a, b *v1alpha1.ComponentSpec) (bool, error) {
+	first, firstErr := runtime.DefaultUnstructuredConverter.ToUnstructured(a)
+	second, secondErr := runtime.DefaultUnstructuredConverter.ToUnstructured(b)
+	return reflect.DeepEqual(first, second), errors.Join(firstErr, secondErr)
+}
+
+func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace string, request *change.Request) error {
+	server, err := c.FindServer(ctx, namespace)
+	if request.ServerNamespace = server.Namespace; err != nil || server.Account == nil {
+		return err
+	}
+	allowed, err := c.MayImpersonate(ctx, server.Account)
+	if allowed {
+		request.ServerAccount, p.As = server.Account, "ServiceAccount "+server.Account.Namespace+"/"+server.Account.Name
+	}
+	return err
+}
+
+func (c *Component) sumUp(preview change.Preview, namespaces []*corev1.Namespace) {
+	today := map[string]marks.Part{}
+	for _, ns := range namespaces {
+		if part := marks.PartOf(ns, c.Name); part.Phase != "" && ns.DeletionTimestamp == nil {
+			today[ns.Name] = part
+		}
+	}
+	c.Namespaces, c.Waves = len(preview.Outcomes), preview.Waves
+	c.group(preview.Outcomes, today)
+
+	losing := 0
+	for _, outcome := range preview.Outcomes {
+		if outcome.Loses {
+			losing++
+		}
+	}
+	// This says what admission's warning does, and covers more causes.
+	advice := removals.HowToApprove(c.Name)
+	c.Warnings = slices.DeleteFunc(c.Warnings, func(warning string) bool { return strings.Contains(warning, advice) })
+	if removals.NeedsApproval(c.proposed.Component, losing, len(today), time.Now()) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, which the removal guard would stop. To let them, %s", losing, len(today), advice))
+	}
+	if c.proposed.Spec.Suspend {
+		c.Warnings = append(c.Warnings, "It is suspended, so none of this happens until it is resumed")
+	}
+}

@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/change"
+)
+
+// shownVariants is how many groups of one sort are shown without -o wide, for an edit that differs in every namespace.
+const shownVariants = 5
+
+var tones = map[change.Action]screen.Tone{
+	change.Create: screen.Good, change.Adopt: screen.Warning, change.Update: screen.Warning,
+	change.Release: screen.Warning, change.Recreate: screen.Bad, change.Delete: screen.Bad,
+}
+
+// Write prints each Component's groups, and a total. With wide set it leaves nothing out.
+func (p *Plan) Write(out *screen.Screen, wide bool) {
+	for _, c := range p.Components {
+		c.write(writer{out, wide})
+		out.Line("")
+	}
+	out.Line("%s", out.Paint(screen.Strong, p.total()))
+	if p.As != "" {
+		out.Line("The dry runs had the rights of %s, or of a Component's own account.", p.As)
+	}
+}
+
+type writer struct {
+	*screen.Screen
+	wide bool
+}
+
+func (c *Component) write(out writer) {
+	heading := fmt.Sprintf("%s (%s)", out.Paint(screen.Strong, "Component "+c.Name), c.Edit)
+	if c.Refused != "" {
+		out.Line("%s: %s\n  %s", heading, out.Paint(screen.Bad, "refused"), c.Refused)
+		return
+	}
+	out.Line("%s: affects %d of %s", heading, c.Affected, screen.Count(c.Namespaces, "namespace"))
+	if len(c.Waves) > 0 {
+		out.Line("  In waves of %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(c.Waves), "[]"), " ", ", "))
+	}
+	for _, warning := range c.Warnings {
+		out.Line("  %s %s", out.Paint(screen.Warning, "Warning:"), screen.Plain(warning))
+	}
+	out.groups(c.Failures, func(g *Group) (string, string) { return out.Paint(screen.Bad, "fail") + " with " + g.Reason, "" })
+	out.groups(c.Changes, func(g *Group) (string, string) {
+		kind, name, _ := strings.Cut(g.Object, " ")
+		return out.Paint(tones[g.Action], string(g.Action)) + " " + kind, " " + name
+	})
+	out.groups(c.Calls, func(*Group) (string, string) { return out.Paint(screen.Warning, "call"), "" })
+	out.groups(c.Undecided, func(*Group) (string, string) { return "undecided", "" })
+	out.groups(c.StillFailing, func(g *Group) (string, string) { return "still fail with " + g.Reason, "" })
+}
+
+// groups writes each under a heading of its sort and name. A group that half the namespaces share is never left out.
+func (out writer) groups(groups []*Group, heading func(*Group) (sort, name string)) {
+	shown, omitted, largest := map[string]int{}, map[string]int{}, 0
+	for _, g := range groups {
+		largest = max(largest, len(g.Namespaces))
+	}
+	for _, g := range groups {
+		sort, name := heading(g)
+		if shown[sort]++; shown[sort] > shownVariants && !out.wide && (largest == 1 || 2*len(g.Namespaces) < largest) {
+			omitted[sort] += len(g.Namespaces)
+			continue
+		}
+		out.Line("\n  %s%s in %s (%s)", sort, name, screen.Count(len(g.Namespaces), "namespace"), screen.Names(g.Namespaces, out.wide))
+		if g.Message != "" {
+			out.Line("    %s", g.Message)
+		}
+		for line := range strings.Lines(g.Diff) {
+			line = strings.TrimSuffix(line, "\n")
+			if tone, marked := map[byte]screen.Tone{'+': screen.Good, '-': screen.Bad}[line[0]]; marked {
+				line = out.Paint(tone, line)
+			}
+			out.Line("    %s", line)
+		}
+	}
+	for _, sort := range slices.Sorted(maps.Keys(omitted)) {
+		out.Line("\n  %s: %d more, which -o wide shows", sort, omitted[sort])
+	}
+}
+
+func (p *Plan) total() string {
+	actions, affected, failing := map[change.Action]int{}, map[string]bool{}, map[string]bool{}
+	note := func(set map[string]bool, groups []*Group) {
+		for _, g := range groups {
+			for _, name := range g.Namespaces {
+				set[name] = true
+			}
+		}
+	}
+	calls := 0
+	for _, c := range p.Components {
+		note(affected, slices.Concat(c.Changes, c.Calls))
+		note(failing, c.Failures)
+		for _, g := range c.Changes {
+			actions[g.Action] += len(g.Namespaces)
+		}
+		for _, g := range c.Calls {
+			calls += len(g.Namespaces)
+		}
+	}
+	var counts []string
+	for _, action := range change.Actions {
+		if actions[action] > 0 {
+			counts = append(counts, fmt.Sprintf("%d to %s", actions[action], action))
+		}
+	}
+	if calls > 0 {
+		counts = append(counts, screen.Count(calls, "call"))
+	}
+	text := "No object would change."
+	if len(counts) > 0 {
+		text = fmt.Sprintf("Plan: %s, in %s.", strings.Join(counts, ", "), screen.Count(len(affected), "namespace"))
+	}
+	if len(failing) > 0 {
+		text += fmt.Sprintf(" %s would fail.", screen.Count(len(failing), "namespace"))
+	}
+	return text
+}

@@ -16,6 +16,7 @@ func TestChart(t *testing.T) {
 		{"a first install applies its Components", firstInstall},
 		{"a pod has just the granted rights", podRights},
 		{"the NATS CLI shows a redelivery", redelivery},
+		{"the command line finds a missing right", runbook},
 		{"a Deployment gets no pod before its guardrails", heldDeployment},
 		{"a renewal fails no admission", renewal},
 		{"an upgrade loses no namespace and changes the CRD", upgrade},

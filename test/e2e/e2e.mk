@@ -7,13 +7,13 @@ CERT_MANAGER := $(TOOLS)/bin/certmanager
 GO_MODULES += test/tools/certmanager
 
 e2e_images := nsonboard=./cmd/nsonboard workload=./test/e2e/workload nats-server=github.com/nats-io/nats-server/v2
-e2e_test = $(E2E)/e2e.test -test.v -test.timeout 30m -chart $(CURDIR)/$(CHART_PACKAGE)
+e2e_test = env TEST_BINARY=$(CURDIR)/bin/nsonboard $(E2E)/e2e.test -test.v -test.timeout 30m -chart $(CURDIR)/$(CHART_PACKAGE)
 
 .PHONY: e2e e2e-build test-alerts
 
 e2e: e2e-build ## Test the packaged chart and the image with real pods (as root, or with E2E_KUBECONFIG)
 
-e2e-build: tools chart test-image-builder $(IMAGE_BUILDER)
+e2e-build: tools build chart test-image-builder $(IMAGE_BUILDER)
 	go test -c -tags e2e -o $(E2E)/e2e.test ./test/e2e
 
 ifdef E2E_KUBECONFIG

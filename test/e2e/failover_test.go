@@ -27,20 +27,27 @@ func failover(c cluster) {
 	}
 	c.onboard("external")
 
-	holder := c.Field(lease, ".spec.holderIdentity")
-	leader, _, _ := strings.Cut(holder, "_")
+	leader := c.leader()
 	if !slices.Contains(pods, leader) {
-		c.T.Fatalf("%s holds the lease, and is not among %v", holder, pods)
+		c.T.Fatalf("%s holds the lease, and is not among %v", leader, pods)
 	}
 	c.whileCreating("failover", func() {
 		c.crash(leader)
 		c.await("a new leader", func() error {
-			if now := c.Field(lease, ".spec.holderIdentity"); now == holder || now == "" {
+			if now := c.leader(); now == leader || now == "" {
 				return fmt.Errorf("the lease's holder is %q", now)
 			}
 			return nil
 		})
 	})
+	c.healthy(c.leader())
+}
+
+// leader names the pod that holds the lease.
+func (c cluster) leader() string {
+	c.T.Helper()
+	pod, _, _ := strings.Cut(c.Field(lease, ".spec.holderIdentity"), "_")
+	return pod
 }
 
 // admitsItself sends a review to one pod, past the Service.

@@ -70,6 +70,7 @@ func reinstall(c cluster) {
 
 	uninstall(c)
 	c.Must(untouched())
+	c.nsonboard("doctor", 1, "fail     Registration", "Install the Helm chart")
 	late := c.Create(enabledNamespace("late", "e2e-late"))
 
 	c.helm(withValues("install", home, *chart)...)

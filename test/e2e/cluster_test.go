@@ -99,14 +99,13 @@ func (c cluster) command(tool string, args ...string) harness.Command {
 	return harness.Command{Path: path, Args: args, Env: c.Admin.Env()}
 }
 
-// pipe gives kubectl the text as its file, and returns what it prints.
-func (c cluster) pipe(text string, args ...string) string {
+// pipe gives kubectl the text as its file.
+func (c cluster) pipe(text string, args ...string) {
 	c.T.Helper()
 	command := c.command("kubectl", append(args, "--filename", "-")...)
 	command.Stdin = text
-	result, err := command.Run(c.Context())
+	_, err := command.Run(c.Context())
 	c.Must(err)
-	return result.Stdout
 }
 
 func (c cluster) tryHelm(args ...string) (harness.Result, error) {

@@ -44,7 +44,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"rbac: {extraRules: [{resources: [pods]}]}":       "verbs",
 		"certificate: {issuerRef: {kind: ClusterIssuer}}": "name",
 	} {
-		if _, err := template(t, values); err == nil || !strings.Contains(err.Error()[strings.Index(err.Error(), "\n"):], want) {
+		if result, err := template(t, values); err == nil || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s: got %v, want an error with %q", values, err, want)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -84,7 +85,7 @@ func (p program) compile(arch string) (binary []byte, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	output := filepath.Join(dir, p.name)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w "+p.ldflags, "-o", output, p.pkg)
+	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-ldflags", "-s -w "+p.ldflags, "-o", output, p.pkg)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {

@@ -45,12 +45,12 @@ func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 func replay(s *scenario.Scenario, page string) {
 	path := harness.Path("docs", page)
 	text := consoleBlock.ReplaceAllStringFunc(string(must(os.ReadFile(path))), func(block string) string {
-		rewritten := "```console\n"
+		rewritten := []string{"```console\n"}
 		for _, step := range strings.Split(strings.TrimSuffix(block, "\n```"), "\n$ ")[1:] {
 			line, want, _ := strings.Cut(step+"\n", "\n")
-			rewritten += "$ " + line + "\n" + replayLine(s, line, want)
+			rewritten = append(rewritten, "$ "+line+"\n", replayLine(s, line, want))
 		}
-		return rewritten + "```"
+		return strings.Join(rewritten, "") + "```"
 	})
 	if *update {
 		s.Must(os.WriteFile(path, []byte(text), 0o644))

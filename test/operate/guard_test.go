@@ -40,7 +40,7 @@ func TestASelectorEditRemovesNothingUntilApproved(t *testing.T) {
 	waitCondition(s, config, "RemovalsHeld", "11 of 12 namespaces", "11 wait", "nsonboard approve "+config, "undo")
 	waitHeld(s, config, names[1:])
 	s.WaitMetric("nsonboard_removals_held", labels.Set{"component": config}, 11, 11)
-	staysIn(s, "v1", names...)
+	keepV1(s, names...)
 
 	approve(s, config)
 	waitEmptied(s, names[1:]...)
@@ -194,7 +194,7 @@ func TestTheGuardAcrossRestarts(t *testing.T) {
 	})
 	s.Run("the hold is kept", func(s *scenario.Scenario) {
 		restart()
-		staysIn(s, "v1", names[10:]...)
+		keepV1(s, names[10:]...)
 		approve(s, config)
 		waitEmptied(s, names[10:12]...)
 	})

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
@@ -23,10 +21,10 @@ func settings(value string) string {
 func settingsIn(namespace string) scenario.Ref { return scenario.ConfigMap(namespace, "settings") }
 
 // teams creates namespaces whose names are in order.
-func teams(s *scenario.Scenario, count int, more ...labels.Set) (names []string) {
+func teams(s *scenario.Scenario, count int) (names []string) {
 	s.T.Helper()
 	for i := range count {
-		names = append(names, s.Namespace(fmt.Sprintf("team-%02d", i), more...))
+		names = append(names, s.Namespace(fmt.Sprintf("team-%02d", i)))
 	}
 	return names
 }

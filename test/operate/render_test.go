@@ -46,6 +46,22 @@ func TestRender(t *testing.T) {
 	exits(t, render(t, "{\"apiVersion\": \"v1\",\n\t\"kind\": \"Namespace\",\n\t\"metadata\": {\"name\": \"a\",\n\t\t\"typo\": 1}}", "-f", "-"), 2, "stdin:4:", "metadata.typo")
 }
 
+func TestRenderNamesWhatIsWrongWithAFile(t *testing.T) {
+	t.Parallel()
+	const namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: a\n"
+	for want, text := range map[string]string{
+		"line 4 is indented with a tab":           strings.Replace(namespace, "  ", "\t", 1),
+		"line 2 has a no-break space":             strings.Replace(namespace, "kind: ", "kind:\u00a0", 1),
+		"line 1 is a Markdown fence":              "```yaml\n" + namespace + "```\n",
+		`stdin:2: apiVersion "v1" has no kind`:    strings.Replace(namespace, "Namespace", "NameSpace", 1),
+		"no line of --- between":                  namespace + "...\n" + namespace,
+		"Empty: stdin":                            "# nothing\n",
+		"neither Component nor Namespace: Secret": "{apiVersion: v1, kind: Secret}",
+	} {
+		exits(t, render(t, text, "-f", "-"), 2, want)
+	}
+}
+
 func TestRenderTakesWhatOnlyAClusterKnowsFromFlags(t *testing.T) {
 	t.Parallel()
 	const component = `{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c}, spec: {
@@ -73,7 +89,7 @@ func TestRenderReadsWhatKubectlReads(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 
 	for name, text := range map[string]string{
-		"one stream": clean, "CRLF": crlf, "a BOM": "\ufeff" + clean, "no last newline": strings.TrimSpace(clean),
+		"one stream": clean, "CRLF": crlf, "CR": strings.ReplaceAll(clean, "\n", "\r"), "a BOM": "\ufeff" + clean, "no last newline": strings.TrimSpace(clean),
 		"UTF-16, as PowerShell writes": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)),
 		"files with a BOM, joined":     "\ufeff" + strings.ReplaceAll(clean, "\n---\n", "\n---\n\ufeff"),
 		"empty documents":              "%YAML 1.1\n---\n# nothing\n" + strings.ReplaceAll("\n---\n"+clean, "\n---\n", "\n--- # next\n\n---\n") + "...\n---\n",

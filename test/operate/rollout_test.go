@@ -13,10 +13,10 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
-// staysIn wants the namespaces to keep a value.
-func staysIn(s *scenario.Scenario, value string, namespaces ...string) {
+// keepV1 wants the namespaces to keep the first value.
+func keepV1(s *scenario.Scenario, namespaces ...string) {
 	s.T.Helper()
-	s.Consistently("the value "+value, func() error { return have(s, value, namespaces...) })
+	s.Consistently("the value v1", func() error { return have(s, "v1", namespaces...) })
 }
 
 func lastWrite(s *scenario.Scenario, namespace string) time.Time {
@@ -35,7 +35,7 @@ func TestAnEditGoesOutWaveByWave(t *testing.T) {
 
 	waitValue(s, "v2", names[0], names[4])
 	waitCondition(s, config, "RolledOut", "Progressing", "wave 2 of 4")
-	staysIn(s, "v1", names[1], names[2], names[3], names[5])
+	keepV1(s, names[1], names[2], names[3], names[5])
 	s.Patch(settingsIn(names[4]), "data: {ready: 'yes'}")
 	waitCondition(s, config, "RolledOut", "Complete")
 	s.Must(have(s, "v2", names...))
@@ -87,7 +87,7 @@ func TestABadEditHaltsAndARevertRollsItBack(t *testing.T) {
 	})
 	s.Run("a new namespace gets the last good revision", func(s *scenario.Scenario) {
 		late := s.WaitPhase(s.Namespace("a-late"), harness.Active).Name
-		staysIn(s, "v1", late, names[2], names[3], names[4])
+		keepV1(s, late, names[2], names[3], names[4])
 	})
 
 	s.Component("config", settings("v1")+waves)

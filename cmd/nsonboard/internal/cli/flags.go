@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -177,7 +178,10 @@ func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, e
 	if err != nil {
 		return nil, fileError{err}
 	}
-	if kinds := files.OtherKinds(); len(kinds) > 0 {
+	if len(files.Empty) > 0 {
+		cmd.PrintErrln("Empty:", screen.Plain(strings.Join(files.Empty, ", ")))
+	}
+	if kinds := sets.List(files.Others); len(kinds) > 0 {
 		cmd.PrintErrln("Passed over, being neither Component nor Namespace:", screen.Plain(strings.Join(kinds, ", ")))
 	}
 	if len(sources.Paths) > 0 && len(files.Components) == 0 {

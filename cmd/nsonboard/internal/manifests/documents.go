@@ -22,6 +22,17 @@ var (
 	errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
+// slips come with pasted text, and the parser's errors do not name them.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile(`(?m)^ *\t+[^\s"{}\[\]]`), "is indented with a tab"},
+	{regexp.MustCompile(`(?m)(^ *|[:-])\x{a0}`), "has a no-break space"},
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
+	{regexp.MustCompile(`(?m)^[ \t]*//`), "is a // comment"},
+}
+
 // chunk is one document's text.
 type chunk struct {
 	text []byte
@@ -80,11 +91,16 @@ func (c chunk) parse(file string) (origin Origin, value any, err error) {
 	}
 	// Some JSON is not YAML. Its faults are then given the document's first line.
 	var root nodes.Node
-	if nodes.Unmarshal(bytes.ReplaceAll(c.text, []byte("\t"), []byte(" ")), &root) == nil && len(root.Content) > 0 {
-		origin.node = root.Content[0]
-		err = origin.checkKeys(origin.node)
+	decoder := nodes.NewDecoder(bytes.NewReader(bytes.ReplaceAll(c.text, []byte("\t"), []byte(" "))))
+	if readable := decoder.Decode(&root) == nil && len(root.Content) > 0; !readable {
+		return origin, value, nil
 	}
-	return origin, value, err
+	origin.node = root.Content[0]
+	// kubectl's parser stops at the end of a document, and would silently drop the rest.
+	if !errors.Is(decoder.Decode(&nodes.Node{}), io.EOF) {
+		return origin, nil, origin.Errorf("", "more follows this document with no line of --- between")
+	}
+	return origin, value, origin.checkKeys(origin.node)
 }
 
 // syntaxError turns a line of the document into one of the file.
@@ -94,6 +110,11 @@ func (c chunk) syntaxError(file string, err error) error {
 		message = message[len(found[0]):]
 		if number, err := strconv.Atoi(found[1]); err == nil {
 			line = number
+		}
+	}
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(c.text); at != nil {
+			message += fmt.Sprintf(" (line %d %s)", c.linesBefore+1+bytes.Count(c.text[:at[0]], []byte("\n")), slip.cause)
 		}
 	}
 	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", file, c.linesBefore+line, message)

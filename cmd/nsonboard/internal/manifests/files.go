@@ -2,7 +2,6 @@
 package manifests
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +17,9 @@ import (
 
 // maxFileBytes is far above a list of 10,000 namespaces, and stops a wrong path before it fills the memory.
 const maxFileBytes = 128 << 20
+
+// lineEnds also drops the BOMs of files that were joined.
+var lineEnds = strings.NewReplacer("\r\n\ufeff", "\n", "\n\ufeff", "\n", "\r\n", "\n", "\r", "\n")
 
 // Sources says what to read.
 type Sources struct {
@@ -90,12 +92,15 @@ func (s *Set) read(name string, from io.Reader) error {
 		return fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileBytes>>20)
 	}
 	var errs []error
-	for _, chunk := range split(bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))) { // files that were joined keep their BOMs
-		origin, value, err := chunk.parse(name)
-		if err == nil {
-			err = s.add(origin, value)
+	for _, chunk := range split([]byte(lineEnds.Replace(string(text)))) {
+		if origin, value, err := chunk.parse(name); err != nil {
+			errs = append(errs, err)
+		} else if value != nil {
+			errs = append(errs, s.add(origin, value))
 		}
-		errs = append(errs, err)
+	}
+	if len(errs) == 0 {
+		s.Empty = append(s.Empty, name)
 	}
 	return errors.Join(errs...)
 }

@@ -4,14 +4,16 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -34,8 +36,9 @@ type Set struct {
 	Namespaces []Namespace
 	// ClusterScoped holds the kinds that a CRD in the files declares so.
 	ClusterScoped []schema.GroupKind
-	// Others counts the objects of other kinds.
-	Others map[string]int
+	// Others names the other kinds, and Empty the files that hold no object.
+	Others sets.Set[string]
+	Empty  []string
 
 	seen map[string]document
 }
@@ -45,14 +48,11 @@ type document struct {
 	content map[string]any
 }
 
-func newSet() *Set { return &Set{Others: map[string]int{}, seen: map[string]document{}} }
+func newSet() *Set { return &Set{Others: sets.New[string](), seen: map[string]document{}} }
 
 func (s *Set) add(origin Origin, value any) error {
 	content, isMap := value.(map[string]any)
 	if !isMap {
-		if value == nil {
-			return nil // only comments
-		}
 		return origin.Errorf("", "this is not a Kubernetes object, which is a map with apiVersion and kind")
 	}
 	object := &unstructured.Unstructured{Object: content}
@@ -65,11 +65,13 @@ func (s *Set) add(origin Origin, value any) error {
 	case kind == v1alpha1.GroupVersion.WithKind("Component"), kind == corev1.SchemeGroupVersion.WithKind("Namespace"):
 		return s.addOurs(origin, object)
 	case kind.Group == v1alpha1.GroupVersion.Group, kind.Group == "" && strings.EqualFold(kind.Kind, "Component"):
-		return origin.Errorf("kind", "%s %s is unknown: write apiVersion: %s and kind: Component", object.GetAPIVersion(), kind.Kind, v1alpha1.GroupVersion)
+		return origin.Errorf("kind", "%s has no kind %q: write apiVersion: %s and kind: Component", object.GetAPIVersion(), kind.Kind, v1alpha1.GroupVersion)
+	case kind.Group == "" && !scheme.Scheme.Recognizes(kind):
+		return origin.Errorf("kind", "apiVersion %q has no kind %q", object.GetAPIVersion(), object.GetKind())
 	case kind.Kind == "CustomResourceDefinition" && text(content, "spec", "scope") == "Cluster":
 		s.ClusterScoped = append(s.ClusterScoped, schema.GroupKind{Group: text(content, "spec", "group"), Kind: text(content, "spec", "names", "kind")})
 	default:
-		s.Others[object.GetKind()]++
+		s.Others.Insert(object.GetKind())
 	}
 	return nil
 }
@@ -97,7 +99,7 @@ func (s *Set) addItems(origin Origin, list *unstructured.Unstructured) error {
 }
 
 func (s *Set) addOurs(origin Origin, object *unstructured.Unstructured) error {
-	origin.title = strings.TrimSpace(object.GetKind() + " " + object.GetName())
+	origin.title = screen.Plain(strings.TrimSpace(object.GetKind() + " " + object.GetName()))
 	delete(object.Object, "status")
 	if earlier, twice := s.seen[origin.title]; twice && object.GetName() != "" {
 		if reflect.DeepEqual(earlier.content, object.Object) {
@@ -157,6 +159,3 @@ func (s *Set) CheckAmong(more map[string]*render.Component) error {
 	}
 	return errors.Join(errs...)
 }
-
-// OtherKinds names the kinds that were passed over.
-func (s *Set) OtherKinds() []string { return slices.Sorted(maps.Keys(s.Others)) }

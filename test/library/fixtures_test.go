@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/provisioner"
@@ -152,9 +151,9 @@ func (r *recorder) saw(namespace string, verbs ...string) func() error {
 	return func() error { return equal("the calls for "+namespace, r.verbs(namespace), verbs) }
 }
 
-func onboarded(s *scenario.Scenario, base string, more ...labels.Set) string {
+func onboarded(s *scenario.Scenario, base string) string {
 	s.T.Helper()
-	return s.WaitPhase(s.Namespace(base, more...), harness.Active).Name
+	return s.WaitPhase(s.Namespace(base), harness.Active).Name
 }
 
 func setEnabled(s *scenario.Scenario, namespace, value string) {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -99,11 +98,6 @@ func (c *Checker) Doom(uid types.UID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.doomed[uid] = true
-}
-
-// Note adds a line to the history.
-func (c *Checker) Note(format string, args ...any) {
-	fmt.Fprintf(c.history, "%s %s\n", time.Now().UTC().Format("15:04:05.000"), fmt.Sprintf(format, args...))
 }
 
 // Backlog judges the number of messages in a stream.
@@ -285,24 +279,4 @@ func hashOf(ns *corev1.Namespace, component string) string {
 		}
 	}
 	return ""
-}
-
-func describe(object client.Object) string {
-	switch o := object.(type) {
-	case nil:
-		return "deleted"
-	case *corev1.Namespace:
-		text := fmt.Sprintf("uid=%.8s terminating=%t", o.UID, o.DeletionTimestamp != nil)
-		for _, label := range []string{harness.EnabledLabel, SizeLabel, TierLabel, harness.GateLabel, harness.PhaseLabel} {
-			text += fmt.Sprintf(" %s=%s", label[strings.Index(label, "/")+1:], o.Labels[label])
-		}
-		for _, component := range Components {
-			text += fmt.Sprintf(" %s=%s(%s)", component, harness.PartOf(o, component).Reason, hashOf(o, component))
-		}
-		return text
-	case *unstructured.Unstructured:
-		return fmt.Sprintf("generation=%d", o.GetGeneration())
-	default:
-		return fmt.Sprintf("uid=%.8s generation=%d content=%q foreign=%t", o.GetUID(), generationOf(o), contentOf(o), isForeign(o))
-	}
 }

@@ -102,7 +102,7 @@ func (r *rig) fill(ctx context.Context) error {
 // persist tries until it works, since another fault may stand in the way.
 func (r *rig) persist(ctx context.Context, try func(context.Context) error) error {
 	return harness.Poll(ctx, 2*time.Minute, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 		defer cancel()
 		return try(ctx)
 	})

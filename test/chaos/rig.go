@@ -156,6 +156,8 @@ func (r *rig) install(ctx context.Context) error {
 
 // serving wants every replica ready, and every durable in place.
 func (r *rig) serving(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
 	for _, replica := range r.replicas {
 		if err := replica.Readyz(ctx); err != nil {
 			return fmt.Errorf("%s: %w", replica.name, err)

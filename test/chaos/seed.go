@@ -18,8 +18,12 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-// healWithin is the promise, counted from the end of the last fault.
-const healWithin = time.Minute
+const (
+	// healWithin is the promise, counted from the end of the last fault.
+	healWithin = time.Minute
+	// tryTimeout bounds one try of many: a NATS cluster never answers a request that meets an election.
+	tryTimeout = 5 * time.Second
+)
 
 // runSeed leaves the logs in dir. After an error the control plane is of no more use.
 func runSeed(ctx context.Context, plane *harness.ControlPlane, binary string, p plan, dir string) (result outcome, err error) {
@@ -166,6 +170,8 @@ func (r *rig) awaitHealing(ctx context.Context, lastFault time.Time) (since time
 }
 
 func (r *rig) tidy(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
 	queued, err := harness.Subjects(ctx, r.js, harness.WorkStream, ">")
 	return errors.Join(err, r.checker.Tidy(queued))
 }

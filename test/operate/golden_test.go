@@ -61,6 +61,8 @@ func run(t *testing.T, command harness.Command) harness.Result {
 	if command.Path, err = harness.Binary(); err != nil {
 		t.Fatal(err)
 	}
+	// With the race detector, a program would otherwise sleep for a second before it exits.
+	command.Env = append(command.Env, "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	result, err := command.Run(t.Context())
 	if result.ExitCode < 0 {
 		t.Fatal(err)

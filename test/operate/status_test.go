@@ -53,11 +53,10 @@ func TestStatus(t *testing.T) {
 func TestStatusFollowsARollout(t *testing.T) {
 	s := scenario.Shared(t)
 	config, names := fleet(s, 4)
-	release := holdWrites(s, names[1])
-	s.Component("config", settings("v2")+"rollout: {waves: [{size: 1}]}")
+	s.Component("config", settings("v2")+"  readyWhen: ns.name != '"+names[1]+"' || 'ready' in self.data\nrollout: {waves: [{size: 1}]}")
 	waitAll(s, names[:1], config, harness.Active)
 	waitCondition(s, config, "RolledOut", "wave 2")
-	exits(t, nsonboard(s, "status", ours(s), "--wait", "--timeout=1s"), 1, "Progressing, wave 2 of 2")
+	exits(t, nsonboard(s, "status", ours(s), "--wait", "--timeout=1ms"), 1, "Progressing, wave 2 of 2")
 
 	watch := &harness.Process{LogFile: t.TempDir() + "/output", Command: harness.Command{
 		Path: s.Server.Command.Path, Args: []string{"status", ours(s), "--watch"}, Env: s.Admin.Env(),
@@ -68,7 +67,7 @@ func TestStatusFollowsARollout(t *testing.T) {
 		s.Eventually("the bar", func() error { return scenario.Contains(watch.Output(), text) })
 	}
 	shows("[##################......] 3/4 parts; " + config + ": Progressing, wave 2 of 2\n")
-	release()
+	s.Patch(settingsIn(names[1]), "data: {ready: 'yes'}")
 	shows("[########################] 4/4 parts\n")
 	s.Namespace("burst")
 	shows("[########################] 5/5 parts\n")

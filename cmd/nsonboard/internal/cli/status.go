@@ -82,14 +82,12 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 
 // follow draws on standard error, so that standard output holds the result alone.
 func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector) (*overview.Fleet, error) {
-	ctx := s.Context()
-	if s.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.timeout)
-		defer cancel()
-	}
-	moved := time.Now()
-	return overview.Watch(ctx, c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Fleet) bool {
+	began, moved := time.Now(), time.Now()
+	return overview.Watch(s.Context(), c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Fleet) bool {
+		// Not the context's deadline, which could cut the first read short and leave no status to show.
+		if s.timeout > 0 && time.Since(began) > s.timeout {
+			return true
+		}
 		if !s.wait || !f.Settled() {
 			moved = time.Now()
 			return false

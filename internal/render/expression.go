@@ -30,6 +30,14 @@ type expression struct {
 	source  string
 	program cel.Program
 	output  *cel.Type
+	// hooks names those whose outputs it reads.
+	hooks []string
+}
+
+// MissingOutputError is the failure of an expression that looks for an output of one of these hooks.
+type MissingOutputError struct {
+	Hooks []string
+	error
 }
 
 // scope says what an expression may refer to, and notes what it did.
@@ -53,14 +61,15 @@ func (s scope) compile(source string) (*expression, error) {
 		}
 		return nil, errors.New(message)
 	}
-	if err := s.checkReferences(checked.NativeRep()); err != nil {
+	hooks, err := s.checkReferences(checked.NativeRep())
+	if err != nil {
 		return nil, err
 	}
 	program, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
 	if err != nil {
 		return nil, err
 	}
-	return &expression{source: strings.TrimSpace(source), program: program, output: checked.OutputType()}, nil
+	return &expression{source: strings.TrimSpace(source), program: program, output: checked.OutputType(), hooks: hooks}, nil
 }
 
 // compileAs compiles an expression that must give one kind of value.
@@ -79,7 +88,8 @@ func (e *expression) mayGive(kinds ...types.Kind) bool {
 	return e.output.Kind() == types.DynKind || slices.Contains(kinds, e.output.Kind())
 }
 
-func (s scope) checkReferences(tree *ast.AST) error {
+// checkReferences also returns the hooks that are read.
+func (s scope) checkReferences(tree *ast.AST) (hooks []string, err error) {
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
 		name := node.AsIdent()
 		if boundByMacro(node) {
@@ -92,16 +102,20 @@ func (s scope) checkReferences(tree *ast.AST) error {
 		}
 		switch {
 		case name == varItem && !s.item:
-			return errors.New("item exists only under forEach")
+			return nil, errors.New("item exists only under forEach")
 		case name == varSelf && !s.self:
-			return errors.New("self exists only in readyWhen")
+			return nil, errors.New("self exists only in readyWhen")
 		case name == varParams && field != "" && !slices.Contains(s.params, field):
-			return fmt.Errorf("spec.parameters has no %q", field)
+			return nil, fmt.Errorf("spec.parameters has no %q", field)
 		case name == varHooks && field != "" && !slices.Contains(s.hooks, field):
-			return fmt.Errorf("spec.hooks has no %q", field)
+			return nil, fmt.Errorf("spec.hooks has no %q", field)
+		case name == varHooks && field != "":
+			hooks = append(hooks, field)
+		case name == varHooks:
+			hooks = append(hooks, s.hooks...)
 		}
 	}
-	return nil
+	return hooks, nil
 }
 
 func boundByMacro(ident ast.NavigableExpr) bool {
@@ -124,6 +138,9 @@ func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	value, details, err := e.program.Eval(run.vars)
 	if _, over := errors.AsType[interpreter.EvalCancelledError](err); over {
 		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, MaxExpressionCost)
+	}
+	if err != nil && len(e.hooks) > 0 && strings.Contains(err.Error(), "no such key") {
+		err = &MissingOutputError{e.hooks, fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.source, err)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -49,6 +50,21 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 		}
 	}
 	return part.objects, nil
+}
+
+// Spares reports whether a resource with prune: false names the object, whatever its when says.
+// It calls rendered only for a name with an expression, which names nothing if that fails.
+func (r *Revision) Spares(ref Ref, rendered func() ([]Object, error)) bool {
+	return slices.ContainsFunc(r.resources, func(res *resource) bool {
+		if res.kind.GroupKind() != ref.Kind || res.spec.Prune == nil || *res.spec.Prune {
+			return false
+		}
+		if !strings.Contains(res.name, "${") {
+			return res.name == ref.Name
+		}
+		objects, err := rendered()
+		return err == nil && slices.ContainsFunc(objects, func(o Object) bool { return o.Ref == ref && o.Spec == res.spec })
+	})
 }
 
 // RendersNothing reports whether when and forEach leave a namespace no object. It is

@@ -138,3 +138,33 @@ func TestWhatIsOwedOutlivesACrashAndTheLossOfNATS(t *testing.T) {
 	s.Consistently("the shared object stays", func() error { return s.HasField(scenario.ConfigMap(hub, "shared"), ".metadata.uid", uid) })
 	equal(s, "calls for the namespace that stayed", len(r.got(stays)), 1)
 }
+
+func TestAMissingOutputIsAskedForAgainAndASilentUpdateKeepsIt(t *testing.T) {
+	s := scenario.Shared(t)
+	r := newReceiver(s, reply(http.StatusOK, `{"role": "misplaced"}`))
+	component := s.Component("outside", tiered+"hooks: [{"+r.hook("cmdb")+"}, {"+r.hook("vault")+"}]"+configMap("role", "arn: '${hooks.vault.role}', tier: '${params.tier}'"))
+	name := s.Namespace("team")
+	s.WaitPart(name, component, harness.Failed, "no such key: role", `"outputs"`)
+
+	r.answerWith(reply(http.StatusOK, `{"outputs": {"role": "arn:1"}}`))
+	s.WaitPhase(name, harness.Active)
+	s.Must(r.saw(name, "cmdb:onboard vault:onboard")())
+
+	r.answerWith(reply(http.StatusNoContent, ""))
+	s.SetLabel(scenario.Namespace(name), "tier", "paid")
+	s.WaitField(scenario.ConfigMap(name, "role"), ".data.tier", "paid")
+	s.Must(s.HasField(scenario.ConfigMap(name, "role"), ".data.arn", "arn:1"))
+}
+
+func TestARenamedHookGetsAnUpdateAndNoOffboarding(t *testing.T) {
+	s := scenario.Shared(t)
+	r := newReceiver(s, reply(http.StatusOK, ""))
+	s.Component("outside", "hooks: [{"+r.hook("vault")+"}]")
+	name := active(s, "team")
+
+	s.Component("outside", "hooks: [{"+strings.Replace(r.hook("vault"), "name: vault", "name: secrets", 1)+"}]")
+
+	s.Eventually("the update", r.saw(name, "vault:onboard secrets:update"))
+	offboard(s, name)
+	s.Must(r.saw(name, "vault:onboard secrets:update secrets:offboard")())
+}

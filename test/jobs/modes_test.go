@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -119,4 +120,40 @@ func TestTwoPatchesShareAListAndDoNotFightOverAField(t *testing.T) {
 
 	s.WaitPart(name, second, harness.Failed, "Conflict", "automountServiceAccountToken", first)
 	s.Consistently("nobody writes", s.Unchanged(account))
+}
+
+func TestARefusedPatchDoesNotQuoteItsTarget(t *testing.T) {
+	for field, cause := range map[string]string{"immutible: true": `unknown field "immutible"`, "immutable: 7": "immutable"} {
+		t.Run(field, func(t *testing.T) {
+			s := scenario.Shared(t)
+			name := s.Namespace("team")
+			s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: tls, namespace: %s, annotations: {note: private}}, stringData: {pw: hunter2}}", name)
+			component := s.Component("typo", "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Secret, metadata: {name: tls}, "+field+"}}]")
+			part := s.WaitPart(name, component, harness.Failed, "InvalidObject", cause)
+			if strings.Contains(part.Message, "private") || strings.Contains(part.Message, encoded("hunter2")) {
+				t.Errorf("the message quotes the Secret: %s", part.Message)
+			}
+		})
+	}
+}
+
+func TestPruneFalseHoldsInTheVeryEditThatDropsTheObject(t *testing.T) {
+	for title, c := range map[string]struct{ name, before, after string }{
+		"by the selector":          {"kept", "namespaceSelector: {matchLabels: {none: such}}", ""},
+		"by the selector, with ${": {"${'kept'}", "namespaceSelector: {matchLabels: {none: such}}", ""},
+		"by when":                  {"kept", "", "  when: 'false'\n"},
+	} {
+		t.Run(title, func(t *testing.T) {
+			s := scenario.Shared(t)
+			const other = "- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: other}}\n"
+			s.Component("config", configMap(c.name, "")+other)
+			name := active(s, "team")
+
+			s.Component("config", c.before+configMap(c.name, "")+c.after+"  prune: false\n"+other+c.after)
+
+			s.WaitGone(scenario.ConfigMap(name, "other"))
+			s.WaitField(scenario.ConfigMap(name, "kept"), ".metadata.labels", "")
+			s.Get(scenario.ConfigMap(name, "kept"))
+		})
+	}
 }

@@ -20,10 +20,8 @@ const shortestSecret = 4
 
 // explain rewords the API server's errors that mislead, lack the remedy, or say too much.
 func explain(err error, o render.Object) error {
-	switch {
-	case o.Ref.Kind == schema.GroupKind{Kind: "Secret"}:
-		err = redact(err, o.Content)
-	case isBinding(o):
+	err = Redact(err, o.Content)
+	if isBinding(o) {
 		err = explainBinding(err, o.Content)
 	}
 	if onlyImmutableFields(err) && !recreates(o) {
@@ -59,10 +57,13 @@ type redactedError struct {
 func (e *redactedError) Error() string { return e.text }
 func (e *redactedError) Unwrap() error { return e.err }
 
-// redact cuts a Secret's values out of an error, since an admission webhook may quote them.
-func redact(err error, secret *unstructured.Unstructured) error {
+// Redact cuts a Secret's values out of an error about it, since an admission webhook may quote them.
+func Redact(err error, object *unstructured.Unstructured) error {
+	if object.GroupVersionKind().GroupKind() != (schema.GroupKind{Kind: "Secret"}) {
+		return err
+	}
 	text := err.Error()
-	data, _ := secret.Object["data"].(map[string]any)
+	data, _ := object.Object["data"].(map[string]any)
 	for _, value := range data {
 		encoded := fmt.Sprint(value)
 		forms := []string{encoded}

@@ -40,6 +40,7 @@ func NewCaller(store *records.Store, secrets corev1client.SecretInterface) *Call
 // Onboard makes, in order, the calls that have not yet succeeded with these parameters.
 func (c *Caller) Onboard(ctx context.Context, record *records.Record, hooks []v1alpha1.Hook, params map[string]string, requester string) error {
 	for _, hook := range hooks {
+		followRename(record, hook, hooks)
 		if err := c.onboard(ctx, record, records.Call{Hook: hook, Params: params, Requester: requester}); err != nil {
 			return fmt.Errorf("hook %s: %w", hook.Name, err)
 		}
@@ -47,8 +48,27 @@ func (c *Caller) Onboard(ctx context.Context, record *records.Record, hooks []v1
 	return nil
 }
 
+// followRename gives a new hook the call of a dropped one with its URL, so that the
+// outside system gets an update, and no offboarding of a namespace that stays.
+func followRename(record *records.Record, hook v1alpha1.Hook, all []v1alpha1.Hook) {
+	if callOf(record, hook.Name) >= 0 {
+		return
+	}
+	for i, call := range record.Calls {
+		dropped := !slices.ContainsFunc(all, func(other v1alpha1.Hook) bool { return other.Name == call.Hook.Name })
+		if dropped && !call.Leaving && call.Hook.URL == hook.URL {
+			record.Calls[i].Hook.Name, record.Calls[i].ID = hook.Name, ""
+			return
+		}
+	}
+}
+
+func callOf(record *records.Record, hook string) int {
+	return slices.IndexFunc(record.Calls, func(call records.Call) bool { return call.Hook.Name == hook })
+}
+
 func (c *Caller) onboard(ctx context.Context, record *records.Record, want records.Call) error {
-	i := slices.IndexFunc(record.Calls, func(call records.Call) bool { return call.Hook.Name == want.Hook.Name })
+	i := callOf(record, want.Hook.Name)
 	if i < 0 {
 		i, record.Calls = len(record.Calls), append(record.Calls, records.Call{})
 	}
@@ -56,6 +76,9 @@ func (c *Caller) onboard(ctx context.Context, record *records.Record, want recor
 	if call.ID == "" || call.Leaving || !maps.Equal(call.Params, want.Params) || call.Hook.URL != want.Hook.URL {
 		want.ID, want.Time = string(uuid.NewUUID()), time.Now().UTC().Truncate(time.Millisecond)
 		want.Update = (call.Done || call.Update) && !call.Leaving && call.Hook.URL == want.Hook.URL
+		if want.Update {
+			want.Outputs = call.Outputs
+		}
 		*call = want
 		if err := c.records.Save(ctx, record); err != nil {
 			return err
@@ -67,17 +90,38 @@ func (c *Caller) onboard(ctx context.Context, record *records.Record, want recor
 
 	call.Hook = want.Hook // a new key, CA or timeout is kept for the removal, and is no reason to call
 	if !call.Done {
-		eventType := typeOnboard
-		if call.Update {
-			eventType = typeUpdate
-		}
 		var err error
-		if call.Outputs, err = c.post(ctx, record, *call, eventType); err != nil {
+		if call.Outputs, err = c.post(ctx, record, *call, typeOf(*call)); err != nil {
 			return err
 		}
 		call.Done = true
 	}
 	return c.records.Save(ctx, record)
+}
+
+func typeOf(call records.Call) string {
+	if call.Update {
+		return typeUpdate
+	}
+	return typeOnboard
+}
+
+// Repeat makes the named hooks' last calls again, with the same ids, and records any new outputs.
+func (c *Caller) Repeat(ctx context.Context, record *records.Record, hooks []string) error {
+	for i, call := range record.Calls {
+		if !slices.Contains(hooks, call.Hook.Name) {
+			continue
+		}
+		outputs, err := c.post(ctx, record, call, typeOf(call))
+		if err == nil && !maps.Equal(outputs, call.Outputs) {
+			record.Calls[i].Outputs = outputs
+			err = c.records.Save(ctx, record)
+		}
+		if err != nil {
+			return fmt.Errorf("hook %s: %w", call.Hook.Name, err)
+		}
+	}
+	return nil
 }
 
 func sameHook(a, b v1alpha1.Hook) bool {

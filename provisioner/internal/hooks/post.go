@@ -42,7 +42,7 @@ type payload struct {
 	UID       string            `json:"uid"`
 	Requester string            `json:"requestedBy"`
 	Params    map[string]string `json:"params"`
-	// Outputs come back to the hook when the namespace leaves.
+	// Outputs are those that the hook last returned.
 	Outputs map[string]string `json:"outputs,omitempty"`
 }
 
@@ -53,7 +53,7 @@ func timeoutOf(hook v1alpha1.Hook) time.Duration {
 	return hook.Timeout.Duration
 }
 
-// post makes one call, and returns the outputs in its reply.
+// post makes one call, and returns the outputs in its reply or, if it has none, the earlier ones.
 func (c *Caller) post(ctx context.Context, record *records.Record, call records.Call, eventType string) (map[string]string, error) {
 	if r := kube.RehearsalOf(ctx); r != nil {
 		r.Calls = append(r.Calls, "hook "+call.Hook.Name+": "+eventType[strings.LastIndex(eventType, ".")+1:])
@@ -69,7 +69,9 @@ func (c *Caller) post(ctx context.Context, record *records.Record, call records.
 	reply, err := c.send(ctx, call.Hook, event)
 	var outputs map[string]string
 	if err == nil && eventType != typeOffboard {
-		outputs, err = readOutputs(reply)
+		if outputs, err = readOutputs(reply); outputs == nil {
+			outputs = call.Outputs
+		}
 	}
 	// A missing right keeps its reason, by which the Component's status finds the rule to add.
 	if err != nil && cause.Reason(err) != cause.MissingRights {

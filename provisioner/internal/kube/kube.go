@@ -141,7 +141,7 @@ func Timed[T any](ctx context.Context, request func(context.Context) (T, error))
 
 func call[T any](ctx context.Context, h Handle, request func(context.Context) (T, error)) (T, error) {
 	result, err := Timed(ctx, request)
-	return result, cause.WithRule(err, h.verbs)
+	return result, cause.WithRule(withoutObject(err), h.verbs)
 }
 
 // GetMetadata reads the object's metadata.

@@ -57,6 +57,9 @@ type Object struct {
 	Terminating bool
 }
 
+// Enforced reports whether a Component would put back the fields that it applied.
+func (o Object) Enforced() bool { return o.Labelled && o.Hash != hashOnce }
+
 func ownerText(component string, ref render.Ref) string {
 	return component + "/" + ref.Namespace + "/" + ref.Kind.String() + "/" + ref.Name
 }

@@ -84,6 +84,11 @@ func (e *Edit) Apply(object map[string]any) bool {
 	return true
 }
 
+// HoldsIn reports whether an object is as the edit wants it.
+func (e Edit) HoldsIn(object *unstructured.Unstructured) bool {
+	return !e.Apply(object.DeepCopy().Object)
+}
+
 // Undo takes the edit back, unless someone has changed that place since.
 func (e Edit) Undo(object map[string]any) {
 	parent, last := e.parent(object, false), e.Path[len(e.Path)-1]

@@ -12,6 +12,8 @@ type Plan struct {
 	Result *unstructured.Unstructured
 	// Kept and Added are the edits to take back one day. What the object had of itself is in neither.
 	Kept, Added []Edit
+	// Overwriting are the edits, old or new, that replace a value which is there now.
+	Overwriting []Edit
 }
 
 // Compute undoes the edits that are no longer wanted, and applies the rest.
@@ -25,8 +27,12 @@ func Compute(stored *unstructured.Unstructured, made, wanted []Edit) Plan {
 		}
 	}
 	for _, edit := range wanted {
+		edit.Replaced = nil
 		if edit.Apply(plan.Result.Object) && !slices.ContainsFunc(plan.Kept, edit.Same) {
 			plan.Added = append(plan.Added, edit)
+		}
+		if edit.Replaced != nil {
+			plan.Overwriting = append(plan.Overwriting, edit)
 		}
 	}
 	return plan

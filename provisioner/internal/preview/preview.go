@@ -185,7 +185,10 @@ func (s *stage) waves() ([]int, error) {
 }
 
 func (s *stage) job(ns *corev1.Namespace) worker.Job {
-	return worker.Job{Namespace: render.NamespaceOf(ns), Revision: s.Component.Revision, Orphan: s.Component.Spec.RemovalPolicy == v1alpha1.RemovalOrphan}
+	return worker.Job{
+		Namespace: render.NamespaceOf(ns), Revision: s.Component.Revision, Selector: s.Component.Selector,
+		Orphan: s.Component.Spec.RemovalPolicy == v1alpha1.RemovalOrphan,
+	}
 }
 
 func (s *stage) Members() []string { return slices.Sorted(maps.Keys(s.members)) }

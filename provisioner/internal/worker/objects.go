@@ -10,7 +10,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
@@ -78,13 +77,8 @@ func (n neighbours) Claim(ctx context.Context, namespace string, ref render.Ref)
 		return "", false
 	}
 	// Each error here is the other namespace's own, and its part reports it.
-	params, err := job.Revision.Params(job.Namespace)
+	objects, err := n.worker.renderRecorded(job)
 	if err != nil {
-		return "", false
-	}
-	outputs, answered := hooks.Outputs(n.worker.records.For(n.worker.key(namespace), job.Namespace.UID), job.Revision.Spec.Hooks, params)
-	objects, err := n.worker.render(job, outputs)
-	if !answered || err != nil {
 		return "", false
 	}
 	at := slices.IndexFunc(objects, func(o render.Object) bool { return o.Ref == ref })

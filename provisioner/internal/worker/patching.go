@@ -16,6 +16,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/patch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
@@ -95,7 +96,7 @@ func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Un
 func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 	for _, target := range slices.Clone(p.record.Targets) {
 		ref, wanted := target.Ref(), p.wanted[target.Ref()]
-		inside := ref.Namespace == p.record.Namespace || (ref.Kind.String() == "Namespace" && ref.Name == p.record.Namespace)
+		inside := ref.Namespace == p.record.Namespace || isNamespace(ref, p.record.Namespace)
 		stale := slices.ContainsFunc(target.Edits, func(edit patch.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
 		if !stale || (gone && inside) {
 			continue
@@ -143,14 +144,14 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		made := p.made(target)
 		plan := patch.Compute(stored, made, choose(made))
 		result = plan.Result
-		if err := p.checkUncontested(ref, plan.Added); err != nil {
+		if err := p.checkUncontested(ctx, handle, ref, stored, plan); err != nil {
 			return err
 		}
 		target.Edits = slices.Concat(made, plan.Added)
 		if err := p.note(ctx, target); err != nil {
 			return err
 		}
-		if err := send(ctx, handle, stored, plan.Result); err != nil {
+		if _, err := send(ctx, handle, stored, plan.Result); err != nil {
 			return err
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
@@ -185,45 +186,32 @@ func (p *patching) note(ctx context.Context, target records.Target) error {
 	return p.records.Save(ctx, p.record)
 }
 
-// checkUncontested refuses to overwrite another part's patch, which would only overwrite ours again.
-func (p *patching) checkUncontested(ref render.Ref, added []patch.Edit) error {
-	for _, edit := range added {
-		if edit.Replaced == nil {
-			continue
-		}
-		for _, other := range p.records.All() {
-			contests := func(t records.Target) bool { return t.Ref() == ref && slices.ContainsFunc(t.Edits, edit.Contradicts) }
-			if other.Key != p.record.Key && slices.ContainsFunc(other.Targets, contests) {
-				return cause.New(cause.Conflict, fmt.Errorf("%s is set otherwise by Component %s, for namespace %s", edit, other.Component, other.Namespace))
-			}
-		}
-	}
-	return nil
-}
-
-// send patches the difference, if there is one, provided that the object has not changed.
-func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured) error {
+// send patches the difference, if there is one, provided that the object has not changed. It returns the object as it then is.
+func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (metav1.Object, error) {
 	from, err := json.Marshal(before)
 	if err != nil {
-		return fmt.Errorf("encode the object: %w", err)
+		return nil, fmt.Errorf("encode the object: %w", err)
 	}
 	to, err := json.Marshal(after)
 	if err != nil {
-		return fmt.Errorf("encode the patched object: %w", err)
+		return nil, fmt.Errorf("encode the patched object: %w", err)
 	}
 	difference, err := jsonpatch.CreateMergePatch(from, to)
 	if err != nil {
-		return fmt.Errorf("make the patch: %w", err)
+		return nil, fmt.Errorf("make the patch: %w", err)
 	}
 	body := &unstructured.Unstructured{}
 	if err := kjson.Unmarshal(difference, &body.Object); err != nil {
-		return fmt.Errorf("read the patch: %w", err)
+		return nil, fmt.Errorf("read the patch: %w", err)
 	}
 	if len(body.Object) == 0 {
-		return nil
+		return before, nil
 	}
 	body.SetResourceVersion(before.GetResourceVersion())
-	_, err = handle.Patch(ctx, types.MergePatchType, body.Object,
-		metav1.PatchOptions{FieldManager: patchManager, FieldValidation: metav1.FieldValidationStrict})
-	return err
+	patched, err := handle.Patch(ctx, types.MergePatchType, body.Object,
+		metav1.PatchOptions{FieldManager: patchManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+	if err != nil {
+		return nil, apply.Redact(err, before)
+	}
+	return patched, nil
 }

@@ -54,7 +54,7 @@ func (w *Worker) Remove(ctx context.Context, job Job) error {
 func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, release func(render.Ref) bool) error {
 	var failures failures
 	for _, ref := range slices.Backward(refs) {
-		if err := w.applier.Remove(ctx, job.tenant(), ref, release(ref)); !kindGone(err) && failures.add(err) {
+		if err := w.applier.Remove(ctx, job.tenant(), ref, release(ref) || w.spares(job, ref)); !kindGone(err) && failures.add(err) {
 			break
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -30,6 +31,8 @@ type Job struct {
 	Namespace render.Namespace
 	// Revision is what the namespace should have. For a removal it is the latest, or nil.
 	Revision *render.Revision
+	// Selector is the Component's. A removal needs none.
+	Selector labels.Selector
 	Orphan   bool
 	// Gone means that the namespace is terminating or deleted, and takes its contents along.
 	Gone bool
@@ -88,16 +91,8 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 	if err := w.closeRecords(ctx, job, func(r *records.Record) bool { return r.UID != job.Namespace.UID }); err != nil {
 		return Result{}, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
 	}
-	params, err := job.Revision.Params(job.Namespace)
-	if err != nil {
-		return Result{}, err
-	}
 	record := w.records.For(w.key(name), job.Namespace.UID)
-	if err := w.hooks.Onboard(ctx, record, spec.Hooks, params, job.Namespace.Annotations[v1alpha1.AnnotationRequestedBy]); err != nil {
-		return Result{}, err
-	}
-	outputs, _ := hooks.Outputs(record, spec.Hooks, params)
-	objects, err := w.render(job, outputs)
+	objects, err := w.callAndRender(ctx, job, record)
 	if err != nil {
 		return Result{}, err
 	}
@@ -118,10 +113,6 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 		return Result{}, err
 	}
 	return result, w.hooks.Offboard(ctx, record, spec.Hooks, nil)
-}
-
-func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render.Object, error) {
-	return job.Revision.Render(render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced})
 }
 
 // openKinds stores the objects' kinds before any is made, so that a later

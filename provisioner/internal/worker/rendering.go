@@ -1,0 +1,63 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
+)
+
+// callAndRender makes the hook calls that are owed, and renders the objects with their outputs.
+func (w *Worker) callAndRender(ctx context.Context, job Job, record *records.Record) ([]render.Object, error) {
+	params, err := job.Revision.Params(job.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	wanted := job.Revision.Spec.Hooks
+	_, answeredEarlier := hooks.Outputs(record, wanted, params)
+	if err := w.hooks.Onboard(ctx, record, wanted, params, job.Namespace.Annotations[v1alpha1.AnnotationRequestedBy]); err != nil {
+		return nil, err
+	}
+	outputs, _ := hooks.Outputs(record, wanted, params)
+	objects, err := w.render(job, outputs)
+
+	// Only the hook can mend a missing output, so each retry asks it again.
+	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.RehearsalOf(ctx) == nil {
+		if err := w.hooks.Repeat(ctx, record, missing.Hooks); err != nil {
+			return nil, err
+		}
+		outputs, _ = hooks.Outputs(record, wanted, params)
+		objects, err = w.render(job, outputs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return objects, w.checkSettles(job, outputs, objects)
+}
+
+func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render.Object, error) {
+	return job.Revision.Render(render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced})
+}
+
+// spares reports whether the revision says prune: false of an object. Its
+// marks say so too, but only if the namespace has had that revision.
+func (w *Worker) spares(job Job, ref render.Ref) bool {
+	return job.Revision != nil && job.Revision.Spares(ref, func() ([]render.Object, error) { return w.renderRecorded(job) })
+}
+
+// renderRecorded renders with the outputs on record, and calls no hook.
+func (w *Worker) renderRecorded(job Job) ([]render.Object, error) {
+	params, err := job.Revision.Params(job.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	outputs, answered := hooks.Outputs(w.records.For(w.key(job.Namespace.Name), job.Namespace.UID), job.Revision.Spec.Hooks, params)
+	if !answered {
+		return nil, errors.New("a hook has yet to answer")
+	}
+	return w.render(job, outputs)
+}

@@ -50,6 +50,15 @@ func TestServerWorksWithTheChartsRights(t *testing.T) {
 					metadata: {name: more, labels: {nsonboard.dev/aggregate-to-nsonboard: "true"}}}`, rules)
 			})
 	})
+	s.Run("the rules of a kind and of a patch together", func(s *scenario.Scenario) {
+		s.Namespace("both")
+		component := scenario.Component(s.Component("both", `resources:
+- manifest: {apiVersion: v1, kind: Endpoints, metadata: {name: a}}
+- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {a: b}}}}`))
+		s.WaitField(component, ".status.missingRules[*].resources[*]", "endpoints namespaces")
+		s.Delete(component)
+		s.WaitGone(component)
+	})
 	s.Run("a named copy source", copySource)
 	s.Run("a named ServiceAccount", impersonation)
 	s.Run("a named hook key", hookKey)

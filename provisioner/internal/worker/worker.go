@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -96,12 +97,13 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := w.openKinds(ctx, name, objects); err != nil {
+	closed, err := w.openKinds(ctx, name, objects)
+	if err != nil {
 		return Result{}, err
 	}
 
 	patches := newPatching(w, record)
-	result, err := w.ensureAll(ctx, job, objects, patches)
+	result, err := w.ensureAll(ctx, job, objects, closed, patches)
 	if err != nil {
 		return Result{}, err
 	}
@@ -117,34 +119,43 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 
 // openKinds stores the objects' kinds before any is made, so that a later
 // process can find them. A kind that cannot be watched stays unrecorded, so
-// that dropping it from the spec mends the part.
-func (w *Worker) openKinds(ctx context.Context, namespace string, objects []render.Object) error {
+// that dropping it from the spec mends the part. If it lacks only a right it is returned, so that the
+// other objects are still tried, and one failure names all the rules to add.
+func (w *Worker) openKinds(ctx context.Context, namespace string, objects []render.Object) (closed map[schema.GroupKind]error, err error) {
 	recorded := w.fleet.Kinds()
 	var missing []schema.GroupKind
+	closed = map[schema.GroupKind]error{}
 	for _, o := range objects {
 		if o.Spec.Mode == v1alpha1.ModePatch || slices.Contains(recorded, o.Ref.Kind) || slices.Contains(missing, o.Ref.Kind) {
 			continue
 		}
-		if _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); err != nil {
-			return fmt.Errorf("%s: %w", o.Ref, err)
+		switch _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); {
+		case err == nil:
+			missing = append(missing, o.Ref.Kind)
+		case cause.Reason(err) == cause.MissingRights:
+			closed[o.Ref.Kind] = err
+		default:
+			return nil, fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		missing = append(missing, o.Ref.Kind)
 	}
 	if len(missing) == 0 {
-		return nil
+		return closed, nil
 	}
-	return w.fleet.RecordKinds(ctx, missing)
+	return closed, w.fleet.RecordKinds(ctx, missing)
 }
 
-func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, patches *patching) (Result, error) {
+func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, closed map[schema.GroupKind]error, patches *patching) (Result, error) {
 	result := Result{Objects: len(objects)}
 	var failures failures
 	for _, o := range objects {
 		var waiting string
 		var err error
-		if o.Spec.Mode == v1alpha1.ModePatch {
+		switch {
+		case o.Spec.Mode == v1alpha1.ModePatch:
 			waiting, err = patches.apply(ctx, o)
-		} else {
+		case closed[o.Ref.Kind] != nil:
+			err = fmt.Errorf("%s: %w", o.Ref, closed[o.Ref.Kind])
+		default:
 			waiting, err = w.ensure(ctx, job, o)
 		}
 		if failures.add(err) {

@@ -125,7 +125,11 @@ func (e *exam) checkRights(ctx context.Context, c *render.Component) (good strin
 
 func (e *exam) failForRules(who string, rules []string) {
 	if len(rules) > 0 {
-		e.fail(who+" lacks rights", "Add these rules to a role of "+who+":\n- "+strings.Join(rules, "\n- "))
+		fix := "Add these rules to a role of " + who + ":\n- " + strings.Join(rules, "\n- ")
+		if strings.Contains(fix, "secrets") {
+			fix += "\nSecrets need no cluster-wide rule: see rbac.copySources, rbac.hookSecrets and watchScope under Rights in docs/install.md."
+		}
+		e.fail(who+" lacks rights", fix)
 	}
 }
 

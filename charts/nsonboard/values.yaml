@@ -25,7 +25,7 @@ replicas: 1
 components: {}
 
 # A label selector (`matchLabels`, `matchExpressions`) for the namespaces to onboard.
-# Empty means those labelled `nsonboard.dev/enabled=true`.
+# Empty means those labelled `nsonboard.dev/enabled=true`. A namespace that stops matching is offboarded.
 # @schema {$ref: '#/definitions/labelSelector'}
 selector: {}
 # How often failed and outstanding parts with no message on its way are published again.
@@ -63,7 +63,7 @@ webhook:
   # @schema {enum: [Ignore, Fail]}
   failurePolicy: Ignore
   # The pod's port for admission. Change it where a firewall limits what the API server can reach.
-  # @schema {minimum: 1024, maximum: 65535, not: {enum: [4222, 8080, 8081]}}
+  # @schema {minimum: 1024, maximum: 65535}
   port: 9443
 
 certificate:

@@ -12,3 +12,18 @@
     {{- fail "nats.auth, nats.tls and nats.streamReplicas are for an external NATS. Set nats.url too." -}}
   {{- end -}}
 {{- end -}}
+
+{{- /* Helm would refuse the webhook's selector only after it had rolled out a server that offboards every namespace. */ -}}
+{{- range .Values.selector.matchExpressions -}}
+  {{- if eq (has .operator (list "In" "NotIn")) (empty .values) -}}
+    {{- fail (printf "selector: the expression on %s has the operator %s. In and NotIn need values, and the others take none." .key .operator) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if regexMatch "@|:[^/]*$" .Values.image.repository -}}
+  {{- fail "image.repository takes no tag or digest. Put that in image.tag or image.digest." -}}
+{{- end -}}
+
+{{- if has (int .Values.webhook.port) (list 4222 8080 8081) -}}
+  {{- fail "webhook.port cannot be 4222, 8080 or 8081, which serve NATS, the metrics and the probes." -}}
+{{- end -}}

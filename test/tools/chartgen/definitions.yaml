@@ -1,6 +1,6 @@
 # What the @schema comments in values.yaml refer to.
 dnsLabel: {type: string, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}
-duration: {type: string, pattern: '^([0-9]+(ms|s|m|h))+$'}
+duration: {type: string, pattern: '^[1-9][0-9]*(ms|s|m|h)([0-9]+(ms|s|m|h))*$'}
 strings: {type: object, additionalProperties: {type: string}}
 stringList: {type: array, items: {type: string}}
 nameReference:

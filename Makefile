@@ -39,7 +39,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate the CRD, the deep copies and whatever 
 	$(CONTROLLER_GEN) object crd paths=./provisioner/api/... output:crd:dir=provisioner/api/v1alpha1
 
 # Prints the id of a tree holding the work tree's files, committed or not, and leaves the index alone.
-snapshot = (export GIT_INDEX_FILE=$$(mktemp -u); git add -A; git write-tree; rm "$$GIT_INDEX_FILE")
+snapshot = export GIT_INDEX_FILE=$$(mktemp -u); git add -A; git write-tree; rm "$$GIT_INDEX_FILE"
 
 check-generated: ## Fail if `make generate` or `go mod tidy` would change a file
 	@before=$$($(snapshot)); \

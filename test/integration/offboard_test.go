@@ -110,3 +110,23 @@ func TestFlippingTheLabelEndsInItsLastState(t *testing.T) {
 	s.Eventually("the last state", settled)
 	s.Consistently("the last state", settled)
 }
+
+// With no stamp and no status yet, a namespace that opts out bears no trace of nsonboard.
+func TestAWriteThatLandsAfterTheLabelHasComeAndGoneIsUndone(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, Server: harness.ServerOptions{NoWebhook: true}})
+	s.Component("config", settings("one"))
+	name := s.Name("team")
+	write := harness.Match{Verbs: harness.Writes, Resource: "configmaps", Namespace: name}
+	lift := s.Proxy.Inject(harness.Fault{Match: harness.Match{Verbs: harness.Writes, Namespace: name}, Hang: true})
+	s.Namespace("team")
+	s.Eventually("the write to begin", func() error { return equal("writes", len(s.Proxy.InFlight(write)), 1) })
+
+	for _, value := range []string{"false", "true", "false"} {
+		s.SetLabel(scenario.Namespace(name), harness.EnabledLabel, value)
+	}
+	onboarded(s, "later") // so the watch has brought all three
+	lift()
+
+	s.Eventually("the write to land", func() error { return none("writes", s.Proxy.InFlight(write)) })
+	s.WaitGone(settingsIn(name))
+}

@@ -128,7 +128,11 @@ func (r *run) finish(result worker.Result, err error) error {
 	defer c.mu.Unlock()
 	p.running = false
 	switch {
+	case c.components[c.name] != c:
+		return nil
 	case c.partIn(p.namespace.name) != p:
+		// The name has started afresh meanwhile, and its goals were set without what this run has made.
+		c.revisit(c.namespace(p.namespace.name), c.partIn(p.namespace.name), why{p.lane, queue.TriggerNamespace})
 		return nil
 	case p.goal != r.goal || c.worker != r.worker || errors.Is(err, errOvertaken) || apply.NamespaceGone(err, p.namespace.name):
 		// The outcome is about inputs that are no more. Whatever is wanted now has a message of its own.

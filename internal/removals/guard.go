@@ -53,14 +53,17 @@ func NewGuard(status *v1alpha1.ComponentStatus) *Guard {
 	return g
 }
 
-// Configure takes in a new version of the Component. An approval that was used does not carry over to an edit.
+// Configure takes in a new version of the Component. An approval covers one edit, even one that removes nothing, and no later one.
 func (g *Guard) Configure(c *v1alpha1.Component, edited bool) {
-	g.edited = g.edited || (edited && g.spec != nil)
-	g.spec = &c.Spec
+	edited = edited && g.spec != nil
+	g.edited, g.spec = g.edited || edited, &c.Spec
 	if approval := c.Annotations[v1alpha1.AnnotationApproveRemovals]; approval != g.approval {
 		g.approval, g.approvalUsed, g.spent = approval, time.Time{}, false
 	} else if edited && !g.approvalUsed.IsZero() {
 		g.spent = true
+	}
+	if edited && g.approval != "" && g.approvalUsed.IsZero() {
+		g.approvalUsed = time.Now()
 	}
 }
 

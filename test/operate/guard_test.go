@@ -199,3 +199,15 @@ func TestTheGuardAcrossRestarts(t *testing.T) {
 		waitEmptied(s, names[10:12]...)
 	})
 }
+
+func TestAnApprovalDoesNotOutliveAnEditThatRemovesNothing(t *testing.T) {
+	s := scenario.Shared(t)
+	config, names := fleet(s, 12)
+	approve(s, config)
+
+	s.Component("config", settings("v1")+"rollout: {maxFailures: 1}")
+
+	s.WaitField(scenario.Component(config), `.metadata.annotations.nsonboard\.dev/approve-removals`, "")
+	s.Must(scenario.Contains(narrow(s, config, "typo"), "12 of 12 namespaces"))
+	waitHeld(s, config, names)
+}

@@ -2,6 +2,7 @@ package library
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/nsonboard/nsonboard/provisioner"
@@ -62,4 +63,18 @@ func TestAMessageWaitsForASubscribersStaleWatch(t *testing.T) {
 
 	s.WaitPhase(name, harness.Active)
 	s.Must(equal("the label", calls.of(name)[1].ns.Labels["example.com/zone"], "new"))
+}
+
+// The sweep would write the status too, so it is put off.
+func TestAnAbsentSubscriberDelaysNoOtherPartsNews(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--sweep-interval=1h"}}})
+	const config = "resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '%s'}}]"
+	dns, other := s.Component("dns", external), s.Component("other", fmt.Sprintf(config, "${ns.labels.none}"))
+	name := s.Namespace("team")
+	s.WaitPart(name, dns, harness.Pending)
+	s.WaitPart(name, other, harness.Failed)
+
+	s.Component("other", fmt.Sprintf(config, "mended"))
+
+	s.WaitPart(name, other, harness.Active)
 }

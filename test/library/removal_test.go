@@ -201,3 +201,21 @@ func TestASharedInformerStopsAfterItsLastSubscriber(t *testing.T) {
 	offboard(s, name)
 	s.Eventually("no watch", watching(proxy, "configmaps", name, 0))
 }
+
+func TestAPermanentErrorInADeletedNamespaceShowsAndIsRetried(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("dns", external)
+	calls := &recorder{}
+	subscribe(s, component, calls, provisioner.SubscribeOptions{})
+	name := onboarded(s, "team")
+
+	calls.failsWith(provisioner.Permanent(errors.New("the zone is locked")))
+	deleteNamespace(s, name)
+
+	s.Eventually("status to tell of it", func() error {
+		result, err := s.Admin.Nsonboard(s.Context(), "status")
+		return errors.Join(err, scenario.Contains(result.Stdout, component+": RemovalsOwed", name, "the zone is locked"))
+	})
+	calls.does(nil)
+	s.WaitField(scenario.Component(component), ".status.removalsOwed", "")
+}

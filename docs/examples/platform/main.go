@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,7 +30,7 @@ import (
 var (
 	roles    = flag.String("run", "executor,buildermgr,router", "the subscribers to run, with commas")
 	suffix   = flag.String("component-suffix", "", "added to each subscriber's name to give its Component's")
-	natsURL  = flag.String("nats-url", "nats://127.0.0.1:4222", "the NATS servers that nsonboard uses")
+	natsURL  = flag.String("nats-url", cmp.Or(os.Getenv("NATS_URL"), "nats://127.0.0.1:4222"), "the NATS servers that nsonboard uses")
 	listen   = flag.String("listen", "127.0.0.1:8090", "address of /routes, /namespaces, /readyz and /metrics")
 	resync   = flag.Duration("resync-interval", time.Minute, "how often to check each namespace")
 	idleTime = flag.Duration("idle-time", 2*time.Minute, "how long a function's pod may be idle")

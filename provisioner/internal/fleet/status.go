@@ -49,7 +49,8 @@ func (f *Fleet) scheduleStatus(ns *namespace, lane feed.Lane) {
 		f.writeStatusSoon(ns.name, lane, 0)
 	case has(func(p *part) bool { return p.state.Phase == v1alpha1.PhaseFailed }) && (lane == feed.Urgent || phase != v1alpha1.PhaseFailed):
 		f.writeStatusSoon(ns.name, lane, failureDelay)
-	case has(func(p *part) bool { return p.inProgress() && p.component.queueErr() != nil }),
+	// NATS or a subscriber may be away for any time, and the other parts' news must not wait for them.
+	case has(func(p *part) bool { return p.inProgress() && (p.component.queueErr() != nil || p.component.external()) }),
 		lane == feed.Urgent && phase != v1alpha1.PhasePending && phase != v1alpha1.PhaseRemoving:
 		f.writeStatusSoon(ns.name, lane, untrueFor)
 	}

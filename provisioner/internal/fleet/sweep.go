@@ -92,7 +92,8 @@ func (f *Fleet) awaits(key queue.Key) bool {
 }
 
 func (p *part) unsettled() bool {
-	retried := p.state.Phase == v1alpha1.PhaseFailed && (p.state.Reason != cause.Permanent || p.state.Hash != p.goal.hash)
+	// A permanent failure waits for a change, and a namespace that is gone will have none.
+	retried := p.state.Phase == v1alpha1.PhaseFailed && (p.state.Reason != cause.Permanent || p.state.Hash != p.goal.hash || p.goal.gone)
 	return p.goal.takesWork() && (p.due || retried || p.inProgress())
 }
 

@@ -3,6 +3,7 @@ package overview
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -150,7 +151,23 @@ func componentOf(object *v1alpha1.Component) *Component {
 	if held := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionRemovalsHeld); held != nil && held.Status == metav1.ConditionTrue {
 		alert(held)
 	}
+	c.Alerts = append(c.Alerts, failingRemovals(&object.Status)...)
 	return c
+}
+
+// failingRemovals tells of the first owed removal that fails. Its namespace may be gone, and so shows nowhere else.
+func failingRemovals(status *v1alpha1.ComponentStatus) []Alert {
+	if status.RemovalsOwed == nil {
+		return nil
+	}
+	for _, owed := range status.RemovalsOwed.Sample {
+		if at := slices.IndexFunc(status.Failures, func(f v1alpha1.Failure) bool { return f.Namespace == owed.Namespace }); at >= 0 {
+			return []Alert{{"RemovalsOwed", screen.Plain(fmt.Sprintf(
+				"It owes %s. That of %s fails: %s. To give it up, delete the ConfigMap %s in the server's namespace.",
+				screen.Count(int(status.RemovalsOwed.Count), "removal"), owed.Namespace, status.Failures[at].Message, owed.Record))}}
+		}
+	}
+	return nil
 }
 
 // observed reports whether the status is about the latest spec.

@@ -88,6 +88,7 @@ func TestUsage(t *testing.T) {
 		"--selector":                        {"status", "-l", "a in"},
 		"names or -l, not both":             {"status", "team", "-l", "a"},
 		"namespaces, -l or --failed":        {"retry"},
+		"unknown command":                   {"paln"},
 		"with -f or --delete":               {"plan"},
 		"b.yaml: put -f before each file":   {"render", "-f", "a.yaml", "b.yaml"},
 		"HOOK.KEY=VALUE":                    {"render", "-f", "a.yaml", "--hook-output", "vault"},

@@ -55,6 +55,8 @@ func TestRenderNamesWhatIsWrongWithAFile(t *testing.T) {
 		"line 1 is a Markdown fence":              "```yaml\n" + namespace + "```\n",
 		`stdin:2: apiVersion "v1" has no kind`:    strings.Replace(namespace, "Namespace", "NameSpace", 1),
 		"no line of --- between":                  namespace + "...\n" + namespace,
+		"nsonboard.io/v1alpha1 has no kind":       "{apiVersion: nsonboard.io/v1alpha1, kind: Component}",
+		"nor Namespace: Component":                "{apiVersion: kustomize.config.k8s.io/v1alpha1, kind: Component, resources: [a.yaml]}",
 		"Empty: stdin":                            "# nothing\n",
 		"neither Component nor Namespace: Secret": "{apiVersion: v1, kind: Secret}",
 	} {

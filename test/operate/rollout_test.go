@@ -79,6 +79,9 @@ func TestABadEditHaltsAndARevertRollsItBack(t *testing.T) {
 	s.WaitPart(names[1], config, harness.Failed, "RenderFailed")
 	s.Must(have(s, "v2", names[0]))
 
+	s.Run("a plan with the same fault fails", func(s *scenario.Scenario) {
+		exits(s.T, plan(s, "config", settings("${ns.labels.value}x")+waves), 2, "  fail with RenderFailed in 4 namespaces")
+	})
 	s.Run("those not reached are repaired to the old revision", func(s *scenario.Scenario) {
 		s.Delete(settingsIn(names[2]))
 		s.Patch(settingsIn(names[3]), "data: {value: edited}")

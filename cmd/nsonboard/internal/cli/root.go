@@ -55,7 +55,7 @@ func exitCode(cmd *cobra.Command, err error) int {
 	default:
 		cmd.PrintErrln("nsonboard:", err)
 	}
-	if cmd.GroupID == operating {
+	if cmd.GroupID == operating || !cmd.HasParent() { // a mistyped plan must not look like changes
 		return 2
 	}
 	return 1

@@ -64,7 +64,7 @@ func (s *Set) add(origin Origin, value any) error {
 		return s.addItems(origin, object)
 	case kind == v1alpha1.GroupVersion.WithKind("Component"), kind == corev1.SchemeGroupVersion.WithKind("Namespace"):
 		return s.addOurs(origin, object)
-	case kind.Group == v1alpha1.GroupVersion.Group, kind.Group == "" && strings.EqualFold(kind.Kind, "Component"):
+	case kind.Group == v1alpha1.GroupVersion.Group, strings.EqualFold(kind.Kind, "Component") && meantAsOurs(kind.Group, content):
 		return origin.Errorf("kind", "%s has no kind %q: write apiVersion: %s and kind: Component", object.GetAPIVersion(), kind.Kind, v1alpha1.GroupVersion)
 	case kind.Group == "" && !scheme.Scheme.Recognizes(kind):
 		return origin.Errorf("kind", "apiVersion %q has no kind %q", object.GetAPIVersion(), object.GetKind())
@@ -158,4 +158,11 @@ func (s *Set) CheckAmong(more map[string]*render.Component) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// meantAsOurs tells a mistyped apiVersion from another project's Component, such as Kustomize's.
+func meantAsOurs(group string, content map[string]any) bool {
+	spec, _ := content["spec"].(map[string]any)
+	resources, _ := spec["resources"].([]any)
+	return group == "" || strings.Contains(group, "nsonboard") || len(resources) > 0
 }

@@ -81,7 +81,10 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part
 			continue
 		}
 		failure := Finding{Reason: cause.Reason(o.Err), Message: screen.Plain(cause.Message(manifests.WithoutSecrets(&c.proposed.Spec, o.Err.Error())))}
-		if part := today[o.Namespace]; part.Phase == v1alpha1.PhaseFailed && part.Reason == failure.Reason {
+		// What the rollout under way has broken counts against the next edit too.
+		part := today[o.Namespace]
+		regressed := part.RegressedFrom != "" && c.proposed.Status.Rollout != nil && c.Edit != Unchanged
+		if part.Phase == v1alpha1.PhaseFailed && part.Reason == failure.Reason && !regressed {
 			stillFailing.add(o.Namespace, failure)
 		} else {
 			failures.add(o.Namespace, failure)

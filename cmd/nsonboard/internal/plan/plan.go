@@ -130,8 +130,11 @@ func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*
 		p.Components, all[given.Name] = append(p.Components, component), component.proposed.Component
 	}
 	for _, name := range deletions {
-		if all[name] == nil || slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Name == name }) {
-			return fmt.Errorf("--delete %s: the cluster has no such Component, or it is named twice", name)
+		if slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Name == name }) {
+			return fmt.Errorf("--delete %s: it is in the files too, or is named twice", name)
+		}
+		if all[name] == nil {
+			return fmt.Errorf("--delete %s: the cluster has no such Component", name)
 		}
 		all[name].DeletionTimestamp = new(metav1.Now())
 		// A removal needs no revision that compiles, so that a broken Component can be planned away.

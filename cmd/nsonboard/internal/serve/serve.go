@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"go.uber.org/zap"
@@ -29,11 +27,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
-const (
-	shutdownTimeout = 20 * time.Second
-	// gcPercent is half of Go's default. The heap is mostly the fleet, which lives long, and the API server bounds the speed.
-	gcPercent = 50
-)
+const shutdownTimeout = 20 * time.Second
 
 // process holds what the parts of a running server share.
 type process struct {
@@ -52,9 +46,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := o.check(); err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	go tuneCollector(ctx)
 	p := &process{Options: o}
 	if p.log, err = newLogger(o.LogLevel, o.LogFormat); err != nil {
 		return err

@@ -1,0 +1,11 @@
+package serve
+
+import "testing"
+
+func TestTheHeapGrowsByItsHeadroomWithinBounds(t *testing.T) {
+	for live, want := range map[uint64]int{0: 400, 16 << 20: 200, 32 << 20: 100, 1 << 30: 50} {
+		if got := gcPercent(live); got != want {
+			t.Errorf("with %d bytes live: got %d%%, want %d%%", live, got, want)
+		}
+	}
+}

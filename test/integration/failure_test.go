@@ -173,7 +173,8 @@ func TestPassingFaultsHeal(t *testing.T) {
 
 			name := onboarded(s, "team")
 
-			s.Must(equal("the first answer", s.WaitRequests(fault.Match, 1)[0].Code, fault.Status))
+			// A write can take effect before the proxy has answered it.
+			s.Eventually("the fault", func() error { return equal("the first answer", s.WaitRequests(fault.Match, 1)[0].Code, fault.Status) })
 			s.Must(s.HasField(settingsIn(name), versionPath, "one"))
 			waitDrained(s, name)
 		})

@@ -39,10 +39,19 @@ func (b *bench) fleet(ctx context.Context) error {
 }
 
 func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
+	before, err := r.apiWrites(ctx)
+	if err != nil {
+		return err
+	}
 	large, err := r.burst(ctx, b.fleetSize, r.optIn, completeAndOnboarded)
 	if err != nil {
 		return err
 	}
+	after, err := r.apiWrites(ctx)
+	if err != nil {
+		return err
+	}
+	b.add("fleet: API writes a namespace, less its default ServiceAccount", (after-before)/float64(b.fleetSize)-1)
 	b.add("fleet: burst until Onboarded, s", large.onboarded)
 	b.add("fleet: time a namespace ÷ that at 1,000", (large.onboarded/float64(b.fleetSize))/(small.onboarded/smallFleet))
 

@@ -51,6 +51,8 @@ type component struct {
 	cyclic                 bool
 	worker                 *worker.Worker
 	durableErr, publishErr error
+	// settledAt is when the last of its runs ended.
+	settledAt time.Time
 
 	staged
 	guard *removals.Guard

@@ -202,6 +202,7 @@ func (c *component) settled(ctx context.Context, outcome dispatch.Outcome) {
 		failure = &queue.Failure{Key: key, Attempt: outcome.Attempt, RetryIn: outcome.RetryIn.String(), Reason: cause.Reason(err), Message: cause.Message(err.Error())}
 	}
 	c.mu.Lock()
+	c.settledAt = time.Now()
 	clearFailure := false
 	if p := c.partIn(key.Namespace); p != nil {
 		p.movedAt, p.retryIn = time.Now(), outcome.RetryIn

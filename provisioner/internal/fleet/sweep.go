@@ -46,10 +46,17 @@ func (f *Fleet) showOverdue() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, ns := range f.namespaces {
-		if slices.ContainsFunc(ns.parts, func(p *part) bool { return p.inProgress() && time.Since(p.movedAt) > overdueAfter }) {
+		if slices.ContainsFunc(ns.parts, (*part).overdue) {
 			f.writeStatusSoon(ns.name, feed.Fleet, 0)
 		}
 	}
+}
+
+// overdue leaves out a namespace that says Pending and stands in a line that moves:
+// in a large burst, a write for each would only make the line longer.
+func (p *part) overdue() bool {
+	inMovingLine := p.namespace.phase() == v1alpha1.PhasePending && !p.running && time.Since(p.component.settledAt) < overdueAfter
+	return p.inProgress() && time.Since(p.movedAt) > overdueAfter && !inMovingLine
 }
 
 // sweep republishes each part that is failed or outstanding and has no message

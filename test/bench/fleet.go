@@ -47,6 +47,10 @@ func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
 	if err != nil {
 		return err
 	}
+	// The default ServiceAccounts come well after the burst.
+	if err := r.settle(ctx); err != nil {
+		return err
+	}
 	after, err := r.apiWrites(ctx)
 	if err != nil {
 		return err

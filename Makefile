@@ -59,6 +59,9 @@ check-fmt: ## Fail if a Go file is not formatted
 vet: ## Run go vet in every module
 	for module in $(GO_MODULES); do go -C $$module vet ./...; done
 
+# The linter caches findings by content but with absolute paths. Replayed in another checkout
+# they escape every exclusion, so each checkout gets a cache of its own.
+lint: export GOLANGCI_LINT_CACHE := $(TOOLS)/lint-cache$(CURDIR)
 lint: $(GOLANGCI_LINT) ## Run golangci-lint in every module, tests included
 	for module in $(GO_MODULES); do (cd $$module && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...); done
 

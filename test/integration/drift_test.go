@@ -54,6 +54,64 @@ func TestOtherWritersFieldsSurvive(t *testing.T) {
 		s.HasField(object, ".metadata.annotations.theirs", "b"), s.HasField(object, ".data.theirs", "c")))
 }
 
+// Applying the manifest over any of these edits gives an invalid object.
+func TestAnEditThatClashesWithTheManifestIsUndone(t *testing.T) {
+	s := scenario.Shared(t)
+	const container = "{name: app, image: app, env: [{name: MODE, value: one}], livenessProbe: {tcpSocket: {port: 80}}}"
+	s.Component("config", resources(
+		"manifest: {apiVersion: v1, kind: Service, metadata: {name: unnamed}, spec: {ports: [port: 80]}}",
+		"manifest: {apiVersion: v1, kind: Service, metadata: {name: named}, spec: {ports: [{name: http, port: 80}]}}",
+		`manifest: {apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {strategy: {type: Recreate},
+  selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [`+container+`]}}}}`))
+	name := onboarded(s, "team")
+	service := func(service string) scenario.Ref {
+		return scenario.Ref{APIVersion: "v1", Kind: "Service", Namespace: name, Name: service}
+	}
+	app := scenario.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: name, Name: "app"}
+	const containers = ".spec.template.spec.containers"
+	editApp := func(container string) string {
+		return `{"spec": {"template": {"spec": {"containers": [` + container + `]}}}}`
+	}
+	s.Kubectl("-n", name, "patch", "deployment/app", "-p", editApp(`{"name": "sidecar", "image": "b", "livenessProbe": {"httpGet": {"port": 90}}}`))
+	s.Kubectl("-n", name, "set", "env", "deployment/app", "THEIRS=a", "--field-manager=kubectl-patch")
+	s.Kubectl("-n", name, "patch", "service/named", "-p", `{"spec": {"sessionAffinity": "ClientIP"}}`)
+
+	for _, c := range []struct {
+		ref                    scenario.Ref
+		kind, edit, path, want string
+	}{
+		{service("unnamed"), "merge", `{"spec": {"ports": [{"port": 81}]}}`, ".spec.ports[*].port", "80"},
+		{service("named"), "merge", `{"spec": {"ports": [{"name": "http", "port": 81}]}}`, ".spec.ports[*].port", "80"},
+		{app, "merge", `{"spec": {"strategy": {"type": "RollingUpdate"}}}`, ".spec.strategy", `{"type":"Recreate"}`},
+		{app, "strategic", editApp(`{"name": "app", "livenessProbe": {"tcpSocket": null, "httpGet": {"port": 81}}}`), containers + "[*].livenessProbe.httpGet.port", "90"},
+		{app, "strategic", editApp(`{"name": "app", "env": [{"name": "MODE", "value": null, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}`),
+			containers + `[?(@.name=="app")].env[?(@.name=="MODE")]`, `{"name":"MODE","value":"one"}`},
+	} {
+		s.Kubectl("-n", name, "patch", c.ref.Kind, c.ref.Name, "--type", c.kind, "-p", c.edit)
+		s.WaitField(c.ref, c.path, c.want)
+	}
+
+	s.WaitPhase(name, harness.Active)
+	s.Must(errors.Join(s.HasField(service("named"), ".spec.sessionAffinity", "ClientIP"), s.HasField(app, containers+`[*].env[?(@.name=="THEIRS")].value`, "a a")))
+	s.Consistently("no more writes", s.Unchanged(service("unnamed"), service("named")))
+}
+
+func TestAnEditOfTheManifestDropsNoOtherWritersEntry(t *testing.T) {
+	s := scenario.Shared(t)
+	withPorts := func(ports string) string {
+		return resources("manifest: {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80}" + ports + "]}}")
+	}
+	config := s.Component("config", withPorts(""))
+	web := scenario.Ref{APIVersion: "v1", Kind: "Service", Namespace: onboarded(s, "team"), Name: "web"}
+	s.Kubectl("-n", web.Namespace, "patch", "service/web", "-p", `{"spec": {"ports": [{"name": "metrics", "port": 9091}]}}`)
+	untouched := s.Unchanged(web)
+
+	s.Component("config", withPorts(", {name: metrics, port: 9090}"))
+
+	s.WaitPart(web.Namespace, config, harness.Failed, "InvalidObject", "Duplicate value")
+	s.Must(untouched())
+}
+
 func TestAFailedRepairIsNotActive(t *testing.T) {
 	s := scenario.Shared(t)
 	config := s.Component("config", settings("one"))

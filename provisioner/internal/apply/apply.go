@@ -149,10 +149,14 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 		}
 	}
 	err = t.apply(ctx, desired)
-	if t.stored != nil && onlyImmutableFields(err) && recreates(o) {
+	switch {
+	case t.stored != nil && onlyImmutableFields(err) && recreates(o):
 		return t.recreate(ctx, desired)
+	case marked && len(clashesOf(err)) > 0:
+		return t.undoClash(ctx, desired, want, err)
+	default:
+		return err
 	}
-	return err
 }
 
 // wantedMarks decides whether we may write the object, and with which marks.

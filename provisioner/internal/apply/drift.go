@@ -20,7 +20,7 @@ import (
 func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured) (bool, error) {
 	shape := shapeOf(desired)
 	if _, known := t.fields.Get(shape); !known {
-		if _, err := t.send(ctx, desired, metav1.DryRunAll); onlyImmutableFields(err) {
+		if _, err := t.send(ctx, desired, metav1.DryRunAll); onlyImmutableFields(err) || len(clashesOf(err)) > 0 {
 			return false, nil
 		} else if err != nil {
 			return false, err

@@ -89,11 +89,16 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 		}
 	}
 	for _, entry := range stored.GetManagedFields() {
-		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil {
+		if IsOurApply(entry) && entry.FieldsV1 != nil {
 			o.Fields = int32(strings.Count(entry.FieldsV1.GetRawString(), "{}"))
 		}
 	}
 	return o
+}
+
+// IsOurApply reports whether an entry holds the fields that a Component has applied.
+func IsOurApply(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
 }
 
 func isNamespace(reference metav1.OwnerReference) bool {

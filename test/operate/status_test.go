@@ -45,6 +45,8 @@ func TestStatus(t *testing.T) {
 		golden(t, "status/"+name, nsonboard(s, append([]string{"status"}, args...)...))
 	}
 	exits(t, nsonboard(s, "status", ours(s), "--wait"), 1, "2/8 parts, 3 failed", "3 Failed, 1 Active")
+	exits(t, nsonboard(s, "status", "-l", "typo="+s.ID, "--wait"), 1, "nothing to wait for")
+	exits(t, nsonboard(s, "status", plain, "--wait"), 2, "has not opted in")
 
 	tenant := s.User("tenant", fmt.Sprintf(`[{apiGroups: [""], resources: [namespaces], resourceNames: [%s], verbs: [get]}]`, names[0]))
 	golden(t, "status/tenant", run(t, harness.Command{Args: []string{"status", names[0], "--kubeconfig", tenant.Kubeconfig, "--context", "local"}}))

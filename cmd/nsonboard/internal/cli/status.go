@@ -31,7 +31,8 @@ func newStatusCommand() *cobra.Command {
 		Long: `Show how the namespaces and Components stand, with failures first and grouped by cause.
 With a namespace, show each of its parts, since when, why, and its objects.
 
-Exit codes: 0 shown; 1 with --wait, something has failed, needs attention or is not done; 2 error.`,
+Exit codes: 0 shown; 1 with --wait, something has failed, needs attention or is not done,
+or -l matches no namespace that has opted in; 2 error.`,
 		Example: `  nsonboard status
   nsonboard status team-a
   nsonboard status -l env=prod -o json
@@ -77,7 +78,15 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	} else {
 		err = s.describe(ctx, c, args[0])
 	}
-	return found(err, s.wait && (!fleet.Settled() || !fleet.Healthy()))
+	if err != nil || !s.wait {
+		return err
+	}
+	// A mistyped selector must not pass for a finished rollout.
+	noMatch := !selector.Empty() && len(fleet.Namespaces) == 0
+	if noMatch {
+		cmd.PrintErrln("There was nothing to wait for: -l matches no namespace that has opted in.")
+	}
+	return found(nil, noMatch || !fleet.Settled() || !fleet.Healthy())
 }
 
 // follow draws on standard error, so that standard output holds the result alone.

@@ -53,3 +53,6 @@ func (o Object) Ready(stored *unstructured.Unstructured) (bool, error) {
 	}
 	return ready, err
 }
+
+// IsNamespace reports whether this is the Namespace of that name.
+func (r Ref) IsNamespace(name string) bool { return r.Kind.String() == "Namespace" && r.Name == name }

@@ -78,6 +78,14 @@ func TestRenderTakesWhatOnlyAClusterKnowsFromFlags(t *testing.T) {
 	exits(t, render(t, component, append(args, "--cluster-scoped", "Tenant.example.com")...), 0, "name: reader\n---")
 }
 
+func TestRenderRefusesAPatchThatWouldUndoItself(t *testing.T) {
+	t.Parallel()
+	const component = `{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c}, spec: {
+  resources: [{mode: Patch, when: "!('seen' in ns.labels)", manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {seen: 'yes'}}}}]}}`
+
+	exits(t, render(t, component, "-f", "-", "-f", sampleNamespaces), 2, "stdin:2: Component c: spec.resources: the patch of the Namespace would undo itself")
+}
+
 func TestRenderReadsWhatKubectlReads(t *testing.T) {
 	t.Parallel()
 	clean := string(must(os.ReadFile("testdata/render/components.yaml"))) + "---\n" + string(must(os.ReadFile(sampleNamespaces)))

@@ -96,7 +96,7 @@ func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Un
 func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 	for _, target := range slices.Clone(p.record.Targets) {
 		ref, wanted := target.Ref(), p.wanted[target.Ref()]
-		inside := ref.Namespace == p.record.Namespace || isNamespace(ref, p.record.Namespace)
+		inside := ref.Namespace == p.record.Namespace || ref.IsNamespace(p.record.Namespace)
 		stale := slices.ContainsFunc(target.Edits, func(edit patch.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
 		if !stale || (gone && inside) {
 			continue

@@ -36,11 +36,15 @@ func (w *Worker) callAndRender(ctx context.Context, job Job, record *records.Rec
 	if err != nil {
 		return nil, err
 	}
-	return objects, w.checkSettles(job, outputs, objects)
+	return objects, job.Revision.CheckSettles(w.input(job, outputs), job.Selector, objects)
 }
 
 func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render.Object, error) {
-	return job.Revision.Render(render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced})
+	return job.Revision.Render(w.input(job, outputs))
+}
+
+func (w *Worker) input(job Job, outputs map[string]map[string]string) render.Input {
+	return render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced}
 }
 
 // spares reports whether the revision says prune: false of an object. Its

@@ -62,7 +62,11 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			if !c.Selector.Matches(labels.Set(inputs.Labels)) {
 				continue
 			}
-			objects, err := c.Revision.Render(render.Input{Namespace: inputs, Hooks: o.Hooks, Namespaced: o.namespaced})
+			in := render.Input{Namespace: inputs, Hooks: o.Hooks, Namespaced: o.namespaced}
+			objects, err := c.Revision.Render(in)
+			if err == nil {
+				err = c.Revision.CheckSettles(in, c.Selector, objects)
+			}
 			if err != nil {
 				faults.addRenderError(c, ns, err)
 			}

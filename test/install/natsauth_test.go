@@ -1,24 +1,37 @@
 package install
 
 import (
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nkeys"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/nsonboard/nsonboard/provisioner"
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
-// login is a NATS configuration, with the flags that it accepts and some that it refuses.
+// login is a NATS configuration, with the files that it accepts and some that it refuses.
 type login struct {
-	config      string
-	right       []string
-	wrong       []string
-	wrongReason string
+	config       string
+	right, wrong provisioner.NATSOptions
+	wrongReason  string
+}
+
+func flagsOf(o provisioner.NATSOptions) (flags []string) {
+	for flag, file := range map[string]string{
+		"--nats-creds": o.CredsFile, "--nats-nkey": o.NKeyFile, "--nats-token-file": o.TokenFile,
+		"--nats-tls-ca": o.CAFile, "--nats-tls-cert": o.CertFile, "--nats-tls-key": o.KeyFile,
+	} {
+		if file != "" {
+			flags = append(flags, flag, file)
+		}
+	}
+	return flags
 }
 
 func TestNATSLogins(t *testing.T) {
@@ -32,18 +45,39 @@ func TestNATSLogins(t *testing.T) {
 			s.Must(err)
 			s.T.Cleanup(nats.Kill)
 
-			serve(s, harness.ServerOptions{NATSURL: nats.URL, Args: l.wrong})
+			serve(s, harness.ServerOptions{NATSURL: nats.URL, Args: flagsOf(l.wrong)})
 			s.WaitLog("NATS", l.wrongReason)
 			s.WaitMetric("nsonboard_nats_connected", nil, 0, 0)
 			namespace := s.Namespace(name)
 			s.Must(s.Server.Stop())
 
-			serve(s, harness.ServerOptions{NATSURL: nats.URL, Args: l.right})
+			serve(s, harness.ServerOptions{NATSURL: nats.URL, Args: flagsOf(l.right)})
 			s.Component("settings", settings)
 			s.WaitPhase(namespace, harness.Active)
+
+			l.right.URL = nats.URL
+			subscribe(s, l.right, namespace)
 			s.Must(s.Server.Stop())
 		})
 	}
+}
+
+// subscribe has the library serve a namespace with those options.
+func subscribe(s *scenario.Scenario, o provisioner.NATSOptions, namespace string) {
+	s.T.Helper()
+	component := s.Component("external-"+namespace, "external: true")
+	p, err := provisioner.New(s.Admin.Config, provisioner.Options{NATS: o})
+	s.Must(err)
+	s.Must(p.Subscribe(component, provisioner.SubscriberFuncs{}, provisioner.SubscribeOptions{}))
+	ctx, stop := context.WithCancel(s.Context())
+	defer stop()
+	var running errgroup.Group
+	running.Go(func() error { return p.Start(ctx) })
+	s.WaitPart(namespace, component, harness.Active)
+	s.Delete(scenario.Component(component))
+	s.WaitGone(scenario.Component(component))
+	stop()
+	s.Must(running.Wait())
 }
 
 // serve starts a server, and makes it the scenario's.
@@ -60,8 +94,8 @@ func tokenLogin(t *testing.T) login {
 	return login{
 		config: `authorization {token: "right"}`,
 		// As an editor on Windows saves it.
-		right:       []string{"--nats-token-file", write(t, "\ufeffright\r\n")},
-		wrong:       []string{"--nats-token-file", write(t, "wrong")},
+		right:       provisioner.NATSOptions{TokenFile: write(t, "\ufeffright\r\n")},
+		wrong:       provisioner.NATSOptions{TokenFile: write(t, "wrong")},
 		wrongReason: "uthorization",
 	}
 }
@@ -87,8 +121,8 @@ func nkeyLogin(t *testing.T) login {
 	user := newKey(t, nkeys.PrefixByteUser)
 	return login{
 		config:      fmt.Sprintf("authorization {users: [{nkey: %s}]}", user.public),
-		right:       []string{"--nats-nkey", write(t, user.seed+"\n")},
-		wrong:       []string{"--nats-nkey", write(t, newKey(t, nkeys.PrefixByteUser).seed)},
+		right:       provisioner.NATSOptions{NKeyFile: write(t, user.seed+"\n")},
+		wrong:       provisioner.NATSOptions{NKeyFile: write(t, newKey(t, nkeys.PrefixByteUser).seed)},
 		wrongReason: "uthorization",
 	}
 }
@@ -99,11 +133,11 @@ func credsLogin(t *testing.T) login {
 		must(t, err)
 		return token
 	}
-	credsFrom := func(account key) []string {
+	credsFrom := func(account key) provisioner.NATSOptions {
 		user := newKey(t, nkeys.PrefixByteUser)
 		creds, err := jwt.FormatUserConfig(sign(jwt.NewUserClaims(user.public), account), []byte(user.seed))
 		must(t, err)
-		return []string{"--nats-creds", write(t, string(creds))}
+		return provisioner.NATSOptions{CredsFile: write(t, string(creds))}
 	}
 	operator, system, account := newKey(t, nkeys.PrefixByteOperator), newKey(t, nkeys.PrefixByteAccount), newKey(t, nkeys.PrefixByteAccount)
 	withJetStream := jwt.NewAccountClaims(account.public)
@@ -129,11 +163,10 @@ func certificateLogin(t *testing.T) login {
 	caFile := write(t, string(authority.PEM))
 	serverCert, serverKey := issue("nats")
 	clientCert, clientKey := issue("nsonboard")
-	trust := []string{"--nats-tls-ca", caFile}
 	return login{
 		config:      fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %q, verify: true, timeout: 20}", serverCert, serverKey, caFile),
-		right:       slices.Concat(trust, []string{"--nats-tls-cert", clientCert, "--nats-tls-key", clientKey}),
-		wrong:       trust,
+		right:       provisioner.NATSOptions{CAFile: caFile, CertFile: clientCert, KeyFile: clientKey},
+		wrong:       provisioner.NATSOptions{CAFile: caFile},
 		wrongReason: "tls",
 	}
 }

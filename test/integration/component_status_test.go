@@ -53,3 +53,26 @@ func TestAComponentThatCannotWorkIsNotReady(t *testing.T) {
 	s.Component("gadgets", settings("one"))
 	s.WaitField(gadgets, readyStatus, "True")
 }
+
+func TestAKindWhoseCRDIsDeletedIsUnknownUntilItReturns(t *testing.T) {
+	s := scenario.Shared(t)
+	group := s.ID + ".example.com"
+	install := func() {
+		s.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.%[1]s}, spec: {group: %[1]s, scope: Namespaced,
+  names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, group)
+	}
+	install()
+	gadgets := s.Component("gadgets", resources("manifest: {apiVersion: "+group+"/v1, kind: Gadget, metadata: {name: a}}"))
+	name := onboarded(s, "team")
+	crd := scenario.Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "gadgets." + group}
+
+	s.Delete(crd)
+
+	s.WaitGone(crd)
+	s.WaitPart(name, gadgets, harness.Failed, "UnknownKind", "Gadget")
+	s.WaitField(scenario.Component(gadgets), readyStatus, "False")
+	install()
+	s.WaitPhase(name, harness.Active)
+	s.Get(scenario.Ref{APIVersion: group + "/v1", Kind: "Gadget", Namespace: name, Name: "a"})
+	s.WaitField(scenario.Component(gadgets), readyStatus, "True")
+}

@@ -21,6 +21,7 @@ func TestACopyFollowsItsSourceAndOutlivesIt(t *testing.T) {
 	component := s.Component("db", "resources: [{copy: {kind: Secret, namespace: "+platform+", name: db, as: login, keys: [password], labels: {for: '${ns.name}'}}}]")
 	names := []string{s.Namespace("one"), s.Namespace("two")}
 	s.WaitPart(names[0], component, harness.Failed, "SourceMissing", "Secret "+platform+"/db")
+	s.WaitField(scenario.Component(component), readyReason, "SourceMissing")
 
 	for _, password := range []string{"first", "rotated"} {
 		source(password)
@@ -28,6 +29,7 @@ func TestACopyFollowsItsSourceAndOutlivesIt(t *testing.T) {
 			s.WaitField(scenario.Secret(name, "login"), ".data", fmt.Sprintf(`{"password":%q}`, encoded(password)))
 		}
 	}
+	s.WaitField(scenario.Component(component), readyReason, "Serving")
 	login := scenario.Secret(names[0], "login")
 	s.Must(s.HasField(login, ".type", "example.com/db"))
 	s.Must(s.HasField(login, ".metadata.labels.for", names[0]))
@@ -39,6 +41,7 @@ func TestACopyFollowsItsSourceAndOutlivesIt(t *testing.T) {
 	untouched := s.Unchanged(login)
 	s.Delete(scenario.Secret(platform, "db"))
 	s.WaitPart(names[0], component, harness.Failed, "SourceMissing")
+	s.WaitField(scenario.Component(component), readyReason, "SourceMissing")
 	s.Consistently("the copy stays", untouched)
 }
 

@@ -97,6 +97,20 @@ func TestAHookNeedsATrustedCertificateAndAFixedAddress(t *testing.T) {
 	equal(s, "calls", len(r.got(name)), 0)
 }
 
+func TestAComponentIsNotReadyWithoutItsHooksKey(t *testing.T) {
+	s := scenario.Shared(t)
+	component := scenario.Component(s.Component("outside", "hooks: [{name: vault, url: 'https://127.0.0.1:1', secretRef: {name: "+s.Name("hook")+"}}]"))
+	s.WaitField(component, readyReason, "HookFailed")
+
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: nsonboard}, stringData: {key: 'not base64'}}", s.Name("hook"))
+	s.Eventually("the key's fault", func() error {
+		return scenario.Contains(s.Field(component, ".status.conditions"), "hook vault", "must hold whsec_")
+	})
+
+	s.Patch(scenario.Secret("nsonboard", s.Name("hook")), "stringData: {key: whsec_%s}", encoded(signingKey))
+	s.WaitField(component, readyReason, "Serving")
+}
+
 func TestAnOwedRemovalShowsHoldsBackTheNameAndCanBeDropped(t *testing.T) {
 	s := scenario.Shared(t)
 	r := newReceiver(s, reply(http.StatusOK, ""))

@@ -14,6 +14,8 @@ import (
 
 func TestMain(m *testing.M) { scenario.Main(m) }
 
+const readyReason = `.status.conditions[?(@.type=="Ready")].reason`
+
 // configMap is a spec whose one resource is a ConfigMap. Options of that resource can follow.
 func configMap(name, data string) string {
 	return fmt.Sprintf("\nresources:\n- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: %q}, data: {%s}}\n", name, data)

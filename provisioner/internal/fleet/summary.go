@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,15 +35,15 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus, w watched, saveErr er
 		}
 	}
 	metrics.Backlog.WithLabelValues(c.name).Set(float64(backlog))
-	if w.err != nil {
-		tally.AddRules(w.err.Error())
+	if err := errors.Join(w.err, w.inputsErr); err != nil {
+		tally.AddRules(err.Error())
 	}
 
 	s.ObservedGeneration, s.Namespaces = c.object.Generation, tally.Counts
 	s.Failures, s.MissingRules, s.RemovalsOwed = tally.Failures(), tally.MissingRules(), c.removalsOwed()
 	s.Kinds, s.RecentRemovals = c.kindsInUse(s.Kinds, w), c.guard.Recent()
 	step, rolledOut := c.advance(s, now)
-	conditions := []metav1.Condition{c.ready(&tally, cmp.Or(w.err, saveErr)), rolledOut, removalsHeld}
+	conditions := []metav1.Condition{c.ready(&tally, cmp.Or(w.err, w.inputsErr, saveErr)), rolledOut, removalsHeld}
 	if c.object.Spec.HoldPods {
 		conditions = append(conditions, c.gateGuaranteed())
 	} else {

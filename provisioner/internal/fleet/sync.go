@@ -148,7 +148,7 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	if recent := after.RecentRemovals; recent != nil {
 		waits = append(waits, max(time.Until(recent.LastAt.Add(removals.Window+time.Second)), 0)) // to take the count off the status
 	}
-	if watched.err != nil {
+	if watched.err != nil || watched.inputsErr != nil {
 		waits = append(waits, recheckInterval)
 	}
 	if waits = slices.DeleteFunc(waits, func(d time.Duration) bool { return d == 0 }); len(waits) > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
 )
@@ -17,19 +18,26 @@ type watched struct {
 	// kinds are those of the latest revision that are in sync, and may be recorded.
 	kinds []schema.GroupKind
 	err   error
+	// inputsErr tells of a hook's key or a copy's source. It holds up no removal.
+	inputsErr error
 }
 
 // startWatches starts them all at once, ahead of any namespace, so that a missing right or kind shows in Ready.
 func (c *component) startWatches(ctx context.Context) watched {
 	c.mu.Lock()
 	w := c.worker
-	var kinds []schema.GroupKind
+	var revision *render.Revision
 	if c.checked != nil && c.object.DeletionTimestamp == nil {
-		kinds = c.checked.Revision.Kinds()
+		revision = c.checked.Revision
 	}
 	c.mu.Unlock()
+	var result watched
+	var kinds []schema.GroupKind
+	if revision != nil {
+		kinds, result.inputsErr = revision.Kinds(), w.CheckInputs(ctx, revision)
+	}
 	if w.Inventory.PerNamespace {
-		return watched{}
+		return result
 	}
 
 	errs := make([]error, len(kinds))
@@ -38,7 +46,7 @@ func (c *component) startWatches(ctx context.Context) watched {
 		starting.Go(func() { _, errs[i] = w.Inventory.Owned(ctx, kind, "") })
 	}
 	starting.Wait()
-	result := watched{err: errors.Join(errs...)}
+	result.err = errors.Join(errs...)
 	for i, kind := range kinds {
 		if errs[i] == nil {
 			result.kinds = append(result.kinds, kind)

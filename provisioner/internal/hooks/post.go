@@ -73,11 +73,18 @@ func (c *Caller) post(ctx context.Context, record *records.Record, call records.
 			outputs = call.Outputs
 		}
 	}
-	// A missing right keeps its reason, by which the Component's status finds the rule to add.
-	if err != nil && cause.Reason(err) != cause.MissingRights {
-		return nil, &cause.Error{Reason: cause.HookFailed, RetryAfter: cause.RetryAfter(err), Err: err}
+	if err != nil {
+		return nil, failed(err)
 	}
-	return outputs, err
+	return outputs, nil
+}
+
+// failed lets a missing right keep its reason, by which the Component's status finds the rule to add.
+func failed(err error) error {
+	if cause.Reason(err) == cause.MissingRights {
+		return err
+	}
+	return &cause.Error{Reason: cause.HookFailed, RetryAfter: cause.RetryAfter(err), Err: err}
 }
 
 func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.CloudEvent[payload]) (reply []byte, err error) {
@@ -129,6 +136,14 @@ func sign(key []byte, id, timestamp string, body []byte) string {
 	mac.Write([]byte(id + "." + timestamp + "."))
 	mac.Write(body)
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// CheckKey returns the error that every call of a hook would meet for its signing key.
+func (c *Caller) CheckKey(ctx context.Context, hook v1alpha1.Hook) error {
+	if _, err := c.signingKey(ctx, hook.SecretRef); err != nil {
+		return fmt.Errorf("hook %s: %w", hook.Name, failed(err))
+	}
+	return nil
 }
 
 func (c *Caller) signingKey(ctx context.Context, ref v1alpha1.SecretRef) ([]byte, error) {

@@ -117,8 +117,8 @@ func (v *Inventory) relisted(scope render.Ref) {
 // Source holds the fields of a Secret or ConfigMap that a copy takes: type, data and binaryData.
 type Source map[string]any
 
-// Source returns the source of a copy, which the namespace then follows. Callers must not change it.
-func (v *Inventory) Source(ctx context.Context, namespace string, ref render.Ref) (Source, error) {
+// Source returns the source of a copy. Callers must not change it.
+func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) {
 	m, err := synced(ctx, v.sources, ref, kube.ReadVerbs, func() (mirror.Config[Source], error) {
 		source, err := v.Client.Objects(ref.Kind, ref.Namespace)
 		return mirror.Config[Source]{
@@ -136,7 +136,6 @@ func (v *Inventory) Source(ctx context.Context, namespace string, ref render.Ref
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", ref, err)
 	}
-	v.Follow(namespace, ref)
 	source := m.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
 	if source == nil {
 		return nil, cause.New(cause.SourceMissing, fmt.Errorf("source %s does not exist", ref))

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,40 +11,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
-
-// withSource fills in a copy. Any other object comes back as it is.
-func (w *Worker) withSource(ctx context.Context, namespace string, o render.Object) (render.Object, error) {
-	if o.Spec.Copy == nil {
-		return o, nil
-	}
-	source, err := w.Inventory.Source(ctx, namespace, render.SourceOf(o.Spec.Copy))
-	if err != nil {
-		return o, err
-	}
-	return o, FillCopy(o, source)
-}
-
-// FillCopy puts the source's type and chosen keys into a rendered copy.
-func FillCopy(o render.Object, source map[string]any) error {
-	keys, content := o.Spec.Copy.Keys, o.Content.Object
-	missing := slices.Clone(keys)
-	if kind, ok := source["type"]; ok {
-		content["type"] = kind
-	}
-	for _, field := range []string{"data", "binaryData"} {
-		all, _ := source[field].(map[string]any)
-		data := maps.Clone(all)
-		maps.DeleteFunc(data, func(key string, _ any) bool { return len(keys) > 0 && !slices.Contains(keys, key) })
-		missing = slices.DeleteFunc(missing, func(key string) bool { return data[key] != nil })
-		if len(data) > 0 {
-			content[field] = data
-		}
-	}
-	if len(missing) > 0 {
-		return cause.New(cause.SourceMissing, fmt.Errorf("source %s has no key %q", render.SourceOf(o.Spec.Copy), missing[0]))
-	}
-	return nil
-}
 
 // readiness says what a stored object still lacks for readyWhen, if anything.
 func readiness(o render.Object, ref render.Ref, stored *unstructured.Unstructured) (waiting string, err error) {

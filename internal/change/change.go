@@ -52,7 +52,7 @@ type Request struct {
 type Preview struct {
 	// Outcomes has one for each namespace that it serves or would leave.
 	Outcomes []Outcome
-	// Waves holds the size of each wave, and last of the rest, if the revision would be staged.
+	// Waves holds the size of each wave, and last of the rest, if the edit would be staged.
 	Waves []int
 }
 

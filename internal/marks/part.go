@@ -55,7 +55,7 @@ type Part struct {
 	Message   string
 	Hash      Hash
 	// RegressedFrom is set on a part that began to fail during a staged
-	// rollout, to the revision that was stable then.
+	// rollout, to a hash of the revision and the selector that were stable then.
 	RegressedFrom string
 	Since         time.Time
 }

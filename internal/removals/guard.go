@@ -165,6 +165,9 @@ func (g *Guard) Recent() *v1alpha1.RecentRemovals {
 	return &recent
 }
 
+// Waiting returns how many removals have yet to begin, held or not.
+func (g *Guard) Waiting() int { return len(g.waiting) }
+
 // Held returns how many namespaces wait for an approval.
 func (g *Guard) Held() int {
 	if !g.held {

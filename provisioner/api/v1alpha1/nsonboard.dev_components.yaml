@@ -674,7 +674,7 @@ spec:
                   gets.
                 type: string
               rollout:
-                description: Rollout is set while Revision goes out in waves.
+                description: Rollout is set while an edit goes out in waves.
                 properties:
                   newFailures:
                     description: NewFailures counts the parts that began to fail during
@@ -684,12 +684,16 @@ spec:
                   revision:
                     description: Revision is the one that goes out.
                     type: string
+                  selector:
+                    description: Selector is the namespaceSelector that it goes out
+                      to.
+                    type: string
                   startedAt:
                     format: date-time
                     type: string
                   updated:
-                    description: Updated counts the namespaces that are Active on
-                      Revision.
+                    description: Updated counts the namespaces that the rollout has
+                      made Active on Revision.
                     format: int32
                     type: integer
                   wave:
@@ -716,6 +720,10 @@ spec:
               stableRevision:
                 description: StableRevision is the last revision that passed all its
                   waves.
+                type: string
+              stableSelector:
+                description: StableSelector is the last namespaceSelector that did,
+                  as kubectl's -l takes it. Empty means all.
                 type: string
             type: object
         required:

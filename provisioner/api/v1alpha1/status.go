@@ -13,7 +13,9 @@ type ComponentStatus struct {
 	Revision string `json:"revision,omitempty"`
 	// StableRevision is the last revision that passed all its waves.
 	StableRevision string `json:"stableRevision,omitempty"`
-	// Rollout is set while Revision goes out in waves.
+	// StableSelector is the last namespaceSelector that did, as kubectl's -l takes it. Empty means all.
+	StableSelector string `json:"stableSelector,omitempty"`
+	// Rollout is set while an edit goes out in waves.
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
 	// +optional
@@ -75,14 +77,16 @@ type RecentRemovals struct {
 // RolloutStatus is the progress of a staged rollout.
 type RolloutStatus struct {
 	// Revision is the one that goes out.
-	Revision  string           `json:"revision"`
+	Revision string `json:"revision"`
+	// Selector is the namespaceSelector that it goes out to.
+	Selector  string           `json:"selector,omitempty"`
 	StartedAt metav1.MicroTime `json:"startedAt"`
 	// Wave is the wave under way, from 1 to Waves. The last is the rest.
 	Wave  int32 `json:"wave"`
 	Waves int32 `json:"waves"`
 	// WaveDoneAt is when the wave became Active, and its pause began.
 	WaveDoneAt *metav1.MicroTime `json:"waveDoneAt,omitempty"`
-	// Updated counts the namespaces that are Active on Revision.
+	// Updated counts the namespaces that the rollout has made Active on Revision.
 	Updated int32 `json:"updated"`
 	// NewFailures counts the parts that began to fail during the rollout.
 	NewFailures int32 `json:"newFailures"`

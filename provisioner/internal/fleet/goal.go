@@ -52,7 +52,7 @@ func (p *part) nextGoal() goal {
 	g := goal{member: p.selected(), gone: ns.gone()}
 	if g.member && c.checked != nil {
 		if g.revision = c.revisionFor(p); g.revision == nil {
-			// A new Component's waves have yet to reach it.
+			// The waves of a new Component, or of a wider selector, have yet to reach it.
 			if g.action = none; p.state.Phase != "" {
 				g.action, g.reason, g.message = keep, marks.ReasonOutstanding, "Waiting for its wave of the rollout"
 			}

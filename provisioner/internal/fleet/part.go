@@ -163,9 +163,8 @@ func (p *part) showFailure(reason, message string, hash marks.Hash) {
 	p.show(v1alpha1.PhaseFailed, reason, message)
 	p.state.Hash = hash
 	c := p.component
-	onTrial := c.staging() && p.goal.member && p.goal.revision != nil && p.goal.revision.ID != c.stable
-	if onTrial && (!wasFailing || old.RegressedFrom == c.baseline()) {
-		p.state.RegressedFrom = c.baseline()
+	if p.onTrial() && (!wasFailing || old.RegressedFrom == c.stable.Baseline()) {
+		p.state.RegressedFrom = c.stable.Baseline()
 		c.edited.send() // it may halt the rollout, which must not wait
 	}
 }

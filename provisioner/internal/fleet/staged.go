@@ -21,14 +21,14 @@ type staged struct {
 	revisions map[string]*render.Revision
 	// saved holds the IDs of those that are stored.
 	saved map[string]bool
-	// stable is the last revision that passed all its waves, if any has.
-	stable string
+	// stable is what last passed all its waves, and wanted what the last valid spec asks for.
+	stable, wanted rollout.Target
 	// reached holds the namespaces of the waves that are stored as begun.
 	reached map[string]bool
 }
 
 func newStaged(object *v1alpha1.Component) staged {
-	return staged{revisions: map[string]*render.Revision{}, saved: map[string]bool{}, stable: object.Status.StableRevision}
+	return staged{revisions: map[string]*render.Revision{}, saved: map[string]bool{}, stable: rollout.Stable(&object.Status)}
 }
 
 func (c *component) restore(stored map[string]*render.Revision) {
@@ -37,7 +37,7 @@ func (c *component) restore(stored map[string]*render.Revision) {
 	}
 }
 
-// takeRevision takes in the spec's revision. Without waves it is the stable one at once.
+// takeRevision takes in the spec's revision and selector. Without waves they are stable at once.
 func (c *component) takeRevision() {
 	c.reached = nil
 	if c.checked == nil {
@@ -45,23 +45,29 @@ func (c *component) takeRevision() {
 	}
 	id := c.checked.Revision.ID
 	c.checked.Revision = cmp.Or(c.revisions[id], c.checked.Revision) // goals compare revisions by address
-	c.revisions[id] = c.checked.Revision
+	c.revisions[id], c.wanted = c.checked.Revision, rollout.Wanted(c.checked)
 	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
-		c.stable = id
+		c.stable = c.wanted
 	}
 }
 
-func (c *component) staging() bool { return c.checked != nil && c.checked.Revision.ID != c.stable }
+func (c *component) staging() bool { return c.checked != nil && !c.wanted.Same(c.stable) }
 
-// baseline names what a part that fails during this rollout has regressed from.
-func (c *component) baseline() string { return rollout.Baseline(c.stable) }
+// onTrial reports whether the part's goal is one that the stable spec would not give it.
+func (p *part) onTrial() bool {
+	c := p.component
+	return c.staging() && p.goal.member && p.goal.revision != nil && !c.stable.Gives(p.goal.revision.ID, p.namespace.stored.Labels)
+}
 
 // revisionFor returns the revision that a member should be on, or nil if there is none for it yet.
 func (c *component) revisionFor(p *part) *render.Revision {
 	if !c.staging() || c.reached[p.namespace.name] {
 		return c.checked.Revision
 	}
-	revision := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable])
+	if p.ran == (marks.Hash{}) && !c.stable.Selects(p.namespace.stored.Labels) {
+		return nil
+	}
+	revision := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.Revision])
 	if revision != nil && revision.Spec.External != c.external() {
 		return c.checked.Revision // the durable has one kind of consumer at a time
 	}
@@ -69,13 +75,13 @@ func (c *component) revisionFor(p *part) *render.Revision {
 }
 
 func (p *part) regressed() bool {
-	return p.goal.member && p.state.Phase == v1alpha1.PhaseFailed && p.state.RegressedFrom == p.component.baseline()
+	return p.goal.member && p.state.Phase == v1alpha1.PhaseFailed && p.state.RegressedFrom == p.component.stable.Baseline()
 }
 
 func (c *component) members() []rollout.Member {
 	var members []rollout.Member
 	for p := range c.parts() {
-		if !p.goal.member {
+		if !p.goal.member || c.stable.Gives(c.wanted.Revision, p.namespace.stored.Labels) {
 			continue
 		}
 		tried := p.state.Hash.Revision == c.checked.Revision.ID
@@ -122,18 +128,23 @@ func (c *component) advance(status *v1alpha1.ComponentStatus, now time.Time) (ro
 		condition.Reason, condition.Message = "Suspended", "The rollout waits while the Component is suspended or being deleted"
 		return rollout.Step{}, condition
 	case c.staging():
-		step, err = rollout.Advance(c.object.Spec.Rollout, c.checked.Revision.ID, status.Rollout, c.members(), now)
+		step, err = rollout.Advance(c.object.Spec.Rollout, c.wanted, status.Rollout, c.members(), now)
 	}
 	if err != nil {
 		condition.Reason, condition.Message = "Invalid", err.Error()
 		return rollout.Step{}, condition
 	}
 
-	status.Revision, status.StableRevision, status.Rollout = c.checked.Revision.ID, c.stable, &step.Status
+	status.Revision, status.Rollout = c.wanted.Revision, &step.Status
+	status.StableRevision, status.StableSelector = c.stable.Revision, c.stable.Selector
 	progress := fmt.Sprintf("wave %d of %d", step.Status.Wave, step.Status.Waves)
 	switch {
+	case step.Done && c.wanted.Selector != c.stable.Selector && c.guard.Waiting() > 0:
+		// A mistyped selector must not become the stable one, or its undo would go out in waves.
+		step.Done = false
+		condition.Reason, condition.Message = "Progressing", "Waiting for the removal from "+count(c.guard.Waiting(), "namespace")
 	case step.Done:
-		status.StableRevision, status.Rollout = status.Revision, nil
+		status.StableRevision, status.StableSelector, status.Rollout = c.wanted.Revision, c.wanted.Selector, nil
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "Complete", "Every namespace gets revision "+status.Revision
 	case step.Halted:
 		condition.Reason = marks.ReasonHalted
@@ -157,7 +168,7 @@ func (c *component) follow(step rollout.Step, generation int64) {
 		reached[name] = true
 	}
 	if step.Done {
-		c.stable, reached = c.checked.Revision.ID, nil
+		c.stable, reached = c.wanted, nil
 	}
 	if step.Done || !maps.Equal(reached, c.reached) {
 		c.reached = reached
@@ -195,7 +206,7 @@ func (c *component) saveRevisions(ctx context.Context) error {
 func (c *component) revisionsInUse() map[string]*render.Revision {
 	ids := map[string]bool{}
 	if c.object.DeletionTimestamp == nil {
-		ids[c.stable], ids[c.object.Status.StableRevision] = true, true
+		ids[c.stable.Revision], ids[c.object.Status.StableRevision] = true, true
 		if c.checked != nil {
 			ids[c.checked.Revision.ID] = true
 		}

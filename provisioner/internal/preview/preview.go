@@ -164,17 +164,24 @@ func (s *stage) rehearse(ctx context.Context, ns *corev1.Namespace) (change.Outc
 	return outcome, err
 }
 
-// waves returns the sizes of the waves, if the revision would be staged.
+// waves returns the sizes of the waves, if the edit would be staged.
 func (s *stage) waves() ([]int, error) {
 	c := s.Component
-	if c.Spec.Rollout == nil || len(c.Spec.Rollout.Waves) == 0 || c.Revision.ID == c.Status.StableRevision || len(s.members) == 0 {
+	if c.Spec.Rollout == nil || len(c.Spec.Rollout.Waves) == 0 {
 		return nil, nil
 	}
+	stable := rollout.Stable(&c.Status)
 	var members []rollout.Member
 	for _, ns := range s.members {
+		if stable.Gives(c.Revision.ID, ns.Labels) {
+			continue
+		}
 		part := marks.PartOf(ns, c.Name)
-		oldFailure := part.Phase == v1alpha1.PhaseFailed && part.RegressedFrom != rollout.Baseline(c.Status.StableRevision)
+		oldFailure := part.Phase == v1alpha1.PhaseFailed && part.RegressedFrom != stable.Baseline()
 		members = append(members, rollout.Member{Name: ns.Name, Labels: ns.Labels, Exempt: oldFailure || s.paused(ns)})
+	}
+	if len(members) == 0 {
+		return nil, nil
 	}
 	waves, err := rollout.Assign(c.Spec.Rollout.Waves, members, time.Now())
 	var sizes []int

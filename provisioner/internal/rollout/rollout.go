@@ -15,7 +15,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Member is one of a Component's namespaces.
+// Member is one of a Component's namespaces for which the rollout changes something.
 type Member struct {
 	Name   string
 	Labels map[string]string
@@ -28,9 +28,6 @@ type Member struct {
 	// Exempt means that no wave waits for it: it was failing already, or is paused or held back.
 	Exempt bool
 }
-
-// Baseline names what a part that fails during a rollout has regressed from. A new Component has no stable revision.
-func Baseline(stable string) string { return cmp.Or(stable, "none") }
 
 // Assign returns the members of each wave, and last the rest.
 func Assign(waves []v1alpha1.Wave, members []Member, startedAt time.Time) ([][]Member, error) {
@@ -72,10 +69,10 @@ type Step struct {
 	Wait time.Duration
 }
 
-// Advance moves a rollout on as far as it may go. The stored status may be nil, or that of another revision.
-func Advance(spec *v1alpha1.Rollout, revision string, stored *v1alpha1.RolloutStatus, members []Member, now time.Time) (Step, error) {
-	step := Step{Status: v1alpha1.RolloutStatus{Revision: revision, StartedAt: micro(now), Wave: 1}}
-	if stored != nil && stored.Revision == revision {
+// Advance moves a rollout on as far as it may go. The stored status may be nil, or that of another Target.
+func Advance(spec *v1alpha1.Rollout, to Target, stored *v1alpha1.RolloutStatus, members []Member, now time.Time) (Step, error) {
+	step := Step{Status: v1alpha1.RolloutStatus{Revision: to.Revision, Selector: to.Selector, StartedAt: micro(now), Wave: 1}}
+	if stored != nil && to.Same(Target{Revision: stored.Revision, Selector: stored.Selector}) {
 		step.Status = *stored
 	}
 	status := &step.Status

@@ -216,7 +216,7 @@ func (c *Component) count(ns *Namespace) {
 		return
 	case part == nil:
 		message := "Its work is not done yet"
-		if c.Waves > 0 && c.object.Status.StableRevision == "" {
+		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector) {
 			message = "Waiting for its wave of the rollout"
 		}
 		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: marks.ReasonOutstanding, Message: message})

@@ -90,6 +90,23 @@ func TestANamespaceKeepsItsParametersUntilItsWave(t *testing.T) {
 	lastSize(late, "2", "small")
 }
 
+func TestAParameterThatAWaveRefusesKeepsTheRolloutHalted(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("dns", sized)
+	subscribe(s, component, &recorder{}, provisioner.SubscribeOptions{})
+	early, late := onboarded(s, "a"), onboarded(s, "b")
+	s.SetLabel(scenario.Namespace(late), "example.com/size", "large")
+	const rolledOut = `.status.conditions[?(@.type=="RolledOut")].reason`
+
+	s.Component("dns", "rollout: {waves: [{size: 1}]}\n"+strings.Replace(sized, "default: small, ", "", 1))
+
+	s.WaitField(scenario.Component(component), rolledOut, "Halted")
+	s.WaitPart(early, component, harness.Failed, "InvalidParameter")
+	s.Consistently("the failure to stand", s.Unchanged(scenario.Namespace(early)))
+	s.SetLabel(scenario.Namespace(early), "example.com/size", "small")
+	s.WaitField(scenario.Component(component), rolledOut, "Complete")
+}
+
 func TestAFailureIsRetriedAndShowsItsCause(t *testing.T) {
 	for kind, c := range map[string]struct {
 		handle handler

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -21,7 +22,7 @@ type part struct {
 	goal      goal
 	// state is what the Namespace should show. It starts as what it does show.
 	state marks.Part
-	// ran is the hash of the latest run that began.
+	// ran is the hash of the latest run that began, or that could not.
 	ran marks.Hash
 
 	// due is set from a request until its run begins, and lane is that request's.
@@ -96,6 +97,8 @@ func (p *part) aim(g goal, because why) bool {
 	case wait:
 		p.show(p.waitingPhase(), g.reason, g.message)
 	case fail:
+		// It has had its turn: a halted rollout must not send it back to the revision before.
+		p.ran = cmp.Or(g.hash, p.ran)
 		p.log().Warn("Part failed", zap.String("reason", g.reason), zap.String("error", g.message))
 		metrics.Failures.WithLabelValues(p.component.name, g.reason).Inc()
 		p.showFailure(g.reason, g.message, g.hash)

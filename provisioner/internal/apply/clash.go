@@ -115,16 +115,16 @@ func takeOver(managers []metav1.ManagedFieldsEntry, places []string) (result []m
 func within(theirs, ours *fieldpath.Set, places []string) *fieldpath.Set {
 	found := fieldpath.NewSet()
 	theirs.Iterate(func(path fieldpath.Path) {
-		names := ""
+		var names strings.Builder
 		for i, element := range path {
 			if element.FieldName != nil {
-				names += *element.FieldName + "."
+				names.WriteString(*element.FieldName + ".")
 			}
 			if key := element.Key; key != nil && len(*key) == 1 && (*key)[0].Name == "name" && !ours.Has(path[:i+1]) {
 				return
 			}
 		}
-		if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(names, place) }) {
+		if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(names.String(), place) }) {
 			found.Insert(path)
 		}
 	})

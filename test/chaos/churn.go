@@ -47,7 +47,7 @@ func (c *churn) run(ctx context.Context) {
 	random := rand.New(rand.NewPCG(c.plan.seed, tenants+1))
 	for sleep(ctx, between(random, 0.2, 4)) {
 		name := check.Components[random.IntN(len(check.Components))]
-		c.try(ctx, "Component edited", name, func(ctx context.Context) error { return c.edit(ctx, name) })
+		c.try(ctx, "Component "+c.plan.edits(), name, func(ctx context.Context) error { return c.edit(ctx, name) })
 	}
 	users.Wait()
 }
@@ -75,7 +75,11 @@ func (c *churn) edit(ctx context.Context, name string) error {
 	if err := c.plane.Admin.Get(ctx, client.ObjectKey{Name: name}, stored); err != nil {
 		return err
 	}
-	next, err := harness.NewComponent(name, check.Spec(name, stored.GetGeneration()+1, c.hook.spec()))
+	rollout := check.AtOnce
+	if c.plan.staged {
+		rollout = check.InWaves
+	}
+	next, err := harness.NewComponent(name, check.Spec(name, stored.GetGeneration()+1, rollout, c.hook.spec()))
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,15 @@ type plan struct {
 	seed  uint64
 	shape shape
 	steps []step
+	// staged says that edits of Components go out in waves.
+	staged bool
+}
+
+func (p plan) edits() string {
+	if p.staged {
+		return "edited in waves"
+	}
+	return "edited"
 }
 
 // drawPlan takes the first fault in turn, so that any run of consecutive seeds as long
@@ -70,6 +79,7 @@ func drawPlan(seed uint64) plan {
 		}
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
+	p.staged = random.IntN(2) == 0
 	return p
 }
 
@@ -103,5 +113,6 @@ func (p plan) String() string {
 	for _, s := range p.steps {
 		steps = append(steps, fmt.Sprintf("%s at %s for %s", s.name, s.at, s.lasts))
 	}
-	return fmt.Sprintf("replicas %d, %s, policy %s: %s", p.shape.replicas, p.shape.nats, p.shape.failurePolicy(), strings.Join(steps, "; "))
+	return fmt.Sprintf("replicas %d, %s, policy %s, Components %s: %s",
+		p.shape.replicas, p.shape.nats, p.shape.failurePolicy(), p.edits(), strings.Join(steps, "; "))
 }

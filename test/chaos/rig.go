@@ -131,13 +131,14 @@ func (r *rig) writeCertificate() (dir string, err error) {
 }
 
 // install makes the Components, and waits until admission knows of the one that holds pods.
+// Their first revisions must be stored too, or a staged edit would have no last good one.
 func (r *rig) install(ctx context.Context) error {
 	admin := r.plane.Admin
 	if err := admin.ApplyYAML(ctx, hookSecret); err != nil {
 		return err
 	}
 	for _, name := range check.Components {
-		component, err := harness.NewComponent(name, check.Spec(name, 1, r.hook.spec()))
+		component, err := harness.NewComponent(name, check.Spec(name, 1, check.AtOnce, r.hook.spec()))
 		if err != nil {
 			return err
 		}
@@ -150,7 +151,7 @@ func (r *rig) install(ctx context.Context) error {
 		if err := admin.Create(ctx, probe, client.DryRunAll); err != nil || probe.Labels[harness.GateLabel] == "" {
 			return errors.Join(errors.New("a new namespace gets no gate"), err)
 		}
-		return r.serving(ctx)
+		return errors.Join(r.checker.RevisionsStored(), r.serving(ctx))
 	})
 }
 

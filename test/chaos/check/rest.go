@@ -73,6 +73,18 @@ func (c *Checker) Names() []string {
 	return slices.Sorted(maps.Keys(c.names))
 }
 
+// RevisionsStored returns nil once each Component's status has named its first revision.
+func (c *Checker) RevisionsStored() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, component := range Components {
+		if !c.named[generationKey{component, 1}] {
+			return fmt.Errorf("the status of %s names no revision", component)
+		}
+	}
+	return nil
+}
+
 // NoComponents returns nil once every Component is gone.
 func (c *Checker) NoComponents() error {
 	c.mu.Lock()

@@ -37,25 +37,28 @@ const (
 	defaultCPU           = "500m"
 )
 
+// The rollouts of the workload. Each lets the churn through: its removals, and the conflicts that it causes.
+const (
+	AtOnce  = "rollout: {maxRemovals: 100%}\n"
+	InWaves = "rollout: {maxRemovals: 100%, maxFailures: 100, waves: [{size: 1}, {size: 50%}]}\n"
+)
+
 // Spec returns a Component's spec at a generation, which each of its objects then bears. Hook is an entry of spec.hooks.
-func Spec(component string, generation int64, hook string) string {
-	const (
-		unguarded = "rollout: {maxRemovals: 100%}\n"
-		sized     = "parameters: [{name: size, label: " + SizeLabel + ", default: small, enum: [small, large]}]\n"
-	)
+func Spec(component string, generation int64, rollout, hook string) string {
+	const sized = "parameters: [{name: size, label: " + SizeLabel + ", default: small, enum: [small, large]}]\n"
 	manifest := func(apiVersion, kind, name, rest string) string {
 		return fmt.Sprintf("- manifest: {apiVersion: %s, kind: %s, metadata: {name: %q, annotations: {%s: '%d'}}, %s}\n",
 			apiVersion, kind, name, generationAnnotation, generation, rest)
 	}
 	switch component {
 	case Guard:
-		return unguarded + "holdPods: true\nresources:\n" +
+		return rollout + "holdPods: true\nresources:\n" +
 			manifest("v1", "LimitRange", "defaults", "spec: {limits: [{type: Container, default: {cpu: "+defaultCPU+"}}]}")
 	case Vault:
-		return unguarded + sized + "namespaceSelector: {matchLabels: {" + TierLabel + ": gold}}\ndependsOn: [guard]\nhooks: [" + hook + "]\nresources:\n" +
+		return rollout + sized + "namespaceSelector: {matchLabels: {" + TierLabel + ": gold}}\ndependsOn: [guard]\nhooks: [" + hook + "]\nresources:\n" +
 			manifest("v1", "ConfigMap", "token", "data: {value: '${hooks.vault.token}'}")
 	}
-	spec := unguarded + sized + "resources:\n" +
+	spec := rollout + sized + "resources:\n" +
 		manifest("v1", "ConfigMap", "settings", "data: {value: '${params.size}'}") +
 		manifest("v1", "ConfigMap", "extra", "data: {value: extra}") + "  when: params.size == 'large'\n" +
 		manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "chaos-${ns.name}",

@@ -61,6 +61,8 @@ func TestAnEditThatClashesWithTheManifestIsUndone(t *testing.T) {
 	s.Component("config", resources(
 		"manifest: {apiVersion: v1, kind: Service, metadata: {name: unnamed}, spec: {ports: [port: 80]}}",
 		"manifest: {apiVersion: v1, kind: Service, metadata: {name: named}, spec: {ports: [{name: http, port: 80}]}}",
+		"manifest: {apiVersion: v1, kind: Service, metadata: {name: inside}, spec: {type: ClusterIP, ports: [port: 80]}}",
+		configMap("settings", "version: one"),
 		`manifest: {apiVersion: apps/v1, kind: Deployment, metadata: {name: app}, spec: {strategy: {type: Recreate},
   selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}, spec: {containers: [`+container+`]}}}}`))
 	name := onboarded(s, "team")
@@ -82,6 +84,8 @@ func TestAnEditThatClashesWithTheManifestIsUndone(t *testing.T) {
 	}{
 		{service("unnamed"), "merge", `{"spec": {"ports": [{"port": 81}]}}`, ".spec.ports[*].port", "80"},
 		{service("named"), "merge", `{"spec": {"ports": [{"name": "http", "port": 81}]}}`, ".spec.ports[*].port", "80"},
+		{service("inside"), "merge", `{"spec": {"type": "LoadBalancer", "loadBalancerSourceRanges": ["127.0.0.0/8"]}}`, ".spec.type", "ClusterIP"},
+		{settingsIn(name), "merge", `{"data": {"version": null}, "binaryData": {"version": "eA==", "version.old": "eA=="}}`, ".binaryData", `{"version.old":"eA=="}`},
 		{app, "merge", `{"spec": {"strategy": {"type": "RollingUpdate"}}}`, ".spec.strategy", `{"type":"Recreate"}`},
 		{app, "strategic", editApp(`{"name": "app", "livenessProbe": {"tcpSocket": null, "httpGet": {"port": 81}}}`), containers + "[*].livenessProbe.httpGet.port", "90"},
 		{app, "strategic", editApp(`{"name": "app", "env": [{"name": "MODE", "value": null, "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}`),

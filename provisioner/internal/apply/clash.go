@@ -21,22 +21,38 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
-var subscript = regexp.MustCompile(`\[[^]]*]`)
+var (
+	subscript = regexp.MustCompile(`\[[^]]*]`)
+	initial   = regexp.MustCompile(`\.[A-Z]`)
+	dataKey   = regexp.MustCompile(`^data\[(.+)]$`)
+)
 
-// clashesOf returns where an invalid object's fields may clash, each as field names with a dot after each.
+// place is a path of field names, whatever list entries lie between them.
+type place []string
+
+func (p place) holds(names []string) bool {
+	return len(names) >= len(p) && slices.Equal(place(names[:len(p)]), p)
+}
+
+// clashesOf returns where an invalid object's fields may clash.
 // The server names one side of a clash, so that is the field's parent, unless the parent is all of the spec.
-func clashesOf(err error) (places []string) {
+func clashesOf(err error) (places []place) {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
 		return nil
 	}
 	for _, c := range status.ErrStatus.Details.Causes {
-		names := strings.Split(subscript.ReplaceAllString(c.Field, ""), ".")
+		if key := dataKey.FindStringSubmatch(c.Field); key != nil && strings.Contains(c.Message, "binaryData") {
+			places = append(places, place{"data", key[1]}, place{"binaryData", key[1]})
+			continue
+		}
+		// The server spells a few fields as Go does, such as spec.LoadBalancerSourceRanges.
+		names := strings.Split(initial.ReplaceAllStringFunc(subscript.ReplaceAllString(c.Field, ""), strings.ToLower), ".")
 		if len(names) > 2 && !strings.HasSuffix(c.Field, "]") {
 			names = names[:len(names)-1]
 		}
 		if len(names) > 1 && names[0] != "metadata" && !immutable.MatchString(c.Message) {
-			places = append(places, strings.Join(names, ".")+".")
+			places = append(places, names)
 		}
 	}
 	return places
@@ -73,7 +89,7 @@ func (t *target) undoClash(ctx context.Context, desired *unstructured.Unstructur
 }
 
 // takeOver moves the fields in those places from whoever last wrote there to our apply.
-func takeOver(managers []metav1.ManagedFieldsEntry, places []string) (result []metav1.ManagedFieldsEntry, moved bool, err error) {
+func takeOver(managers []metav1.ManagedFieldsEntry, places []place) (result []metav1.ManagedFieldsEntry, moved bool, err error) {
 	ours := slices.IndexFunc(managers, ownership.IsOurApply)
 	if ours < 0 {
 		return nil, false, nil
@@ -112,19 +128,19 @@ func takeOver(managers []metav1.ManagedFieldsEntry, places []string) (result []m
 }
 
 // within returns another's fields in those places. It spares what is in a named entry, such as a sidecar, that is not ours.
-func within(theirs, ours *fieldpath.Set, places []string) *fieldpath.Set {
+func within(theirs, ours *fieldpath.Set, places []place) *fieldpath.Set {
 	found := fieldpath.NewSet()
 	theirs.Iterate(func(path fieldpath.Path) {
-		var names strings.Builder
+		var names []string
 		for i, element := range path {
 			if element.FieldName != nil {
-				names.WriteString(*element.FieldName + ".")
+				names = append(names, *element.FieldName)
 			}
 			if key := element.Key; key != nil && len(*key) == 1 && (*key)[0].Name == "name" && !ours.Has(path[:i+1]) {
 				return
 			}
 		}
-		if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(names.String(), place) }) {
+		if slices.ContainsFunc(places, func(p place) bool { return p.holds(names) }) {
 			found.Insert(path)
 		}
 	})

@@ -98,7 +98,7 @@ func TestAHookNeedsATrustedCertificateAndAFixedAddress(t *testing.T) {
 }
 
 func TestAComponentIsNotReadyWithoutItsHooksKey(t *testing.T) {
-	s := scenario.Shared(t)
+	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--check-interval=2s"}}})
 	component := scenario.Component(s.Component("outside", "hooks: [{name: vault, url: 'https://127.0.0.1:1', secretRef: {name: "+s.Name("hook")+"}}]"))
 	s.WaitField(component, readyReason, "HookFailed")
 
@@ -109,6 +109,9 @@ func TestAComponentIsNotReadyWithoutItsHooksKey(t *testing.T) {
 
 	s.Patch(scenario.Secret("nsonboard", s.Name("hook")), "stringData: {key: whsec_%s}", encoded(signingKey))
 	s.WaitField(component, readyReason, "Serving")
+
+	s.Delete(scenario.Secret("nsonboard", s.Name("hook")))
+	s.WaitField(component, readyReason, "HookFailed")
 }
 
 func TestAnOwedRemovalShowsHoldsBackTheNameAndCanBeDropped(t *testing.T) {

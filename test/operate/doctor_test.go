@@ -73,6 +73,9 @@ func TestDoctorOnAnInstallationByTheChart(t *testing.T) {
 	s.Kubectl("patch", "-n", "nsonboard", "deployment/nsonboard", "--subresource=status", "--type=merge", "-p", `{"status": {"replicas": 1, "readyReplicas": 1}}`)
 	s.Grant("system:serviceaccount:nsonboard:nsonboard", `[{apiGroups: [""], resources: [configmaps, serviceaccounts], verbs: ['*']}]`)
 	s.Grant("system:serviceaccount:nsonboard:copier", `[{apiGroups: [""], resources: [secrets], verbs: ['*']}]`)
+	diagnoses(s, 1, "source Secret platform/registry does not exist")
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: platform}}")
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: platform}}")
 	s.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: certificates.cert-manager.io},
 		spec: {group: cert-manager.io, scope: Namespaced, names: {kind: Certificate, plural: certificates},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)

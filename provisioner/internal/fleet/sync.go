@@ -144,7 +144,8 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 		return 0, c.updateMetadata(ctx, func(object *v1alpha1.Component) { controllerutil.RemoveFinalizer(object, v1alpha1.FinalizerCleanup) })
 	}
 	spend, err := c.spendApproval(ctx)
-	waits := []time.Duration{step.Wait, spend}
+	// With no part to run into it, only the slow check notices that a key or a source has gone.
+	waits := []time.Duration{step.Wait, spend, c.CheckInterval}
 	if recent := after.RecentRemovals; recent != nil {
 		waits = append(waits, max(time.Until(recent.LastAt.Add(removals.Window+time.Second)), 0)) // to take the count off the status
 	}

@@ -71,7 +71,8 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part
 		for _, call := range o.Calls {
 			calls.add(o.Namespace, Finding{Message: call})
 		}
-		if len(o.Changes)+len(o.Calls) > 0 {
+		failsAnew := o.Err != nil && !c.failsAlready(today[o.Namespace], o.Err)
+		if len(o.Changes)+len(o.Calls) > 0 || failsAnew {
 			c.Affected++
 		}
 		if o.Undecided != "" {
@@ -81,17 +82,20 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part
 			continue
 		}
 		failure := Finding{Reason: cause.Reason(o.Err), Message: screen.Plain(cause.Message(manifests.WithoutSecrets(&c.proposed.Spec, o.Err.Error())))}
-		// What the rollout under way has broken counts against the next edit too.
-		part := today[o.Namespace]
-		regressed := part.RegressedFrom != "" && c.proposed.Status.Rollout != nil && c.Edit != Unchanged
-		if part.Phase == v1alpha1.PhaseFailed && part.Reason == failure.Reason && !regressed {
-			stillFailing.add(o.Namespace, failure)
-		} else {
+		if failsAnew {
 			failures.add(o.Namespace, failure)
+		} else {
+			stillFailing.add(o.Namespace, failure)
 		}
 	}
 	c.Changes, c.Calls, c.Undecided = changes.sorted(), calls.sorted(), undecided.sorted()
 	c.Failures, c.StillFailing = failures.sorted(), stillFailing.sorted()
+}
+
+func (c *Component) failsAlready(part marks.Part, err error) bool {
+	// What the rollout under way has broken counts against the next edit too.
+	regressed := part.RegressedFrom != "" && c.proposed.Status.Rollout != nil && c.Edit != Unchanged
+	return part.Phase == v1alpha1.PhaseFailed && part.Reason == cause.Reason(err) && !regressed
 }
 
 // describe leaves out an object's namespace where that is the onboarded one.

@@ -53,7 +53,7 @@ type Component struct {
 	// Refused is the API server's answer to the Component itself, if that is no.
 	Refused  string   `json:"refused,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
-	// Namespaces counts those that it serves or would leave, and Affected those in which something would change.
+	// Namespaces counts those that it serves or would leave, and Affected those in which something would change or begin to fail.
 	Namespaces int `json:"namespaces"`
 	Affected   int `json:"affected"`
 	// Waves holds each wave's size, and last that of the rest.

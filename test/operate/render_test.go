@@ -42,6 +42,8 @@ func TestRender(t *testing.T) {
 	exits(t, render(t, "", "-f", harness.Path("docs", "examples", "standard.yaml")), 0, "Checked 3 Components")
 	exits(t, render(t, "", "-f", sampleNamespaces), 2, "there is no Component")
 	exits(t, render(t, "", "-f", "testdata/render", "--selector", "!example.com/size"), 0, "namespace scratch", "given nothing: shop")
+	const picky = "{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c}, spec: {external: true, namespaceSelector: {matchLabels: {typo: x}}}}"
+	exits(t, render(t, picky, "-f", "-", "-f", sampleNamespaces), 0, "Selected by no Component, and so given nothing:", "shop")
 	exits(t, render(t, "kind: Namespace\nname: caf\xe9\n", "-f", "-"), 2, "stdin:2: this is not UTF-8")
 	exits(t, render(t, "{\"apiVersion\": \"v1\",\n\t\"kind\": \"Namespace\",\n\t\"metadata\": {\"name\": \"a\",\n\t\t\"typo\": 1}}", "-f", "-"), 2, "stdin:4:", "metadata.typo")
 }

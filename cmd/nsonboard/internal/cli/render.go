@@ -98,6 +98,9 @@ func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(result.NotEnabled) > 0 {
 		cmd.PrintErrln("Not opted in, and so given nothing:", screen.Names(result.NotEnabled, false))
 	}
+	if len(result.NotSelected) > 0 {
+		cmd.PrintErrln("Selected by no Component, and so given nothing:", screen.Names(result.NotSelected, false))
+	}
 	out := screen.New(cmd.OutOrStdout())
 	return cmp.Or(result.Write(out, r.output.format), out.Flush())
 }

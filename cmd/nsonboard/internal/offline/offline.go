@@ -45,6 +45,8 @@ type Result struct {
 	Objects []Object
 	// NotEnabled names the namespaces that have not opted in.
 	NotEnabled []string
+	// NotSelected names those that have, but that no Component selects.
+	NotSelected []string
 }
 
 // Render renders each Component for each namespace that it selects. A fault that many namespaces share is told once.
@@ -58,10 +60,11 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			result.NotEnabled = append(result.NotEnabled, ns.Name)
 			continue
 		}
-		for _, c := range set.Components {
-			if !c.Selector.Matches(labels.Set(inputs.Labels)) {
-				continue
-			}
+		selecting := slices.DeleteFunc(slices.Clone(set.Components), func(c manifests.Component) bool { return !c.Selector.Matches(labels.Set(inputs.Labels)) })
+		if len(selecting) == 0 {
+			result.NotSelected = append(result.NotSelected, ns.Name)
+		}
+		for _, c := range selecting {
 			in := render.Input{Namespace: inputs, Hooks: o.Hooks, Namespaced: o.namespaced}
 			objects, err := c.Revision.Render(in)
 			if err == nil {

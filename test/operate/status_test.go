@@ -58,7 +58,7 @@ func TestStatusFollowsARollout(t *testing.T) {
 	s.Component("config", settings("v2")+"  readyWhen: ns.name != '"+names[1]+"' || 'ready' in self.data\nrollout: {waves: [{size: 1}]}")
 	waitAll(s, names[:1], config, harness.Active)
 	waitCondition(s, config, "RolledOut", "wave 2")
-	exits(t, nsonboard(s, "status", ours(s), "--wait", "--timeout=1ms"), 1, "Progressing, wave 2 of 2")
+	exits(t, nsonboard(s, "status", ours(s), "--wait", "--timeout=1ms"), 1, "Progressing, wave 2 of 2", "work is still under way")
 
 	watch := &harness.Process{LogFile: t.TempDir() + "/output", Command: harness.Command{
 		Path: s.Server.Command.Path, Args: []string{"status", ours(s), "--watch"}, Env: s.Admin.Env(),

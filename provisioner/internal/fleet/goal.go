@@ -141,8 +141,10 @@ func (p *part) lacks(dependency string) string {
 	switch other := p.namespace.part(dependency); {
 	case other == nil:
 		return "does not exist"
-	case !other.goal.member || other.goal.action == none:
+	case !other.goal.member:
 		return "does not serve this namespace"
+	case other.goal.action == none:
+		return "has yet to reach this namespace with its rollout"
 	case other.state.Phase != v1alpha1.PhaseActive:
 		return "is " + string(cmp.Or(other.state.Phase, v1alpha1.PhasePending)) + " here"
 	default:

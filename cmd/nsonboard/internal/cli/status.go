@@ -86,6 +86,9 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if noMatch {
 		cmd.PrintErrln("There was nothing to wait for: -l matches no namespace that has opted in.")
 	}
+	if !fleet.Settled() {
+		cmd.PrintErrln("The wait was cut short: work is still under way.")
+	}
 	return found(nil, noMatch || !fleet.Settled() || !fleet.Healthy())
 }
 

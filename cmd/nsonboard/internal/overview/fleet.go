@@ -47,6 +47,8 @@ type Component struct {
 
 	object   *v1alpha1.Component
 	selector labels.Selector
+	// stalled says that it waits for a dependency which will not come by itself.
+	stalled bool
 }
 
 // Alert is a Component's condition that needs attention.
@@ -110,6 +112,7 @@ func summarize(components []v1alpha1.Component, namespaces []*corev1.Namespace, 
 	slices.SortFunc(f.Namespaces, func(a, b Namespace) int { return cmp.Or(byPhase(a.Phase, b.Phase), cmp.Compare(a.Name, b.Name)) })
 	f.Components = slices.DeleteFunc(f.Components, func(c *Component) bool { return chosen && c.Parts.Total == 0 })
 	f.findCauses()
+	f.findStalled()
 	return f
 }
 

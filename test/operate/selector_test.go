@@ -2,6 +2,7 @@ package operate
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -81,6 +82,43 @@ func TestRevertingAWiderSelectorRollsBack(t *testing.T) {
 	waitCondition(s, config, "RolledOut", "Complete")
 	waitEmptied(s, added...)
 	s.Must(untouched())
+}
+
+func TestRevertingTheManifestAloneRollsItBackAtOnce(t *testing.T) {
+	s := scenario.Shared(t)
+	config, pilots, added := pilot(s, 5)
+	const waves = "rollout: {waves: [{size: 4}], pause: 1h}"
+	s.Component("config", settings("v2")+waves)
+	waitValue(s, "v2", pilots[0], pilots[1], added[0], added[1])
+
+	s.Component("config", settings("v1")+strings.Replace(waves, "4", "1", 1))
+
+	waitValue(s, "v1", pilots[0], pilots[1], added[0], added[1])
+	waitCondition(s, config, "RolledOut", "Pausing after wave 1")
+	keepOut(s, added[2])
+}
+
+func TestStatusStopsWaitingForADependencyThatWillNotCome(t *testing.T) {
+	s := scenario.Shared(t)
+	config, _, added := pilot(s, 4)
+	dependent := func(name, on, rest string) string {
+		return s.Component(name, "dependsOn: ["+on+"]\nresources: [manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: "+name+"}}]\n"+rest)
+	}
+	stops := func(texts ...string) {
+		s.T.Helper()
+		exits(t, nsonboard(s, "status", ours(s), "--wait"), 1, texts...)
+	}
+
+	app := dependent("app", config, "")
+	s.WaitPart(added[0], app, harness.Pending, "WaitingForDependency")
+	stops("does not serve this namespace")
+
+	refuseWrites(s, added[0])
+	s.Component("config", settings("v1")+twoCanaries)
+	waitCondition(s, config, "RolledOut", "Halted")
+	top := dependent("top", app, twoCanaries)
+	s.WaitPart(added[1], top, harness.Pending, "WaitingForDependency")
+	stops("Halted", "has yet to reach this namespace")
 }
 
 func TestAMistypedSelectorDoesNotPassForARollout(t *testing.T) {

@@ -67,6 +67,9 @@ func (c *component) revisionFor(p *part) *render.Revision {
 	if p.ran == (marks.Hash{}) && !c.stable.Selects(p.namespace.stored.Labels) {
 		return nil
 	}
+	if c.wanted.Revision == c.stable.Revision {
+		return c.checked.Revision // only the selector is on trial, so a reverted revision goes back at once
+	}
 	revision := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.Revision])
 	if revision != nil && revision.Spec.External != c.external() {
 		return c.checked.Revision // the durable has one kind of consumer at a time

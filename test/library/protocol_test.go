@@ -62,7 +62,8 @@ func (m message) answer(fields string) string {
 }
 
 func TestTheNATSCLIServesAComponentAsThePageShows(t *testing.T) {
-	s := scenario.Shared(t)
+	// The script acks before it reports, and a sweep in between would send the message a second time.
+	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--sweep-interval=1h"}}})
 	component := s.Component("dns", external)
 	script := strings.Replace(blockOf(s, "protocol.md", "sh", "nats consumer next"), "component=dns", "component="+component, 1)
 	serveOne := func(want string) {

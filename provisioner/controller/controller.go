@@ -37,6 +37,8 @@ type Options struct {
 	// AdmissionFailsClosed says that no namespace can opt in unseen by the webhook.
 	AdmissionFailsClosed bool
 	EmbeddedNATS         bool
+	// CheckLease returns an error once another replica may lead.
+	CheckLease func() error
 }
 
 // Controller is a controller-runtime Runnable that needs leader election.
@@ -68,7 +70,7 @@ func New(o Options) (*Controller, error) {
 		Objects: objects, Kube: clientset, Components: components, Queue: o.Queue, Log: o.Log,
 		Events:   events.NewRecorder(scheme, corev1.EventSource{Component: "nsonboard"}),
 		Selector: o.Selector, Namespace: o.Namespace, SweepInterval: o.SweepInterval, CheckInterval: o.CheckInterval,
-		AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS,
+		AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS, CheckLease: o.CheckLease,
 	})}, nil
 }
 

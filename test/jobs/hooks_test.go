@@ -97,6 +97,30 @@ func TestAHookNeedsATrustedCertificateAndAFixedAddress(t *testing.T) {
 	equal(s, "calls", len(r.got(name)), 0)
 }
 
+func TestALeaderThatWakesAfterItsLeaseDropsTheCallThatItHadBegun(t *testing.T) {
+	elect := []string{"--leader-elect"}
+	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{NoWebhook: true, Args: elect}})
+	r := newReceiver(s, reply(http.StatusOK, ""))
+	component := s.Component("outside", "hooks: [{"+r.hook("vault")+", timeout: 30s}]")
+	s.WaitField(scenario.Component(component), readyReason, "Serving")
+	standby, err := s.NewServer(s.Context(), harness.ServerOptions{NATSURL: s.NATS.URL, NoInstall: true, Args: elect})
+	s.Must(err)
+	t.Cleanup(standby.Kill)
+	s.Must(standby.Start(s.Context()))
+	r.connecting <- s.Server.Freeze
+	name := s.Namespace("team")
+	s.WaitPhase(name, harness.Active)
+	s.SetLabel(scenario.Namespace(name), harness.EnabledLabel, "false")
+	s.Eventually("the successor's calls", r.saw(name, "vault:onboard vault:offboard"))
+
+	s.Server.Thaw()
+
+	s.Eventually("the old leader to exit", func() error { return scenario.Contains(s.Server.Tail(1), "nsonboard: leader election lost") })
+	s.Consistently("no late call", r.saw(name, "vault:onboard vault:offboard"))
+	s.Server.Kill()
+	s.Must(s.Server.Start(s.Context()))
+}
+
 func TestAComponentIsNotReadyWithoutItsHooksKey(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--check-interval=2s"}}})
 	component := scenario.Component(s.Component("outside", "hooks: [{name: vault, url: 'https://127.0.0.1:1', secretRef: {name: "+s.Name("hook")+"}}]"))

@@ -8,6 +8,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -41,11 +42,19 @@ type receiver struct {
 	mu     sync.Mutex
 	calls  []call
 	answer http.HandlerFunc
+	// connecting can be given one function, to run when the next connection is accepted.
+	connecting chan func()
 }
 
 func newReceiver(s *scenario.Scenario, answer http.HandlerFunc) *receiver {
-	r := &receiver{s: s, answer: answer}
-	r.server = httptest.NewTLSServer(r)
+	r := &receiver{s: s, answer: answer, connecting: make(chan func(), 1)}
+	r.server = httptest.NewUnstartedServer(r)
+	r.server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew && len(r.connecting) > 0 {
+			(<-r.connecting)()
+		}
+	}
+	r.server.StartTLS()
 	s.T.Cleanup(r.server.Close)
 	s.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: nsonboard}, stringData: {key: "whsec_%s\n"}}`, s.Name("hook"), encoded(signingKey))
 	return r

@@ -43,6 +43,8 @@ type Config struct {
 	Events     record.EventRecorder
 	Queue      *queue.Client
 	Log        *zap.Logger
+	// CheckLease returns an error once another replica may lead.
+	CheckLease func() error
 
 	Selector marks.Selector
 	// Namespace is where records and revisions live.
@@ -87,7 +89,7 @@ func New(cfg Config) *Fleet {
 	}
 	f.namespaceMirror, f.componentMirror = f.mirrorNamespaces(), f.mirrorComponents()
 	f.records = records.NewStore(cfg.Kube.CoreV1(), cfg.Namespace, cfg.Log, f.recordChanged)
-	f.hooks = hooks.NewCaller(f.records, cfg.Kube.CoreV1().Secrets(cfg.Namespace))
+	f.hooks = hooks.NewCaller(f.records, cfg.Kube.CoreV1().Secrets(cfg.Namespace), cfg.CheckLease)
 	return f
 }
 

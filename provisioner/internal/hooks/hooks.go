@@ -28,13 +28,14 @@ const (
 type Caller struct {
 	records *records.Store
 	secrets corev1client.SecretInterface
+	fence   func() error
 	// clients holds an *http.Client for each CA bundle.
 	clients *lru.Cache
 }
 
-// NewCaller returns a Caller that reads signing keys from secrets.
-func NewCaller(store *records.Store, secrets corev1client.SecretInterface) *Caller {
-	return &Caller{records: store, secrets: secrets, clients: lru.New(64)}
+// NewCaller returns a Caller that reads signing keys from secrets, and sends nothing while fence returns an error.
+func NewCaller(store *records.Store, secrets corev1client.SecretInterface, fence func() error) *Caller {
+	return &Caller{records: store, secrets: secrets, fence: fence, clients: lru.New(64)}
 }
 
 // Onboard makes, in order, the calls that have not yet succeeded with these parameters.

@@ -6,8 +6,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -160,24 +158,6 @@ func (c *Caller) signingKey(ctx context.Context, ref v1alpha1.SecretRef) ([]byte
 		return nil, fmt.Errorf("the key %q of Secret %s/%s must hold whsec_ and then the signing key in base64", name, secret.Namespace, ref.Name)
 	}
 	return key, nil
-}
-
-func (c *Caller) client(caBundle string) *http.Client {
-	cached, _ := c.clients.Get(caBundle)
-	if client, ok := cached.(*http.Client); ok {
-		return client
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if caBundle != "" {
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM([]byte(caBundle))
-	}
-	client := &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	c.clients.Add(caBundle, client)
-	return client
 }
 
 // retryAfter reads seconds or a date. Anything else asks for no delay.

@@ -72,7 +72,8 @@ func Plan(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, requ
 	})
 	defer objects.Close()
 	s := newStage(request)
-	s.worker = worker.New(objects, s, store, hooks.NewCaller(store, core.Secrets(request.ServerNamespace)))
+	never := func() error { return errors.New("a plan calls no hook") }
+	s.worker = worker.New(objects, s, store, hooks.NewCaller(store, core.Secrets(request.ServerNamespace), never))
 	return s.run(ctx)
 }
 

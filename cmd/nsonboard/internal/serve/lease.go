@@ -47,14 +47,14 @@ func isLease(request *http.Request) bool {
 	return strings.Contains(request.URL.Path, "/apis/coordination.k8s.io/")
 }
 
-// fence returns a config that sends nothing once the lease is overdue. That stops hooks too: each call first reads its key.
+// fence returns a config that sends nothing once the lease is overdue.
 func (c *leaseClock) fence(config *rest.Config) *rest.Config {
 	return wrapped(config, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
-		if c.overdue() {
+		if err := c.check(); err != nil {
 			if request.Body != nil {
-				return nil, errors.Join(errLeaseOverdue, request.Body.Close())
+				return nil, errors.Join(err, request.Body.Close())
 			}
-			return nil, errLeaseOverdue
+			return nil, err
 		}
 		return next.RoundTrip(request)
 	})
@@ -68,9 +68,11 @@ func wrapped(config *rest.Config, send func(http.RoundTripper, *http.Request) (*
 	return config
 }
 
-func (c *leaseClock) overdue() bool {
-	renewed := c.renewed.Load()
-	return renewed != nil && time.Since(*renewed) > leaseTrusted
+func (c *leaseClock) check() error {
+	if renewed := c.renewed.Load(); renewed != nil && time.Since(*renewed) > leaseTrusted {
+		return errLeaseOverdue
+	}
+	return nil
 }
 
 // Start ends the process once the lease is overdue, so that it takes no more of its successor's messages.
@@ -78,7 +80,7 @@ func (c *leaseClock) overdue() bool {
 func (c *leaseClock) Start(ctx context.Context) error {
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
-	for !c.overdue() {
+	for c.check() == nil {
 		select {
 		case <-ctx.Done():
 			return nil

@@ -148,7 +148,7 @@ func (p *process) prepareCluster(ctx context.Context) error {
 func (p *process) addController(mgr manager.Manager) error {
 	provisioner, err := controller.New(controller.Options{
 		REST: p.lease.fence(p.config), Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
-		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval,
+		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval, CheckLease: p.lease.check,
 		AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == "",
 	})
 	if err != nil {

@@ -60,6 +60,8 @@ type Checker struct {
 	stored map[Key]client.Object
 	// names holds every name that a namespace has had.
 	names map[string]bool
+	// stirred holds those, and the namespaces of earlier seeds that Kubernetes is still emptying, which cause work too.
+	stirred map[string]bool
 	// generations tells which generation of its Component a revision is.
 	generations map[string]int64
 	named       map[generationKey]bool
@@ -81,7 +83,8 @@ type generationKey struct {
 func New(failClosed bool, history io.Writer, stop func(error)) *Checker {
 	return &Checker{
 		failClosed: failClosed, history: history, stop: stop,
-		stored: map[Key]client.Object{}, names: map[string]bool{}, generations: map[string]int64{}, named: map[generationKey]bool{},
+		stored: map[Key]client.Object{}, names: map[string]bool{}, stirred: map[string]bool{},
+		generations: map[string]int64{}, named: map[generationKey]bool{},
 		gated: map[types.UID]bool{}, doomed: map[types.UID]bool{}, taken: map[Key]bool{}, calls: map[types.UID][]*Call{},
 	}
 }
@@ -105,7 +108,7 @@ func (c *Checker) Backlog(stream string, messages int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.counts.LongestBacklog = max(c.counts.LongestBacklog, messages)
-	if limit := len(c.names) * len(Components); messages > limit {
+	if limit := len(c.stirred) * len(Components); messages > limit {
 		c.violate(BacklogBounded, "%s holds %d messages, and there are only %d parts", stream, messages, limit)
 	}
 }
@@ -114,7 +117,7 @@ func (c *Checker) Backlog(stream string, messages int) {
 func (c *Checker) Name(namespace string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.names[namespace] = true
+	c.names[namespace], c.stirred[namespace] = true, true
 }
 
 // Observe takes in the next change.
@@ -126,6 +129,9 @@ func (c *Checker) Observe(change Change) {
 	c.Note("r%d %s %s", change.Revision, key, describe(change.Object))
 	if c.stored[key] = change.Object; change.Object == nil {
 		delete(c.stored, key)
+	}
+	if key.Namespace != "" && old == nil && change.Object == nil { // it was there before this seed began
+		c.stirred[key.Namespace] = true
 	}
 	c.taken[key] = change.Object == nil && old != nil && c.doomed[old.GetUID()]
 

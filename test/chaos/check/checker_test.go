@@ -101,6 +101,8 @@ func TestASoundHistoryPasses(t *testing.T) {
 	s.Doom("theirs")
 	s.put(foreignKey, nil)
 	s.Backlog(harness.WorkStream, len(Components))
+	s.put(Key{"configmaps", "of-an-earlier-seed", "settings"}, nil)
+	s.Backlog(harness.WorkStream, 2*len(Components))
 
 	if err := errors.Join(s.err, s.Healed(), s.Tidy(nil)); err != nil {
 		t.Fatal(err)

@@ -34,6 +34,10 @@ type NATSOptions struct {
 	// InboxPrefix starts the subjects of replies, so that permissions can keep
 	// one program from reading another's. The default is _INBOX.
 	InboxPrefix string
+	// TLSHandshakeFirst starts TLS before NATS says anything, for servers with handshake_first.
+	TLSHandshakeFirst bool
+	// Domain is the JetStream domain that holds nsonboard's streams. The default is that of the servers in URL.
+	Domain string
 }
 
 // RemovalStrategy says what a subscription does when a namespace leaves. Under

@@ -152,7 +152,7 @@ func (p *Provisioner) Start(ctx context.Context) error {
 	}
 	o := p.nats
 	nats, err := queue.Connect(queue.Config{
-		URL: o.URL, Name: filepath.Base(os.Args[0]), InboxPrefix: o.InboxPrefix,
+		URL: o.URL, Name: filepath.Base(os.Args[0]), InboxPrefix: o.InboxPrefix, Domain: o.Domain, TLSHandshakeFirst: o.TLSHandshakeFirst,
 		CredsFile: o.CredsFile, NKeyFile: o.NKeyFile, TokenFile: o.TokenFile, CAFile: o.CAFile, CertFile: o.CertFile, KeyFile: o.KeyFile,
 	}, p.log)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/nsonboard/nsonboard/internal/gate"
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -75,7 +76,13 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 
 	var warnings []string
 	if asked.Spec.HoldPods && !v.FailClosed {
-		warnings = append(warnings, "spec.holdPods: "+marks.GateWarning)
+		installed, err := gate.PolicyInstalled(ctx, v.kube.Discovery().RESTClient())
+		if err != nil {
+			return admission.Response{}, err
+		}
+		if !installed {
+			warnings = append(warnings, "spec.holdPods: "+gate.Warning)
+		}
 	}
 	if request.Operation == admissionv1.Update && !reflect.DeepEqual(asked.Spec.NamespaceSelector, old.Spec.NamespaceSelector) {
 		losing, served, err := v.countLosses(ctx, old, checked.Selector)
@@ -97,26 +104,17 @@ func invalid(name string, errs field.ErrorList) admission.Response {
 }
 
 func (v *componentValidator) checkAccounts(ctx context.Context, user authenticationv1.UserInfo, accounts ...*v1alpha1.ServiceAccountRef) (field.ErrorList, error) {
-	extra := map[string]authorizationv1.ExtraValue{}
-	for key, values := range user.Extra {
-		extra[key] = authorizationv1.ExtraValue(values)
-	}
 	for _, account := range accounts {
 		if account == nil {
 			continue
 		}
-		review, err := v.kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{
-				User: user.Username, UID: user.UID, Groups: user.Groups, Extra: extra,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{
-					Verb: "impersonate", Resource: "serviceaccounts", Namespace: account.Namespace, Name: account.Name,
-				},
-			},
-		}, metav1.CreateOptions{})
+		allowed, err := may(ctx, v.kube, user, authorizationv1.ResourceAttributes{
+			Verb: "impersonate", Resource: "serviceaccounts", Namespace: account.Namespace, Name: account.Name,
+		})
 		if err != nil {
-			return nil, fmt.Errorf("ask who may impersonate ServiceAccount %s/%s: %w", account.Namespace, account.Name, err)
+			return nil, err
 		}
-		if !review.Status.Allowed {
+		if !allowed {
 			return field.ErrorList{field.Forbidden(field.NewPath("spec", "serviceAccountRef"),
 				fmt.Sprintf("%s may not impersonate ServiceAccount %s/%s", user.Username, account.Namespace, account.Name))}, nil
 		}
@@ -150,7 +148,9 @@ func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Compon
 		}
 		for i := range page.Items {
 			ns := &page.Items[i]
-			if ns.DeletionTimestamp != nil || marks.PartOf(ns, c.Name).Phase == "" {
+			part := marks.PartOf(ns, c.Name)
+			neverRan := part.Reason == marks.ReasonSuspended && part.Hash == marks.Hash{}
+			if ns.DeletionTimestamp != nil || part.Phase == "" || neverRan {
 				continue
 			}
 			if served++; !keeps.Matches(labels.Set(ns.Labels)) {

@@ -12,6 +12,7 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/marks"
@@ -20,7 +21,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// keptAnnotations are those that a user cannot set, change or drop.
+// keptAnnotations are those that no one can drop, and only an administrator can set.
 var keptAnnotations = append([]string{v1alpha1.AnnotationParts}, marks.StampKeys...)
 
 // namespaceStamper never refuses a namespace. What it sees may never be
@@ -29,9 +30,10 @@ type namespaceStamper struct {
 	Options
 	catalog   *catalog
 	publisher *publisher
+	kube      kubernetes.Interface
 }
 
-func (s *namespaceStamper) Handle(_ context.Context, request admission.Request) admission.Response {
+func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var asked, old corev1.Namespace
 	err := json.Unmarshal(request.Object.Raw, &asked)
 	if err == nil && request.Operation == admissionv1.Update {
@@ -51,17 +53,20 @@ func (s *namespaceStamper) Handle(_ context.Context, request admission.Request) 
 	case ns.DeletionTimestamp != nil:
 	case enabled && !wasEnabled:
 		action, components = queue.Provision, s.catalog.selecting(ns.Labels)
-		s.stamp(ns, request, components)
+		s.stamp(ns, &asked, request, components)
 	case wasEnabled && !enabled:
 		action, components = queue.Remove, s.catalog.selecting(old.Labels)
 		ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhaseRemoving)
+	}
+	if err := s.takeStamps(ctx, ns, &asked, &old, request); err != nil {
+		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
 	if !isDryRun(request) {
 		s.publisher.publish(ns, action, components)
 	}
 
 	response := admission.Patched("", slices.Concat(replaced("labels", asked.Labels, ns.Labels), replaced("annotations", asked.Annotations, ns.Annotations))...)
-	return response.WithWarnings(append(warnings, s.advice(ns, enabled)...)...)
+	return response.WithWarnings(slices.Concat(notTaken(ns, &asked, &old), warnings, s.advice(ns, enabled))...)
 }
 
 // keepMarks copies our marks from the stored namespace, over whatever was
@@ -70,9 +75,6 @@ func keepMarks(ns, old *corev1.Namespace) (warnings []string) {
 	keep := func(asked *map[string]string, stored map[string]string, key string) {
 		if *asked == nil {
 			*asked = map[string]string{}
-		}
-		if value, given := (*asked)[key]; given && value != stored[key] {
-			warnings = append(warnings, key+" is set by nsonboard, and your value was not taken")
 		}
 		if value, present := stored[key]; present {
 			(*asked)[key] = value
@@ -96,14 +98,49 @@ func keepMarks(ns, old *corev1.Namespace) (warnings []string) {
 	return warnings
 }
 
-func (s *namespaceStamper) stamp(ns *corev1.Namespace, request admission.Request, components []*render.Component) {
+func (s *namespaceStamper) stamp(ns, asked *corev1.Namespace, request admission.Request, components []*render.Component) {
 	maps.Copy(ns.Annotations, marks.NewStamp(request.UserInfo.Username, time.Now()))
 	ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhasePending)
-	// Before the Components are read, any might hold pods. The leader opens a needless gate at once.
-	holds := !s.catalog.synced() || slices.ContainsFunc(components, func(c *render.Component) bool { return c.Spec.HoldPods })
+	// Before the Components are read, any might hold pods, and the gate policy may know of one sooner.
+	// The leader opens a needless gate at once.
+	holds := !s.catalog.synced() || gateClosed(asked) || slices.ContainsFunc(components, func(c *render.Component) bool { return c.Spec.HoldPods })
 	if holds && request.Operation == admissionv1.Create {
 		ns.Labels[v1alpha1.LabelGate] = v1alpha1.GateClosed
 	}
+}
+
+// takeStamps lets an administrator correct a stamp, and a backup tool that is one bring a namespace back with its own.
+func (s *namespaceStamper) takeStamps(ctx context.Context, ns, asked, old *corev1.Namespace, request admission.Request) error {
+	keys := marks.StampKeys
+	if request.Operation == admissionv1.Create {
+		keys = keptAnnotations // the leader knows a restored namespace by its parts
+	}
+	// A stamp that is only left over from before an opt-out is not asked for.
+	given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		value := asked.Annotations[key]
+		return value == "" || value == ns.Annotations[key] || value == old.Annotations[key]
+	})
+	if len(given) == 0 {
+		return nil
+	}
+	allowed, err := may(ctx, s.kube, request.UserInfo, administer)
+	if allowed {
+		for _, key := range given {
+			ns.Annotations[key] = asked.Annotations[key]
+		}
+	}
+	return err
+}
+
+// notTaken warns of each mark that the request gave another value than it gets.
+func notTaken(ns, asked, old *corev1.Namespace) (warnings []string) {
+	for _, key := range append([]string{v1alpha1.LabelPhase, v1alpha1.LabelGate}, keptAnnotations...) {
+		valueIn := func(ns *corev1.Namespace) string { return ns.Labels[key] + ns.Annotations[key] }
+		if value := valueIn(asked); value != "" && value != valueIn(ns) && value != valueIn(old) {
+			warnings = append(warnings, key+" is set by nsonboard, and your value was not taken")
+		}
+	}
+	return warnings
 }
 
 // advice tells the tenant now what the status would tell later.

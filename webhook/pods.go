@@ -4,14 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -22,11 +24,22 @@ import (
 const (
 	// holdFor is how long a pod waits for the gate, within the webhook's timeout.
 	holdFor = 8 * time.Second
-	// settleFor lets the API server's own caches of LimitRanges and ServiceAccounts catch up with the gate.
+	// settleFor lets the API server's own cache of LimitRanges catch up with the gate.
 	settleFor = 100 * time.Millisecond
 
 	annotationReleasedAt = "nsonboard.dev/released-at"
+	// labelEarly is on a pod that set out while the gate was closed. Such a pod is never stored.
+	labelEarly = "nsonboard.dev/early"
 )
+
+// markEarly runs ahead of other people's webhooks, which may take long enough for the gate to open.
+func markEarly(_ context.Context, request admission.Request) admission.Response {
+	var pod metav1.PartialObjectMetadata
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, fmt.Errorf("read the pod: %w", err))
+	}
+	return admission.Patched("", replaced("labels", pod.Labels, labels.Merge(pod.Labels, labels.Set{labelEarly: "true"}))...)
+}
 
 // podHolder sees only pods of namespaces whose gate is closed, or has only just opened.
 type podHolder struct {
@@ -39,19 +52,23 @@ func (h *podHolder) Handle(ctx context.Context, request admission.Request) admis
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, fmt.Errorf("read the pod: %w", err))
 	}
-	ns, err := h.awaitGate(ctx, request.Namespace)
+	ns, held, err := h.awaitGate(ctx, request.Namespace)
 	if err != nil {
 		return admission.Errored(http.StatusServiceUnavailable, fmt.Errorf("read the gate of namespace %s: %w", request.Namespace, err))
 	}
 	if gateClosed(ns) {
 		return admission.Denied(fmt.Sprintf("namespace %s takes no pods yet: %s", ns.Name, h.waitingFor(ns)))
 	}
+	if held || pod.Labels[labelEarly] != "" {
+		// Admission never takes back what it has decided, such as a token or a missed sidecar, so the
+		// pod must start over. Kubernetes' clients do that by themselves for a 429 with a delay.
+		status := apierrors.NewTooManyRequests(fmt.Sprintf("the pod set out before namespace %s was ready; create it again", ns.Name), 1).ErrStatus
+		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+	}
 	time.Sleep(settleFor)
 
-	// A change of the pod makes the built-in plugins run again, and they now find the defaults and pull secrets.
-	annotations := map[string]string{}
-	maps.Copy(annotations, pod.Annotations)
-	annotations[annotationReleasedAt] = time.Now().UTC().Format(time.RFC3339Nano)
+	// It may have passed the LimitRange plugin early, and then waited for its ServiceAccount. A change makes the plugins run again.
+	annotations := labels.Merge(pod.Annotations, labels.Set{annotationReleasedAt: time.Now().UTC().Format(time.RFC3339Nano)})
 	return admission.Patched("", replaced("annotations", pod.Annotations, annotations)...)
 }
 
@@ -61,14 +78,14 @@ func gateClosed(ns *corev1.Namespace) bool {
 
 // awaitGate returns the namespace once its gate is open, or as it is when the hold is over.
 // It uses no cache, which might still show an earlier namespace of the name.
-func (h *podHolder) awaitGate(ctx context.Context, name string) (*corev1.Namespace, error) {
+func (h *podHolder) awaitGate(ctx context.Context, name string) (ns *corev1.Namespace, held bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, holdFor)
 	defer cancel()
-	ns, err := h.namespaces.Get(ctx, name, metav1.GetOptions{})
-	for err == nil && gateClosed(ns) && ctx.Err() == nil {
+	ns, err = h.namespaces.Get(ctx, name, metav1.GetOptions{})
+	for ; err == nil && gateClosed(ns) && ctx.Err() == nil; held = true {
 		ns, err = h.follow(ctx, ns)
 	}
-	return ns, err
+	return ns, held, err
 }
 
 // follow watches the namespace until its gate opens or the watch ends.

@@ -1,7 +1,7 @@
 package webhook
 
 import (
-	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,14 +23,27 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 		namespacePolicy = admissionv1.Fail
 	}
 	versions := []string{"v1"}
-	return append(latePodsPolicy(),
-		marksPolicy(),
-		&admissionv1.ValidatingAdmissionPolicyBinding{
-			TypeMeta: typeOf("ValidatingAdmissionPolicyBinding"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
-			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: registrationName, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+	gateIs := func(value string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: value}}
+	}
+	// AKS would rewrite the selectors, and then the next apply conflicts.
+	named := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Annotations: map[string]string{"admissions.enforcer/disabled": "true"}}
+	}
+	return append(slices.Concat(earlyPodsPolicy(), latePodsPolicy()),
+		marksPolicy(), denying(registrationName),
+		&admissionv1.MutatingWebhookConfiguration{
+			// The API server calls webhooks in the order of their configurations' names.
+			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: named("0-" + registrationName),
+			Webhooks: []admissionv1.MutatingWebhook{{
+				Name: "early-pods.nsonboard.dev", ClientConfig: at(earlyPodsName), AdmissionReviewVersions: versions,
+				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
+				NamespaceSelector: gateIs(v1alpha1.GateClosed),
+				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
+			}},
 		},
 		&admissionv1.MutatingWebhookConfiguration{
-			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
+			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: named(registrationName),
 			Webhooks: []admissionv1.MutatingWebhook{{
 				Name: "namespaces.nsonboard.dev", ClientConfig: at(namespacesName), AdmissionReviewVersions: versions,
 				// Not its subresources: with Fail, that would leave namespaces Terminating during an outage.
@@ -41,19 +54,19 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 			}, {
 				Name: "pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
-				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: v1alpha1.GateClosed}},
+				NamespaceSelector: gateIs(v1alpha1.GateClosed),
 				FailurePolicy:     new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(10)),
 			}, {
 				// A pod can pass the built-in plugins before its guardrails exist, and come to the webhooks
 				// after the gate has opened. So for a few seconds more, pods are still sent round again.
 				Name: "late-pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
-				NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: v1alpha1.GateOpen}},
+				NamespaceSelector: gateIs(v1alpha1.GateOpen),
 				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
 			}},
 		},
 		&admissionv1.ValidatingWebhookConfiguration{
-			TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
+			TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: named(registrationName),
 			Webhooks: []admissionv1.ValidatingWebhook{{
 				Name: "components.nsonboard.dev", ClientConfig: at(componentsName), AdmissionReviewVersions: versions,
 				Rules: []admissionv1.RuleWithOperations{rule(v1alpha1.GroupVersion.Group, v1alpha1.GroupVersion.Version, []string{"components"},
@@ -66,32 +79,11 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 	)
 }
 
-// marksPolicy guards the paused annotation and the gate. The API server
-// evaluates it by itself, so it holds during an outage and delays no one.
-func marksPolicy() *admissionv1.ValidatingAdmissionPolicy {
-	read := func(object, field, key string) string {
-		return fmt.Sprintf("(%[1]s == null ? '' : %[1]s.metadata.?%[2]s[?'%[3]s'].orValue(''))", object, field, key)
-	}
-	paused, oldPaused := read("object", "annotations", v1alpha1.AnnotationPaused), read("oldObject", "annotations", v1alpha1.AnnotationPaused)
-	gate, oldGate := read("object", "labels", v1alpha1.LabelGate), read("oldObject", "labels", v1alpha1.LabelGate)
-	const administrator = "authorizer.group('nsonboard.dev').resource('components').check('update').allowed()"
-	forbidden := new(metav1.StatusReasonForbidden)
-
-	return &admissionv1.ValidatingAdmissionPolicy{
-		TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
-		Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			FailurePolicy: new(admissionv1.Fail),
-			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-				RuleWithOperations: rule("", "v1", []string{"namespaces", "namespaces/status", "namespaces/finalize"}, admissionv1.Create, admissionv1.Update),
-			}}},
-			Validations: []admissionv1.Validation{{
-				Expression: fmt.Sprintf("%s in ['', %s] || %s", paused, oldPaused, administrator), Reason: forbidden,
-				Message: "only someone who may update Components can set the annotation " + v1alpha1.AnnotationPaused,
-			}, {
-				Expression: fmt.Sprintf("oldObject == null || %s == %s || %s", gate, oldGate, administrator), Reason: forbidden,
-				Message: "only someone who may update Components can change the label " + v1alpha1.LabelGate,
-			}},
-		},
+// denying binds a validating policy.
+func denying(policy string) *admissionv1.ValidatingAdmissionPolicyBinding {
+	return &admissionv1.ValidatingAdmissionPolicyBinding{
+		TypeMeta: typeOf("ValidatingAdmissionPolicyBinding"), ObjectMeta: metav1.ObjectMeta{Name: policy},
+		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policy, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 // The handlers' names. Each is also a path, and a metric's label.
 const (
 	namespacesName = "namespaces"
+	earlyPodsName  = "early-pods"
 	podsName       = "pods"
 	componentsName = "components"
 )
@@ -45,7 +46,8 @@ func Serve(ctx context.Context, mgr manager.Manager, o Options) (healthz.Checker
 		return nil, err
 	}
 	for name, handler := range map[string]admission.Handler{
-		namespacesName: &namespaceStamper{Options: o, catalog: components, publisher: newPublisher(o)},
+		namespacesName: &namespaceStamper{Options: o, catalog: components, publisher: newPublisher(o), kube: kube},
+		earlyPodsName:  admission.HandlerFunc(markEarly),
 		podsName:       &podHolder{namespaces: kube.CoreV1().Namespaces(), catalog: components},
 		componentsName: &componentValidator{Options: o, catalog: components, kube: kube},
 	} {

@@ -59,12 +59,25 @@ rbac:
 
 webhook:
   # What becomes of a write to an enabled namespace while no replica answers. `Ignore` admits it,
-  # and it is onboarded later. `Fail` refuses it, which `holdPods` needs for its full guarantee.
+  # and it is onboarded later. `Fail` refuses it, which `holdPods` needs on a cluster without MutatingAdmissionPolicy.
   # @schema {enum: [Ignore, Fail]}
   failurePolicy: Ignore
   # The pod's port for admission. Change it where a firewall limits what the API server can reach.
   # @schema {minimum: 1024, maximum: 65535}
   port: 9443
+
+# Whether the server's pods use their node's network, for a control plane that cannot reach pods.
+hostNetwork: false
+ports:
+  # The pod's port for metrics. With `hostNetwork`, each port must be free on the node.
+  # @schema {minimum: 1024, maximum: 65535}
+  metrics: 8080
+  # The pod's port for the probes.
+  # @schema {minimum: 1024, maximum: 65535}
+  health: 8081
+  # The embedded NATS server's port, on loopback.
+  # @schema {minimum: 1024, maximum: 65535}
+  nats: 4222
 
 certificate:
   # Your own cert-manager issuer, as `{name, kind, group}`. It must fill `ca.crt`.
@@ -85,6 +98,8 @@ nats:
   # How many servers of an external NATS hold each stream.
   # @schema {minimum: 1, maximum: 5}
   streamReplicas: 1
+  # The JetStream domain to use. Empty means that of the servers in `url`.
+  domain: ""
   auth:
     # What the Secret holds: a credentials file, an nkey seed or a token.
     # @schema {enum: [creds, nkey, token]}
@@ -98,6 +113,8 @@ nats:
     caSecretName: ""
     # A Secret whose `tls.crt` and `tls.key` are the client's certificate, for mutual TLS.
     clientSecretName: ""
+    # Whether TLS starts before NATS says anything, for servers with `handshake_first`.
+    handshakeFirst: false
 
 monitoring:
   serviceMonitor:

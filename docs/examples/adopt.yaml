@@ -9,4 +9,4 @@ spec:
         apiVersion: networking.k8s.io/v1
         kind: NetworkPolicy
         metadata: {name: default-deny}
-        spec: {podSelector: {}, policyTypes: [Ingress]}
+        spec: {podSelector: {}, policyTypes: [Ingress], ingress: []}

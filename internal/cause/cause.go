@@ -57,8 +57,7 @@ func Reason(err error) string {
 	}
 	_, network := errors.AsType[net.Error](err)
 	switch {
-	case meta.IsNoMatchError(err),
-		apierrors.IsNotFound(err) && strings.Contains(err.Error(), "could not find the requested resource"): // its CRD was deleted
+	case meta.IsNoMatchError(err):
 		return UnknownKind
 	case deniedByAdmission(err), apierrors.IsForbidden(err):
 		return Denied

@@ -3,6 +3,7 @@ package change
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -32,6 +33,8 @@ type Change struct {
 	Ref    render.Ref
 	// Diff never holds a Secret's data.
 	Diff string
+	// After is the object as it would be stored, or nil. It is not for showing.
+	After *unstructured.Unstructured
 }
 
 // Request asks what a Component would do.
@@ -46,6 +49,19 @@ type Request struct {
 	ServerNamespace string
 	// ServerAccount is impersonated, unless it is nil or the Component has an account of its own.
 	ServerAccount *v1alpha1.ServiceAccountRef
+	// Planned is what the other Components of the plan would do.
+	Planned Planned
+}
+
+// Planned holds objects as they would be, by namespace. One that would be deleted is nil.
+type Planned map[string]map[render.Ref]*unstructured.Unstructured
+
+// Set notes one object.
+func (p Planned) Set(ref render.Ref, object *unstructured.Unstructured) {
+	if p[ref.Namespace] == nil {
+		p[ref.Namespace] = map[render.Ref]*unstructured.Unstructured{}
+	}
+	p[ref.Namespace][ref] = object
 }
 
 // Preview is what a Component would do.
@@ -66,6 +82,8 @@ type Outcome struct {
 	Err error
 	// Undecided says why the changes cannot be told, or not all of them.
 	Undecided string
+	// Waits means that the part would wait for an object.
+	Waits bool
 	// Loses means that the namespace would lose all that it has of the Component, which the removal guard counts.
 	Loses bool
 }

@@ -21,6 +21,7 @@ const (
 	ReasonDependency  = "WaitingForDependency"
 	ReasonObject      = "WaitingForObject"
 	ReasonSubscriber  = "WaitingForSubscriber"
+	ReasonNamespace   = "WaitingForNamespace"
 	ReasonRemoving    = "Removing"
 	ReasonRemovalHeld = "RemovalHeld"
 )
@@ -32,9 +33,6 @@ const (
 	ReasonQueueUnavailable = "QueueUnavailable"
 	ReasonEmbeddedNATS     = "EmbeddedNATS"
 )
-
-// GateWarning is for a holdPods Component while the namespace webhook fails open.
-const GateWarning = "The namespace webhook's failure policy is Ignore, so a namespace made while nsonboard is down gets no gate. Set it to Fail for the full guarantee."
 
 // Hash identifies what a part's work was done for.
 type Hash struct {

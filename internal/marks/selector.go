@@ -64,6 +64,15 @@ func (s Selector) Reserved(name string) bool {
 	return strings.HasPrefix(name, "kube-") || name == s.ownNamespace
 }
 
+// Expression returns CEL that says, of a new namespace that ObjectSelector matches, whether it opts in.
+func (s Selector) Expression() string {
+	expression := fmt.Sprintf("!object.metadata.?name.orValue(object.metadata.?generateName.orValue('')).matches('^(kube-|%s$)')", s.ownNamespace)
+	if s.matcher == nil {
+		expression += fmt.Sprintf(" && object.metadata.labels['%s'].lowerAscii() == 'true'", v1alpha1.LabelEnabled)
+	}
+	return expression
+}
+
 // Enabled reports whether a namespace has opted in. An enabled label that is
 // neither true nor false changes nothing, so then the phase label answers.
 func (s Selector) Enabled(name string, set map[string]string) bool {

@@ -36,6 +36,10 @@ type Config struct {
 	CredsFile, NKeyFile, TokenFile string
 	CAFile, CertFile, KeyFile      string
 
+	// TLSHandshakeFirst is for servers with handshake_first.
+	TLSHandshakeFirst bool
+	// Domain, if set, is the JetStream domain that holds the streams.
+	Domain string
 	// Replicas is the number of copies of each stream.
 	Replicas int
 }
@@ -73,13 +77,21 @@ func Connect(cfg Config, log *zap.Logger) (*Client, error) {
 	if cfg.InboxPrefix != "" {
 		options = append(options, nats.CustomInboxPrefix(cfg.InboxPrefix))
 	}
+	if cfg.TLSHandshakeFirst {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
 	if cfg.InProcess != nil {
 		options = append(options, nats.InProcessServer(cfg.InProcess))
 	}
 	if c.conn, err = nats.Connect(cfg.URL, options...); err != nil {
 		return nil, fmt.Errorf("connect to NATS: %w", err)
 	}
-	if c.js, err = jetstream.New(c.conn, jetstream.WithPublishAsyncTimeout(requestTimeout)); err != nil {
+	if timeout := jetstream.WithPublishAsyncTimeout(requestTimeout); cfg.Domain == "" {
+		c.js, err = jetstream.New(c.conn, timeout)
+	} else {
+		c.js, err = jetstream.NewWithDomain(c.conn, cfg.Domain, timeout)
+	}
+	if err != nil {
 		c.conn.Close()
 		return nil, fmt.Errorf("use JetStream: %w", err)
 	}

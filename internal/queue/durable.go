@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ const (
 	AckWait = 15 * time.Second
 
 	durableCheckInterval = 2 * time.Second
+	pullBatch            = 128
 )
 
 // Durable says what to do with one Component's durable consumer.
@@ -102,8 +104,10 @@ func (c *Client) renew(ctx context.Context, d Durable, current *subscription) (*
 	if d.Deliver == nil {
 		return next, nil
 	}
+	// A server's max_request_batch shows in each consumer, and it refuses every larger pull.
+	batch := min(pullBatch, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, pullBatch))
 	next.consuming, err = consumer.Consume(func(msg jetstream.Msg) { d.Deliver(newDelivery(msg)) },
-		jetstream.PullMaxMessages(128), jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(2*time.Second))
+		jetstream.PullMaxMessages(batch), jetstream.PullExpiry(10*time.Second), jetstream.PullHeartbeat(2*time.Second))
 	if err != nil {
 		return current, fmt.Errorf("consume durable %s: %w", d.Component, err)
 	}

@@ -10,6 +10,13 @@ import (
 	"github.com/nsonboard/nsonboard/internal/metrics"
 )
 
+const (
+	// requiredMaxBytes is for an account that takes no stream without a size. It holds about 30,000 messages.
+	// A full stream drops its oldest, which the sweep publishes again.
+	requiredMaxBytes                         = 16 << 20
+	codeMaxBytesRequired jetstream.ErrorCode = 10113
+)
+
 // ensureStreams makes both streams. With one message a subject, neither can
 // hold more than namespaces × components.
 func (c *Client) ensureStreams(ctx context.Context) error {
@@ -22,6 +29,10 @@ func (c *Client) ensureStreams(ctx context.Context) error {
 		switch {
 		case errors.Is(err, jetstream.ErrStreamNotFound):
 			_, err = c.js.CreateStream(ctx, want)
+			if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == codeMaxBytesRequired {
+				want.MaxBytes = requiredMaxBytes
+				_, err = c.js.CreateStream(ctx, want)
+			}
 		case err == nil && stream.CachedInfo().Config.Replicas != want.Replicas:
 			// Only this setting: an administrator's placement and limits stay.
 			resized := stream.CachedInfo().Config

@@ -9,6 +9,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -30,8 +31,8 @@ type expression struct {
 	source  string
 	program cel.Program
 	output  *cel.Type
-	// hooks names those whose outputs it reads.
-	hooks []string
+	// hooks holds, by the ID of each node that looks into hooks, those whose outputs it may read.
+	hooks map[int64][]string
 }
 
 // MissingOutputError is the failure of an expression that looks for an output of one of these hooks.
@@ -88,8 +89,9 @@ func (e *expression) mayGive(kinds ...types.Kind) bool {
 	return e.output.Kind() == types.DynKind || slices.Contains(kinds, e.output.Kind())
 }
 
-// checkReferences also returns the hooks that are read.
-func (s scope) checkReferences(tree *ast.AST) (hooks []string, err error) {
+// checkReferences also returns where hooks are read.
+func (s scope) checkReferences(tree *ast.AST) (hooks map[int64][]string, err error) {
+	hooks = map[int64][]string{}
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
 		name := node.AsIdent()
 		if boundByMacro(node) {
@@ -110,12 +112,28 @@ func (s scope) checkReferences(tree *ast.AST) (hooks []string, err error) {
 		case name == varHooks && field != "" && !slices.Contains(s.hooks, field):
 			return nil, fmt.Errorf("spec.hooks has no %q", field)
 		case name == varHooks && field != "":
-			hooks = append(hooks, field)
+			noteLookups(hooks, node, []string{field})
 		case name == varHooks:
-			hooks = append(hooks, s.hooks...)
+			noteLookups(hooks, node, s.hooks)
 		}
 	}
 	return hooks, nil
+}
+
+// noteLookups notes each step of a path such as hooks.vault['role'], given its first.
+func noteLookups(into map[int64][]string, node ast.NavigableExpr, hooks []string) {
+	for {
+		into[node.ID()] = hooks
+		parent, ok := node.Parent()
+		if !ok {
+			return
+		}
+		indexed := parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == operators.Index && parent.AsCall().Args()[0].ID() == node.ID()
+		if parent.Kind() != ast.SelectKind && !indexed {
+			return
+		}
+		node = parent
+	}
 }
 
 func boundByMacro(ident ast.NavigableExpr) bool {
@@ -139,8 +157,8 @@ func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	if _, over := errors.AsType[interpreter.EvalCancelledError](err); over {
 		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, MaxExpressionCost)
 	}
-	if err != nil && len(e.hooks) > 0 && strings.Contains(err.Error(), "no such key") {
-		err = &MissingOutputError{e.hooks, fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
+	if failure, ok := errors.AsType[*types.Err](err); ok && e.hooks[failure.NodeID()] != nil {
+		err = &MissingOutputError{e.hooks[failure.NodeID()], fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.source, err)

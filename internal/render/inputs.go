@@ -29,7 +29,7 @@ func NamespaceOf(ns *corev1.Namespace) Namespace {
 // isInput leaves out the marks that follow from a part's work: reading them would loop.
 func isInput(key string) bool {
 	switch key {
-	case v1alpha1.AnnotationParts, v1alpha1.AnnotationPaused, v1alpha1.AnnotationRetry, corev1.LastAppliedConfigAnnotation:
+	case v1alpha1.AnnotationParts, v1alpha1.AnnotationPaused, v1alpha1.AnnotationRetry, v1alpha1.AnnotationRestoring, corev1.LastAppliedConfigAnnotation:
 		return false
 	default:
 		return !marks.IsDerivedLabel(key)

@@ -19,6 +19,7 @@ const (
 	RequestedAtAnnotation  = Prefix + "requested-at"
 	OnboardingIDAnnotation = Prefix + "onboarding-id"
 	PausedAnnotation       = Prefix + "paused"
+	RestoringAnnotation    = Prefix + "restoring"
 
 	OnboardedCondition = "Onboarded"
 

@@ -84,3 +84,19 @@ func dependOnSources() error {
 		return err
 	})
 }
+
+// MutatingPolicies tells whether the API server has MutatingAdmissionPolicy, and returns the flags that turn it on where it is off.
+func MutatingPolicies(ctx context.Context) (has bool, flags []string, err error) {
+	result, err := runTool(ctx, "kube-apiserver", nil, []string{"--version"})
+	if err != nil {
+		return false, nil, err
+	}
+	var minor int
+	if _, err := fmt.Sscanf(result.Stdout, "Kubernetes v1.%d", &minor); err != nil {
+		return false, nil, fmt.Errorf("read the version in %q: %w", result.Stdout, err)
+	}
+	if minor == 34 || minor == 35 {
+		flags = []string{"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true"}
+	}
+	return minor >= 34, flags, nil
+}

@@ -12,10 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 	"github.com/nsonboard/nsonboard/webhook"
 )
@@ -40,7 +42,9 @@ func stored(s *scenario.Scenario, object client.Object) string {
 }
 
 func TestChartRegistersWhatInstallDoes(t *testing.T) {
-	s := scenario.Shared(t)
+	_, flags, err := harness.MutatingPolicies(t.Context())
+	must(t, err)
+	s := scenario.Private(t, harness.StackOptions{ControlPlane: harness.ControlPlaneOptions{APIServerArgs: flags}, NoStart: true})
 	for _, c := range []struct {
 		values, selector string
 		failClosed       bool
@@ -52,9 +56,17 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 	} {
 		selector, err := marks.NewSelector(c.selector, "nsonboard")
 		s.Must(err)
-		want := webhook.Registration(webhook.Options{Selector: selector, FailClosed: c.failClosed}, serviceURL, nil)
+		options := webhook.Options{Selector: selector, FailClosed: c.failClosed}
+		want := webhook.Registration(options, serviceURL, nil)
+		var args []string
+		if s.StampsByPolicy() {
+			mapping, err := s.Admin.RESTMapper().RESTMapping(schema.GroupKind{Group: admissionv1.GroupName, Kind: "MutatingAdmissionPolicy"})
+			s.Must(err)
+			want = append(want, webhook.MutatingPolicies(options, mapping.Resource.Version)...)
+			args = []string{"--api-versions", mapping.Resource.GroupVersion().String() + "/MutatingAdmissionPolicy"}
+		}
 		var got rendered
-		for _, object := range render(t, c.values) {
+		for _, object := range render(t, c.values, args...) {
 			if object.GroupVersionKind().Group == admissionv1.GroupName {
 				got = append(got, object)
 			}
@@ -69,8 +81,12 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 			if at < 0 {
 				t.Fatalf("the chart has no %s %s", kind, object.GetName())
 			}
+			const aks = "admissions.enforcer/disabled"
+			if strings.HasSuffix(kind, "WebhookConfiguration") && same[at].GetAnnotations()[aks]+object.GetAnnotations()[aks] != "truetrue" {
+				t.Errorf("the %s %s lacks the annotation %s", kind, object.GetName(), aks)
+			}
 			if chart, install := stored(s, same[at]), stored(s, object); chart != install {
-				t.Errorf("with the values %q, templates/admission.yaml (-) and webhook/registration.go (+) differ in the %s:\n%s",
+				t.Errorf("with the values %q, the chart (-) and package webhook (+) differ in the %s:\n%s",
 					c.values, kind, diff.Diff(strings.Split(chart, "\n"), strings.Split(install, "\n")))
 			}
 		}

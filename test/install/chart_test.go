@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -161,4 +162,12 @@ func TestDefaultRightsAreNarrow(t *testing.T) {
 			t.Errorf("with the values %q it may bind %v", values, bindable)
 		}
 	}
+}
+
+func TestHostNetworkAndItsPorts(t *testing.T) {
+	deployment := find[appsv1.Deployment](t, render(t, "{hostNetwork: true, ports: {metrics: 9180, health: 9181, nats: 9182}}"), "Deployment")
+	pod := deployment.Spec.Template.Spec
+
+	must(t, scenario.Contains(fmt.Sprint(pod.HostNetwork, " ", pod.DNSPolicy, " surge ", deployment.Spec.Strategy.RollingUpdate.MaxSurge, pod.Containers[0].Args, pod.Containers[0].Ports),
+		"true ClusterFirstWithHostNet surge 0", "--metrics-listen=:9180", "--health-listen=:9181", "--nats-listen=127.0.0.1:9182", "metrics 0 9180", "health 0 9181"))
 }

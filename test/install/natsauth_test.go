@@ -17,9 +17,9 @@ import (
 
 // login is a NATS configuration, with the files that it accepts and some that it refuses.
 type login struct {
-	config       string
-	right, wrong provisioner.NATSOptions
-	wrongReason  string
+	config, jetStream string
+	right, wrong      provisioner.NATSOptions
+	wrongReason       string
 }
 
 func flagsOf(o provisioner.NATSOptions) (flags []string) {
@@ -31,17 +31,23 @@ func flagsOf(o provisioner.NATSOptions) (flags []string) {
 			flags = append(flags, flag, file)
 		}
 	}
+	if o.TLSHandshakeFirst {
+		flags = append(flags, "--nats-tls-handshake-first")
+	}
+	if o.Domain != "" {
+		flags = append(flags, "--nats-domain", o.Domain)
+	}
 	return flags
 }
 
 func TestNATSLogins(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
 	for name, newLogin := range map[string]func(*testing.T) login{
-		"token": tokenLogin, "nkey": nkeyLogin, "creds": credsLogin, "mtls": certificateLogin,
+		"token": tokenLogin, "nkey": nkeyLogin, "creds": credsLogin, "mtls": certificateLogin, "strict": strictLogin,
 	} {
 		s.Run(name, func(s *scenario.Scenario) {
 			l := newLogin(s.T)
-			nats, err := harness.StartNATS(s.Context(), s.Dir, harness.NATSOptions{Config: l.config})
+			nats, err := harness.StartNATS(s.Context(), s.Dir, harness.NATSOptions{Config: l.config, JetStream: l.jetStream})
 			s.Must(err)
 			s.T.Cleanup(nats.Kill)
 
@@ -169,6 +175,41 @@ func certificateLogin(t *testing.T) login {
 		wrong:       provisioner.NATSOptions{CAFile: caFile},
 		wrongReason: "tls",
 	}
+}
+
+// strictLogin is a server that takes only small pulls, streams with a size, and TLS from the first byte.
+func strictLogin(t *testing.T) login {
+	l := certificateLogin(t)
+	l.config = strings.Replace(l.config, "verify: true", "verify: true, handshake_first: true", 1) +
+		"\naccounts {platform: {jetstream: {max_file: 64MB, max_bytes_required: true}, users: [{user: a, password: a}]}}\nno_auth_user: a"
+	l.jetStream = "limits {max_request_batch: 4}"
+	l.wrong, l.wrongReason = l.right, "timeout"
+	l.right.TLSHandshakeFirst = true
+	return l
+}
+
+func TestAJetStreamDomainBehindALeafNode(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
+	var link string
+	s.Must(harness.ReserveAddresses(s.Context(), &link))
+	start := func(domain, config string) *harness.NATS {
+		nats, err := harness.StartNATS(s.Context(), s.Dir, harness.NATSOptions{JetStream: "domain: " + domain, Config: fmt.Sprintf(config, link)})
+		s.Must(err)
+		t.Cleanup(nats.Kill)
+		return nats
+	}
+	hub, leaf := start("hub", "leafnodes {listen: %q}"), start("leaf", `leafnodes {remotes: [{url: "nats://%s"}]}`)
+	options := provisioner.NATSOptions{URL: leaf.URL, Domain: "hub"}
+
+	serve(s, harness.ServerOptions{NATSURL: leaf.URL, Args: append(flagsOf(options), "--sweep-interval=1s")})
+
+	s.Component("settings", settings)
+	subscribe(s, options, s.WaitPhase(s.Namespace("team"), harness.Active).Name)
+	js, err := harness.ConnectNATS(hub.URL)
+	s.Must(err)
+	t.Cleanup(js.Conn().Close)
+	_, err = js.Consumer(s.Context(), harness.WorkStream, s.Name("settings"))
+	s.Must(err)
 }
 
 func TestUnreadableNATSCredentialsAreNamed(t *testing.T) {

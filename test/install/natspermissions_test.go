@@ -1,6 +1,7 @@
 package install
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -28,8 +30,8 @@ func TestDocumentedNATSPermissionsAreEnoughAndAllNeeded(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
 	permissions := documentedPermissions.FindStringSubmatch(read(t, "docs", "security.md"))[1]
 	user := newKey(t, nkeys.PrefixByteUser)
-	cluster, err := harness.StartNATSCluster(s.Context(), s.Dir, 3, harness.NATSOptions{Config: fmt.Sprintf(
-		"trace: true\nauthorization {users: [{user: admin, password: admin}, {nkey: %s\n%s}]}", user.public, permissions)})
+	config := fmt.Sprintf("trace: true\nauthorization {users: [{user: admin, password: admin}, {nkey: %s\n%s}]}", user.public, permissions)
+	cluster, err := harness.StartNATSCluster(s.Context(), s.Dir, 3, harness.NATSOptions{Config: config})
 	s.Must(err)
 	t.Cleanup(cluster.Kill)
 	admin, err := harness.ConnectNATS(cluster.URL(), nats.UserInfo("admin", "admin"))
@@ -76,10 +78,23 @@ func TestDocumentedNATSPermissionsAreEnoughAndAllNeeded(t *testing.T) {
 	s.WaitPhase(s.Namespace("later"), harness.Active)
 	s.Delete(scenario.Component(component))
 	s.WaitGone(scenario.Component(component))
+	s.Eventually("the durable to go", func() error {
+		if _, err := admin.Consumer(s.Context(), harness.WorkStream, component); !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return fmt.Errorf("looking it up gives %w", err)
+		}
+		return nil
+	})
+
+	s.Must(s.Server.Stop())
+	withNewAcks, err := harness.StartNATS(s.Context(), s.Dir, harness.NATSOptions{Config: config + "\nfeature_flags {js_ack_fc_v2: true}"})
+	s.Must(err)
+	t.Cleanup(withNewAcks.Kill)
+	serve(s, harness.ServerOptions{NATSURL: withNewAcks.URL, Args: options.Args[:3]})
+	s.Component("settings", settings)
 
 	s.Eventually("every permission to be used", func() error {
 		var trace strings.Builder
-		for _, member := range cluster {
+		for _, member := range append(cluster, withNewAcks) {
 			trace.WriteString(member.Output())
 		}
 		return allUsed(permissions, trace.String())

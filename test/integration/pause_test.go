@@ -66,3 +66,30 @@ func TestOnlySomeoneWhoMayEditComponentsCanPause(t *testing.T) {
 	_, err := tenant.Kubectl(s.Context(), "label", "namespace", in, "unrelated=edit")
 	s.Must(err)
 }
+
+func TestAKeptPartThatLosesAnObjectIsNotActive(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	config := s.Component("config", settings("one"))
+	seen, unseen, suspended := onboarded(s, "seen"), onboarded(s, "unseen"), onboarded(s, "suspended")
+	for _, name := range []string{seen, unseen} {
+		s.SetAnnotation(scenario.Namespace(name), harness.PausedAnnotation, "*")
+	}
+	onboarded(s, "later") // so the annotations have been seen
+
+	s.Delete(settingsIn(seen))
+	s.WaitPart(seen, config, harness.Pending, "Paused", "settings is missing")
+	untouched := s.Unchanged(scenario.Namespace(seen))
+	s.Must(s.Server.Stop())
+	s.Delete(settingsIn(unseen))
+	s.Must(s.Server.Start(s.Context()))
+	s.WaitPart(unseen, config, harness.Pending, "Paused", "settings is missing")
+	s.Must(untouched())
+	s.Component("config", "suspend: true"+settings("one"))
+	s.Delete(settingsIn(suspended))
+	s.WaitPart(suspended, config, harness.Pending, "Suspended", "settings is missing")
+
+	s.Component("config", settings("one"))
+	s.SetAnnotation(scenario.Namespace(seen), harness.PausedAnnotation, "")
+	s.WaitPhase(seen, harness.Active)
+	s.WaitPhase(suspended, harness.Active)
+}

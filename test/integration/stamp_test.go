@@ -68,18 +68,26 @@ func TestWhoeverAddsTheLabelIsTheRequester(t *testing.T) {
 	s.Must(equal("the id was used again", second.id == first.id, false))
 }
 
-func TestStampsCannotBeChangedOrDropped(t *testing.T) {
+func TestOnlyAnAdministratorChangesAStampAndNoOneDropsOne(t *testing.T) {
 	s := scenario.Shared(t)
 	s.Component("config", settings("one"))
+	tenant := s.User("tenant", namespaceRights)
 	name := onboarded(s, "team")
 	want := stampOf(s.GetNamespace(name))
+	keys := []string{harness.RequestedByAnnotation, harness.RequestedAtAnnotation, harness.OnboardingIDAnnotation}
 
-	for _, key := range []string{harness.RequestedByAnnotation, harness.RequestedAtAnnotation, harness.OnboardingIDAnnotation} {
-		for _, value := range []string{"forged", ""} {
-			s.SetAnnotation(scenario.Namespace(name), key, value)
-			s.Must(equal(fmt.Sprintf("stamp after setting %s to %q", key, value), stampOf(s.GetNamespace(name)), want))
+	for _, key := range keys {
+		for _, change := range []string{"=forged", "-"} {
+			_, err := tenant.Kubectl(s.Context(), "annotate", "--overwrite", "namespace", name, key+change)
+			s.Must(err)
 		}
+		s.SetAnnotation(scenario.Namespace(name), key, "")
+		s.Must(equal("stamp after attempts on "+key, stampOf(s.GetNamespace(name)), want))
 	}
+	for _, key := range keys {
+		s.SetAnnotation(scenario.Namespace(name), key, "corrected")
+	}
+	s.Must(equal("the administrator's stamp", stampOf(s.GetNamespace(name)), stamp{"corrected", "corrected", "corrected"}))
 }
 
 func TestAGitOpsManifestShowsNoDrift(t *testing.T) {

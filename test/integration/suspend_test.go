@@ -60,3 +60,25 @@ func TestAFailedPartStaysFailedWhileSuspended(t *testing.T) {
 	s.Component("config", settings("one"))
 	s.WaitPhase(name, harness.Active)
 }
+
+func TestASuspendedComponentThatHasMadeNothingCanBeDeleted(t *testing.T) {
+	s := scenario.Shared(t)
+	const needsTeam = "parameters: [{name: team, label: team}]"
+	never, failed := s.Component("never", "suspend: true"+settings("one")), s.Component("failed", needsTeam+settings("one"))
+	made := s.Component("made", resources(serviceAccount("fetcher")))
+	name := s.Namespace("team")
+	s.WaitPart(name, failed, harness.Failed)
+	s.WaitPart(name, made, harness.Active)
+	s.Component("failed", "suspend: true\n"+needsTeam+settings("one"))
+	s.Component("made", "suspend: true"+resources(serviceAccount("fetcher")))
+
+	for _, component := range []string{never, failed, made} {
+		s.Delete(scenario.Component(component))
+	}
+
+	s.WaitGone(scenario.Component(never), scenario.Component(failed))
+	s.Must(errors.Join(partIs(s, name, never, ""), partIs(s, name, failed, ""), partIs(s, name, made, harness.Active)))
+	s.Get(scenario.ServiceAccount(name, "fetcher"))
+	s.Patch(scenario.Component(made), "spec: {suspend: false}")
+	s.WaitGone(scenario.Component(made))
+}

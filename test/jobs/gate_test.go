@@ -168,9 +168,10 @@ func TestAnOutageHoldsOnlyClosedGatesAndIsOwnedUpTo(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{})
 	answer, err := s.Shell(s.Context(), "kubectl apply -f docs/examples/team.yaml")
 	s.Must(err)
-	s.Must(scenario.Contains(answer.Stderr, "Warning", "holdPods", "Ignore"))
+	byPolicy := s.StampsByPolicy()
+	equal(s, "a warning", scenario.Contains(answer.Stderr, "Warning", "holdPods", "Ignore") == nil, !byPolicy)
 	const guaranteed = `.status.conditions[?(@.type=="GateGuaranteed")].status`
-	s.WaitField(scenario.Component("registry"), guaranteed, "False")
+	s.WaitField(scenario.Component("registry"), guaranteed, map[bool]string{true: "True", false: "False"}[byPolicy])
 	held, open := s.Namespace("held"), s.Namespace("open")
 	s.Kubectl("label", "--overwrite", "namespace", open, harness.GateLabel+"=open")
 	s.WaitField(scenario.Namespace(open), gatePath, "")
@@ -184,7 +185,9 @@ func TestAnOutageHoldsOnlyClosedGatesAndIsOwnedUpTo(t *testing.T) {
 
 	s.Server.Command.Args = append(s.Server.Command.Args, "--webhook-failure-policy=Fail")
 	s.Must(s.Server.Start(s.Context()))
-	s.WaitEvent(missed, "GateMissed", "registry")
+	if !byPolicy {
+		s.WaitEvent(missed, "GateMissed", "registry")
+	}
 	s.WaitField(scenario.Component("registry"), guaranteed, "True")
 	equal(s, "events where the webhook was not missed", len(s.Events(held, "GateMissed")), 0)
 

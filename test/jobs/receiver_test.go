@@ -28,8 +28,8 @@ type call struct {
 		Namespace, UID, Hook, RequestedBy string
 		Params, Outputs                   map[string]string
 	}
-	at   time.Time
-	path string
+	at               time.Time
+	path, signatures string
 }
 
 func (c call) kind() string { return strings.TrimPrefix(c.Type, "dev.nsonboard.hook.") }
@@ -61,7 +61,7 @@ func newReceiver(s *scenario.Scenario, answer http.HandlerFunc) *receiver {
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	c := call{at: time.Now(), path: request.URL.Path}
+	c := call{at: time.Now(), path: request.URL.Path, signatures: request.Header.Get("webhook-signature")}
 	body, err := io.ReadAll(request.Body)
 	if err == nil {
 		err = json.Unmarshal(body, &c)
@@ -69,7 +69,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	mac := hmac.New(sha256.New, []byte(signingKey))
 	mac.Write(fmt.Appendf(nil, "%s.%s.%s", request.Header.Get("webhook-id"), request.Header.Get("webhook-timestamp"), body))
 	signature := "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-	if err != nil || request.Header.Get("webhook-signature") != signature || request.Header.Get("webhook-id") != c.ID || c.SpecVersion != "1.0" {
+	if err != nil || !slices.Contains(strings.Fields(request.Header.Get("webhook-signature")), signature) || request.Header.Get("webhook-id") != c.ID || c.SpecVersion != "1.0" {
 		r.s.T.Errorf("a bad call (%v): %v %s", err, request.Header, body)
 	}
 	r.mu.Lock()

@@ -19,20 +19,22 @@ from_conda() {
 
 # Kubernetes finds its k8s.io/* modules through replace directives, which only hold in a
 # main module. So make one that points each at its published twin.
-build_controller_manager() (
+build_kubernetes() (
   release=$1 output=$2
-  echo "Building kube-controller-manager $release from source, once. This takes several minutes." >&2
+  shift 2
+  echo "Building $* $release from source, once. This takes several minutes." >&2
+  mkdir -p "$output"
   work=$(mktemp -d)
   trap 'rm -rf "$work"' EXIT
   cd "$work"
-  go mod init controllermanager
+  go mod init controlplane
   upstream=$(go list -m -f '{{.GoMod}}' "k8s.io/kubernetes@$release")
   awk '$2 == "=>" && $3 ~ /^\.\/staging/ {print $1}' "$upstream" | while read -r module; do
     go mod edit -replace "$module=$module@v0.${release#v1.}"
   done
   go mod edit -require "k8s.io/kubernetes@$release"
   CGO_ENABLED=0 go build -mod=mod -ldflags "-X k8s.io/component-base/version.gitVersion=$release" \
-    -o "$output" k8s.io/kubernetes/cmd/kube-controller-manager
+    -o "$output/" "${@/#/k8s.io/kubernetes/cmd/}"
 )
 
 # envtest's assets have no kube-controller-manager, and without one no namespace finishes
@@ -49,7 +51,7 @@ from_assets() {
   if [ ! -x "$manager" ]; then
     release=$("$assets/kube-apiserver" --version | grep -oE 'v1\.[0-9]+\.[0-9]+')
     manager=${bin%/*/bin}/kube-controller-manager-${release#v}/bin/kube-controller-manager
-    [ -x "$manager" ] || build_controller_manager "$release" "$manager"
+    [ -x "$manager" ] || build_kubernetes "$release" "$(dirname "$manager")" kube-controller-manager
   fi
   ln -sf "$manager" "$bin/kube-controller-manager"
 }
@@ -60,6 +62,8 @@ conda-or-go) if has_micromamba; then from_conda "$4"; else from_go "$5"; fi ;;
 kubernetes)
   if [ -n "${KUBEBUILDER_ASSETS:-}" ]; then
     from_assets "$KUBEBUILDER_ASSETS"
+  elif [ -n "${KUBERNETES_FROM_SOURCE:-}" ]; then
+    build_kubernetes "v$version" "$bin" kube-apiserver kube-controller-manager kubectl
   elif has_micromamba; then
     from_conda kubernetes-server kubernetes-client
   else

@@ -37,7 +37,7 @@ link = mkdir -p $(TOOLS)/bin; for program in $(patsubst $(TOOLS)/%,../%,$(1)); d
 
 .PHONY: tools control-plane-tools
 
-tools: control-plane-tools $(NATS_SERVER) $(HELM) ## Install what the tests run (KUBERNETES_VERSION, NATS_VERSION)
+tools: control-plane-tools $(NATS_SERVER) $(HELM) ## Install what the tests run (KUBERNETES_VERSION, KUBERNETES_FROM_SOURCE, NATS_VERSION)
 	@$(call link,$(NATS_SERVER) $(HELM))
 
 control-plane-tools: $(KUBERNETES) $(ETCD) $(NATS_CLI)

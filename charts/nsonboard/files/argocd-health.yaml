@@ -35,7 +35,11 @@ data:
       return {status = "Suspended", message = held.message}
     elseif rolledOut ~= nil and rolledOut.reason == "Halted" then
       return {status = "Degraded", message = rolledOut.message}
+    elseif conditions.Stalled ~= nil then
+      return {status = "Degraded", message = conditions.Stalled.message}
     elseif rolledOut ~= nil and rolledOut.status ~= "True" then
       return {status = "Progressing", message = rolledOut.message}
+    elseif conditions.Reconciling ~= nil then
+      return {status = "Progressing", message = conditions.Reconciling.message}
     end
     return {status = "Healthy", message = ready.message}

@@ -463,6 +463,8 @@ spec:
                 type: string
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: ComponentStatus sums up a Component across its namespaces.
               Its size does not grow with them.
             properties:
@@ -626,6 +628,8 @@ spec:
                 - total
                 type: object
               observedGeneration:
+                description: ObservedGeneration is the generation that the status
+                  is about, or -1 before nsonboard has seen the Component.
                 format: int64
                 type: integer
               recentRemovals:

@@ -72,6 +72,24 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- join "," $terms -}}
 {{- end }}
 
+{{/* The ports, which `helm upgrade --reuse-values` from a chart without them leaves unset. */}}
+{{- define "nsonboard.ports" -}}
+{{- toYaml (merge (dict "webhook" .Values.webhook.port) (.Values.ports | default dict) (dict "metrics" 8080 "health" 8081 "nats" 4222)) -}}
+{{- end }}
+
+{{/* The namespaces that admission must see. */}}
+{{- define "nsonboard.objectSelector" -}}
+{{- if include "nsonboard.selectorFlag" . -}}
+{{ toJson .Values.selector }}
+{{- else -}}
+{matchExpressions: [{key: nsonboard.dev/enabled, operator: Exists}]}
+{{- end -}}
+{{- end }}
+
+{{- define "nsonboard.isAdministrator" -}}
+authorizer.group('nsonboard.dev').resource('components').check('update').allowed()
+{{- end }}
+
 {{/* A binding of the role of the same name to the server: (dict "root" $ "name" … "namespace" …). */}}
 {{- define "nsonboard.binding" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}

@@ -1,26 +1,43 @@
-{{- /* The same objects as webhook/registration.go makes, which a test checks. */ -}}
+{{- /* The same objects as package webhook makes, which a test checks. */ -}}
 {{- define "nsonboard.webhookMetadata" -}}
-name: nsonboard
 labels: {{- include "nsonboard.labels" . | nindent 2 }}
 annotations:
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/nsonboard
+  # AKS would rewrite the selectors, and then the next upgrade conflicts.
+  admissions.enforcer/disabled: "true"
 {{- end -}}
 {{- $service := printf "name: nsonboard, namespace: %q" .Release.Namespace -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-metadata: {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+metadata:
+  # The API server calls webhooks in the order of their configurations' names.
+  name: 0-nsonboard
+  {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+webhooks:
+  - name: early-pods.nsonboard.dev
+    clientConfig:
+      service: { {{- $service }}, path: /early-pods}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: closed}
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
+    admissionReviewVersions: [v1]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: nsonboard
+  {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: namespaces.nsonboard.dev
     clientConfig:
       service: { {{- $service }}, path: /namespaces}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: "*"}
-    {{- if include "nsonboard.selectorFlag" . }}
-    objectSelector: {{ toJson .Values.selector }}
-    {{- else }}
-    objectSelector:
-      matchExpressions: [{key: nsonboard.dev/enabled, operator: Exists}]
-    {{- end }}
+    objectSelector: {{ include "nsonboard.objectSelector" . }}
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     sideEffects: NoneOnDryRun
     timeoutSeconds: 2
@@ -51,7 +68,9 @@ webhooks:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-metadata: {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+metadata:
+  name: nsonboard
+  {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
 webhooks:
   - name: components.nsonboard.dev
     clientConfig:
@@ -66,9 +85,9 @@ webhooks:
     timeoutSeconds: 10
     admissionReviewVersions: [v1]
 ---
-{{- $paused := "(%[1]s == null ? '' : %[1]s.metadata.?annotations[?'nsonboard.dev/paused'].orValue(''))" }}
+{{- $annotation := "(%[1]s == null ? '' : %[1]s.metadata.?annotations[?'nsonboard.dev/%[2]s'].orValue(''))" }}
 {{- $gate := "(%[1]s == null ? '' : %[1]s.metadata.?labels[?'nsonboard.dev/gate'].orValue(''))" }}
-{{- $administrator := "authorizer.group('nsonboard.dev').resource('components').check('update').allowed()" }}
+{{- $administrator := include "nsonboard.isAdministrator" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -88,10 +107,13 @@ spec:
         operations: [CREATE, UPDATE]
         scope: "*"
   validations:
+    {{- range list "paused" "restoring" "parts" "requested-by" }}
     - expression: >-
-        {{ printf $paused "object" }} in ['', {{ printf $paused "oldObject" }}] || {{ $administrator }}
+        {{ printf $annotation "object" . }} in ['', {{ printf $annotation "oldObject" . }}
+        {{- if eq . "requested-by" }}, request.userInfo.username{{ end }}] || {{ $administrator }}
       reason: Forbidden
-      message: only someone who may update Components can set the annotation nsonboard.dev/paused
+      message: only someone who may update Components can set the annotation nsonboard.dev/{{ . }}
+    {{- end }}
     - expression: >-
         oldObject == null || {{ printf $gate "object" }} == {{ printf $gate "oldObject" }} || {{ $administrator }}
       reason: Forbidden
@@ -104,6 +126,35 @@ metadata:
   labels: {{- include "nsonboard.labels" . | nindent 4 }}
 spec:
   policyName: nsonboard
+  validationActions: [Deny]
+---
+# A pod that set out while the gate was closed, and that no webhook has sent back, is refused.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nsonboard-early-pods
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector:
+      matchLabels: {nsonboard.dev/early: "true"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+  validations:
+    - expression: "false"
+      reason: Forbidden
+      message: the pod set out before its namespace was ready; create it again
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nsonboard-early-pods
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+spec:
+  policyName: nsonboard-early-pods
   validationActions: [Deny]
 ---
 {{- $defaulted := "(!has(limit.%[1]s) || limit.%[1]s.all(name, has(c.resources) && has(c.resources.%[2]s) && name in c.resources.%[2]s))" }}

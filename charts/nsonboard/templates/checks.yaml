@@ -8,8 +8,8 @@
   {{- if and (not .url) (gt (int $.Values.replicas) 1) -}}
     {{- fail "replicas above 1 need an external NATS: an embedded server listens on its own pod's loopback, so the replicas would not share a queue. Set nats.url, or replicas to 1." -}}
   {{- end -}}
-  {{- if and (not .url) (or .auth.secretName .tls.caSecretName .tls.clientSecretName (gt (int .streamReplicas) 1)) -}}
-    {{- fail "nats.auth, nats.tls and nats.streamReplicas are for an external NATS. Set nats.url too." -}}
+  {{- if and (not .url) (or .domain .tls.handshakeFirst .auth.secretName .tls.caSecretName .tls.clientSecretName (gt (int .streamReplicas) 1)) -}}
+    {{- fail "nats.domain, nats.auth, nats.tls and nats.streamReplicas are for an external NATS. Set nats.url too." -}}
   {{- end -}}
 {{- end -}}
 
@@ -24,6 +24,7 @@
   {{- fail "image.repository takes no tag or digest. Put that in image.tag or image.digest." -}}
 {{- end -}}
 
-{{- if has (int .Values.webhook.port) (list 4222 8080 8081) -}}
-  {{- fail "webhook.port cannot be 4222, 8080 or 8081, which serve NATS, the metrics and the probes." -}}
+{{- $ports := include "nsonboard.ports" . | fromYaml | values -}}
+{{- if ne (len (uniq $ports)) (len $ports) -}}
+  {{- fail "webhook.port, ports.metrics, ports.health and ports.nats must all differ." -}}
 {{- end -}}

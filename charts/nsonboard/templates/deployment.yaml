@@ -1,4 +1,5 @@
 {{- $nats := .Values.nats -}}
+{{- $ports := include "nsonboard.ports" . | fromYaml -}}
 {{- $authFlags := dict "creds" "--nats-creds" "nkey" "--nats-nkey" "token" "--nats-token-file" -}}
 {{- $mountsNATS := or $nats.auth.secretName $nats.tls.caSecretName $nats.tls.clientSecretName -}}
 apiVersion: apps/v1
@@ -9,9 +10,14 @@ metadata:
   labels: {{- include "nsonboard.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # A new pod serves admission before an old one stops.
   strategy:
+    {{- if .Values.hostNetwork }}
+    # A new pod needs the ports that an old one has on its node.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
+    # A new pod serves admission before an old one stops.
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels: {{- include "nsonboard.serverSelector" . | nindent 6 }}
   template:
@@ -22,6 +28,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: nsonboard
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "nsonboard.pod" . | nindent 6 }}
       {{- with .Values.affinity }}
       affinity: {{- toYaml . | nindent 8 }}
@@ -46,8 +56,8 @@ spec:
             - --cert-dir=/etc/nsonboard/tls
             - --webhook-listen=:{{ .Values.webhook.port }}
             - --webhook-failure-policy={{ .Values.webhook.failurePolicy }}
-            - --metrics-listen=:8080
-            - --health-listen=:8081
+            - --metrics-listen=:{{ $ports.metrics }}
+            - --health-listen=:{{ $ports.health }}
             - --sweep-interval={{ .Values.sweepInterval }}
             - --check-interval={{ .Values.checkInterval }}
             - --log-level={{ .Values.logLevel }}
@@ -58,8 +68,14 @@ spec:
             - {{ print "--nats-url=" $nats.url | quote }}
             - --nats-replicas={{ $nats.streamReplicas }}
             {{- else }}
-            - --nats-listen=127.0.0.1:4222
+            - --nats-listen=127.0.0.1:{{ $ports.nats }}
             - --data-dir=/var/lib/nsonboard
+            {{- end }}
+            {{- with $nats.domain }}
+            - {{ print "--nats-domain=" . | quote }}
+            {{- end }}
+            {{- if $nats.tls.handshakeFirst }}
+            - --nats-tls-handshake-first
             {{- end }}
             {{- if $nats.auth.secretName }}
             - {{ get $authFlags $nats.auth.type }}=/etc/nsonboard/nats/{{ $nats.auth.type }}
@@ -76,8 +92,8 @@ spec:
           {{- end }}
           ports:
             - {name: webhook, containerPort: {{ .Values.webhook.port }}}
-            - {name: metrics, containerPort: 8080}
-            - {name: health, containerPort: 8081}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+            - {name: health, containerPort: {{ $ports.health }}}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

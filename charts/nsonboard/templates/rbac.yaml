@@ -21,6 +21,10 @@ rules:
   - {apiGroups: [nsonboard.dev], resources: [components], verbs: [get, list, watch, patch, update]}
   - {apiGroups: [nsonboard.dev], resources: [components/status], verbs: [patch, update]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    resourceNames: [nsonboard-gate]
+    verbs: [get]
   {{- with .Values.components }}
   - {apiGroups: [nsonboard.dev], resources: [components], verbs: [create], resourceNames: {{ keys . | sortAlpha | toJson }}}
   {{- end }}

@@ -26,6 +26,7 @@ type Component struct {
 
 	Spec ComponentSpec `json:"spec"`
 	// +optional
+	// +kubebuilder:default={"observedGeneration":-1}
 	Status ComponentStatus `json:"status,omitzero"`
 }
 

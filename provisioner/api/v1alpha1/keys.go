@@ -25,6 +25,9 @@ const (
 	// AnnotationRetry lists the Components to run again now, with commas, or is "*".
 	// nsonboard removes it once it has taken the request.
 	AnnotationRetry = "nsonboard.dev/retry"
+	// AnnotationRestoring is on a namespace that was restored from a backup, for its first hour. Meanwhile
+	// nsonboard leaves it to the backup to bring the objects that hold data. Removing it ends the wait.
+	AnnotationRestoring = "nsonboard.dev/restoring"
 
 	// ConditionOnboarded is True when the phase is Active.
 	ConditionOnboarded = "Onboarded"
@@ -59,6 +62,10 @@ const (
 	// ConditionGateGuaranteed is False on a holdPods Component while a
 	// namespace made during an outage would get no gate.
 	ConditionGateGuaranteed = "GateGuaranteed"
+	// ConditionReconciling is there, and True, while the latest spec is on its way to the namespaces.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is there, and True, while the Component cannot go on without a person.
+	ConditionStalled = "Stalled"
 )
 
 // Phase is the state of a namespace, or of one part of it.

@@ -7,6 +7,7 @@ import (
 
 // ComponentStatus sums up a Component across its namespaces. Its size does not grow with them.
 type ComponentStatus struct {
+	// ObservedGeneration is the generation that the status is about, or -1 before nsonboard has seen the Component.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Revision is a hash of the fields that decide what a namespace gets.

@@ -5,9 +5,11 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +39,12 @@ type Tenant struct {
 	UID  types.UID
 	// Orphan is the Component's removal policy.
 	Orphan bool
+	// Restoring says that a backup may yet bring the namespace's objects.
+	Restoring bool
 }
+
+// ErrAwaitsRestore is for an object that is not made, since a backup tool would then skip the one with the data.
+var ErrAwaitsRestore = errors.New("it is yet to be restored")
 
 // Neighbours answers for the other namespaces and Components.
 type Neighbours interface {
@@ -81,8 +88,10 @@ func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, ver
 	if t.mirror, err = a.inventory.Owned(ctx, ref.Kind, tenant.Name); err != nil {
 		return nil, err
 	}
-	t.stored = t.mirror.Get(t.key)
-	t.handle, err = a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
+	t.stored, t.handle = t.mirror.Get(t.key), a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
+	if _, rehearsed := kube.RehearsalOf(ctx).Object(ref); rehearsed {
+		err = t.read(ctx)
+	}
 	return t, err
 }
 
@@ -125,6 +134,11 @@ func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) er
 }
 
 func (t *target) converge(ctx context.Context, o render.Object) error {
+	if t.stored == nil && t.tenant.Restoring && comesFromBackup(o) {
+		if err := t.read(ctx); err != nil || t.stored == nil {
+			return cmp.Or(err, ErrAwaitsRestore)
+		}
+	}
 	want, err := t.wantedMarks(ctx, o)
 	if err != nil {
 		return err
@@ -157,6 +171,10 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 	default:
 		return err
 	}
+}
+
+func comesFromBackup(o render.Object) bool {
+	return o.Spec.Mode == v1alpha1.ModeCreateOnce || slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume"}, o.Ref.Kind.String())
 }
 
 // wantedMarks decides whether we may write the object, and with which marks.
@@ -217,7 +235,7 @@ func (t *target) remark(ctx context.Context, marks ownership.Marks, labelled boo
 	if err != nil {
 		return err
 	}
-	live.ResourceVersion = t.stored.ResourceVersion
+	live.SetResourceVersion(t.stored.ResourceVersion)
 	return t.mirror.Write(t.key, func() (metav1.Object, error) {
 		return t.handle.Patch(ctx, types.MergePatchType, marks.Patch(t.ref, live, labelled), metav1.PatchOptions{FieldManager: ownership.FieldManager})
 	})

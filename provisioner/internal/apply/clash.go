@@ -65,20 +65,20 @@ func (t *target) undoClash(ctx context.Context, desired *unstructured.Unstructur
 	if err != nil {
 		return err
 	}
-	managers, moved, err := takeOver(live.ManagedFields, clashesOf(refusal))
+	managers, moved, err := takeOver(live.GetManagedFields(), clashesOf(refusal))
 	if err != nil || !moved {
 		return errors.Join(refusal, err)
 	}
 	// Without its hash the object does not pass for intact, should the apply never come.
 	marks.Hash = ""
-	live.ResourceVersion = t.stored.ResourceVersion
+	live.SetResourceVersion(t.stored.ResourceVersion)
 	patch := marks.Patch(t.ref, live, true)
 	metadata, _ := patch["metadata"].(map[string]any)
 	metadata["managedFields"] = managers
 	err = t.mirror.Write(t.key, func() (metav1.Object, error) {
 		stored, err := t.handle.Patch(ctx, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: ownership.FieldManager})
 		if err == nil {
-			desired.SetResourceVersion(stored.ResourceVersion)
+			desired.SetResourceVersion(stored.GetResourceVersion())
 		}
 		return stored, err
 	})

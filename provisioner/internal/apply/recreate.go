@@ -41,7 +41,7 @@ func recreates(o render.Object) bool {
 // recreate deletes only once a dry run has shown that nothing but the old object stands in the new one's way.
 func (t *target) recreate(ctx context.Context, desired *unstructured.Unstructured) error {
 	desired.SetResourceVersion("")
-	if err := t.handle.TryCreate(ctx, desired); err != nil && !apierrors.IsAlreadyExists(err) {
+	if _, err := t.handle.TryCreate(ctx, desired); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("not recreated, since the new object would be refused: %w", err)
 	}
 	if err := t.delete(ctx); err != nil {

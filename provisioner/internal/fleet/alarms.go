@@ -35,6 +35,10 @@ func (c *component) alarm(name string, alarm inventory.Alarm) {
 	}
 	ns := c.namespace(name)
 	p := ns.part(c.name)
+	if p != nil && p.goal.action == keep && alarm == inventory.Damaged {
+		p.stale = true
+		c.changed.send()
+	}
 	if p == nil || !p.goal.takesWork() {
 		c.revisit(ns, p, because)
 		return

@@ -45,11 +45,16 @@ type component struct {
 
 	object *v1alpha1.Component
 	// checked is nil, and invalid says why, if the spec got past admission with a fault.
-	checked                *render.Component
-	invalid                error
-	selector               labels.Selector
-	cyclic                 bool
-	worker                 *worker.Worker
+	checked  *render.Component
+	invalid  error
+	selector labels.Selector
+	cyclic   bool
+	// guardsPods is set if it has holdPods, or one that has depends on it.
+	guardsPods bool
+	gatePolicy gatePolicy
+	worker     *worker.Worker
+	// seesAll is set while the worker's watches are known to show every object.
+	seesAll                bool
 	durableErr, publishErr error
 	// settledAt is when the last of its runs ended.
 	settledAt time.Time
@@ -91,6 +96,7 @@ func (f *Fleet) componentChanged(change mirror.Change[v1alpha1.Component]) {
 		f.drop(c)
 		c = nil
 	}
+	approved := false
 	switch {
 	case object == nil:
 	case c == nil:
@@ -102,13 +108,14 @@ func (f *Fleet) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	case edited:
 		c.configure(object, checked, invalid)
 	default:
+		approved = object.Annotations[v1alpha1.AnnotationApproveRemovals] != c.object.Annotations[v1alpha1.AnnotationApproveRemovals]
 		c.object = object
 		c.guard.Configure(object, false)
 	}
 	if c != nil && (edited || !change.Own) {
 		c.edited.send()
 	}
-	if edited {
+	if edited || approved {
 		f.order()
 		if f.launch != nil {
 			f.reconsiderAll()
@@ -175,6 +182,7 @@ func (c *component) replaceWorker() {
 		go c.worker.Inventory.Close() // its watches call back, and need the mutex to end
 	}
 	spec := &c.object.Spec
+	c.seesAll = false
 	c.worker = worker.New(inventory.New(inventory.Config{
 		Component: c.name, Client: c.Objects.As(spec.ServiceAccountRef),
 		PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: c.CheckInterval,
@@ -197,7 +205,7 @@ func (f *Fleet) order() {
 		if c == nil || visited[name] {
 			return
 		}
-		visited[name], c.cyclic = true, false
+		visited[name], c.cyclic, c.guardsPods = true, false, c.object.Spec.HoldPods
 		for _, dependency := range c.object.Spec.DependsOn {
 			visit(dependency, append(path, name))
 		}
@@ -206,6 +214,13 @@ func (f *Fleet) order() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.components)) {
 		visit(name, nil)
+	}
+	for _, c := range slices.Backward(f.ordered) {
+		for _, name := range c.object.Spec.DependsOn {
+			if dependency := f.components[name]; dependency != nil && c.guardsPods {
+				dependency.guardsPods = true
+			}
+		}
 	}
 }
 

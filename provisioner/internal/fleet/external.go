@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
 )
 
@@ -51,7 +52,7 @@ func (p *part) resumeHandover() {
 }
 
 // handOver publishes an external part's work. The record comes first, so that the removal is owed whatever happens next.
-func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Work) error {
+func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Work, tenant records.Tenant) error {
 	var err error
 	if g.action == remove {
 		var send bool
@@ -59,11 +60,8 @@ func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Wo
 			return err
 		}
 		work.UID, work.OnboardingID = g.owed, ""
-	} else if record := c.records.For(work.Key, work.UID); !record.External {
-		record.External = true
-		if err := c.records.Save(ctx, record); err != nil {
-			return err
-		}
+	} else if err := c.recordHandover(ctx, work.Key, tenant); err != nil {
+		return err
 	}
 
 	c.mu.Lock()
@@ -104,6 +102,15 @@ func (c *component) handOver(ctx context.Context, p *part, g goal, work queue.Wo
 	return nil
 }
 
+func (c *component) recordHandover(ctx context.Context, key queue.Key, tenant records.Tenant) error {
+	record, err := c.records.Open(ctx, key, tenant)
+	if err != nil || record.External {
+		return err
+	}
+	record.External = true
+	return c.records.Save(ctx, record)
+}
+
 // prepareRemoval reports whether to ask the subscriber. If there is nothing to ask, it ends the removal itself.
 func (c *component) prepareRemoval(ctx context.Context, p *part, g goal) (send bool, err error) {
 	c.mu.Lock()
@@ -134,7 +141,7 @@ func (c *component) prepareRemoval(ctx context.Context, p *part, g goal) (send b
 		p.due, p.handing().deferred = false, ""
 		if err == nil {
 			p.succeed("", "")
-			p.removed = p.removed && p.owedTo("") == ""
+			p.removed = p.removed && p.owedTo(records.Tenant{}) == ""
 		} else if errors.Is(err, worker.ErrRemovalHeld) {
 			p.showHeld()
 		}

@@ -1,11 +1,16 @@
 package fleet
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/internal/gate"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/feed"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 )
 
 // gateOpenFor is how long the label says open. A pod that was on its way in
@@ -41,10 +46,13 @@ func (f *Fleet) timeGate(ns *namespace) {
 	})
 }
 
+func (ns *namespace) gateClosed() bool {
+	return ns.enabled && ns.stored.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed
+}
+
 // opensGate reports whether the gate is closed and every part that holds pods is Active.
 func (ns *namespace) opensGate() bool {
-	return ns.enabled && ns.stored.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed &&
-		!slices.ContainsFunc(ns.parts, func(p *part) bool { return p.holdsPods() && p.state.Phase != v1alpha1.PhaseActive })
+	return ns.gateClosed() && !slices.ContainsFunc(ns.parts, func(p *part) bool { return p.holdsPods() && p.state.Phase != v1alpha1.PhaseActive })
 }
 
 func (p *part) holdsPods() bool {
@@ -54,9 +62,48 @@ func (p *part) holdsPods() bool {
 // missedGate names a Component that would have held the namespace's pods, had the webhook seen it opt in.
 func (ns *namespace) missedGate() string {
 	for _, p := range ns.parts {
-		if ns.stamp != nil && p.holdsPods() && !ns.stored.CreationTimestamp.Before(&p.component.object.CreationTimestamp) {
+		if p.holdsPods() && (ns.stamp != nil || ns.justRestored()) && ns.stored.Labels[v1alpha1.LabelGate] == "" &&
+			!ns.stored.CreationTimestamp.Before(&p.component.object.CreationTimestamp) {
 			return p.component.name
 		}
 	}
 	return ""
+}
+
+// gatePolicyAge is how long it is taken on trust that the gate policy is installed, or is not.
+const gatePolicyAge = 10 * time.Second
+
+// gatePolicy is touched only by the component's sync.
+type gatePolicy struct {
+	installed bool
+	checked   time.Time
+}
+
+func (c *component) checkGatePolicy(ctx context.Context) error {
+	c.mu.Lock()
+	matters := c.object.Spec.HoldPods && !c.AdmissionFailsClosed
+	c.mu.Unlock()
+	if !matters || time.Since(c.gatePolicy.checked) < gatePolicyAge {
+		return nil
+	}
+	installed, err := kube.Timed(ctx, func(ctx context.Context) (bool, error) {
+		return gate.PolicyInstalled(ctx, c.Kube.Discovery().RESTClient())
+	})
+	if err == nil {
+		c.gatePolicy = gatePolicy{installed, time.Now()}
+	}
+	return err
+}
+
+func (c *component) gateGuaranteed() metav1.Condition {
+	condition := metav1.Condition{Type: v1alpha1.ConditionGateGuaranteed, Status: metav1.ConditionTrue}
+	switch {
+	case c.AdmissionFailsClosed:
+		condition.Reason, condition.Message = "WebhookFailsClosed", "No namespace can opt in unseen by the webhook"
+	case c.gatePolicy.installed:
+		condition.Reason, condition.Message = "AdmissionPolicy", "The API server closes the gate by itself, with MutatingAdmissionPolicy "+gate.PolicyName
+	default:
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "WebhookFailsOpen", gate.Warning
+	}
+	return condition
 }

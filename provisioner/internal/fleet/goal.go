@@ -12,6 +12,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
 
 type action uint8
@@ -35,6 +36,7 @@ type goal struct {
 	action action
 	// member says that the namespace should have the Component. Gone says that it is being deleted.
 	member, gone bool
+	restoring    bool
 	revision     *render.Revision
 	hash         marks.Hash
 	// owed is the UID of a namespace that an external subscriber must remove first.
@@ -49,7 +51,7 @@ func (g goal) leaving() bool { return g.action > none && !g.member }
 
 func (p *part) nextGoal() goal {
 	c, ns := p.component, p.namespace
-	g := goal{member: p.selected(), gone: ns.gone()}
+	g := goal{member: p.selected(), gone: ns.gone(), restoring: ns.restoring()}
 	if g.member && c.checked != nil {
 		if g.revision = c.revisionFor(p); g.revision == nil {
 			// The waves of a new Component, or of a wider selector, have yet to reach it.
@@ -61,6 +63,10 @@ func (p *part) nextGoal() goal {
 	}
 	switch {
 	case !g.member && !p.hasAnything():
+		g.action = none
+	case p.awaitsNamespace():
+		g.action, g.reason, g.message = keep, marks.ReasonNamespace, "Its record was restored, and its namespace has not been"
+	case c.object.Spec.Suspend && !g.member && !p.hasMade():
 		g.action = none
 	case c.object.Spec.Suspend:
 		g.action, g.reason, g.message = keep, marks.ReasonSuspended, "The Component is suspended"
@@ -99,9 +105,15 @@ func (p *part) hasAnything() bool {
 	return !p.removed && ((p.state.Phase != "" && !ns.gone()) || p.component.worker.Has(ns.name, terminating))
 }
 
+// hasMade reports whether the part has, or could have, anything to remove but its own condition.
+func (p *part) hasMade() bool {
+	c := p.component
+	return c.worker.Has(p.namespace.name, p.namespace.gone()) || (p.ran != (marks.Hash{}) && !c.seesAll)
+}
+
 func (p *part) planRemoval(g *goal) {
 	c := p.component
-	g.action, g.hash, g.owed = remove, marks.Removal, p.owedTo("")
+	g.action, g.hash, g.owed = remove, marks.Removal, p.owedTo(records.Tenant{})
 	for _, other := range p.namespace.parts {
 		if other.goal.leaving() && !c.cyclic && slices.Contains(other.component.object.Spec.DependsOn, c.name) {
 			g.action, g.reason = wait, marks.ReasonRemoving
@@ -113,7 +125,7 @@ func (p *part) planRemoval(g *goal) {
 
 func (p *part) planProvision(g *goal) {
 	inputs := p.namespace.inputs()
-	if g.owed = p.owedTo(inputs.UID); g.owed != "" {
+	if g.owed = p.owedTo(p.namespace.tenant()); g.owed != "" {
 		g.action, g.hash = remove, marks.Removal
 		return
 	}
@@ -152,13 +164,13 @@ func (p *part) lacks(dependency string) string {
 	}
 }
 
-// owedTo returns a UID, other than the one given, whose removal an external subscriber has yet to confirm.
-func (p *part) owedTo(except string) string {
+// owedTo returns a UID, of another tenant than the one given, whose removal an external subscriber has yet to confirm.
+func (p *part) owedTo(except records.Tenant) string {
 	if !p.component.external() {
 		return ""
 	}
 	for _, record := range p.component.records.Of(p.key()) {
-		if record.UID != except {
+		if !record.IsOf(except) {
 			return record.UID
 		}
 	}

@@ -81,6 +81,14 @@ func (c *component) reviewRemovals(now time.Time) metav1.Condition {
 			}
 		}
 	}
+	for p := range c.parts() {
+		if p.goal.reason == marks.ReasonNamespace {
+			return metav1.Condition{
+				Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionTrue, Reason: marks.ReasonNamespace,
+				Message: "Records were restored without their namespaces, which status.removalsOwed lists. Restore those too or, to offboard them, " + removals.HowToApprove(c.name) + ".",
+			}
+		}
+	}
 	return metav1.Condition{Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionFalse, Reason: "WithinLimit", Message: "No removal waits for approval"}
 }
 

@@ -28,7 +28,7 @@ type part struct {
 	// due is set from a request until its run begins, and lane is that request's.
 	due  bool
 	lane feed.Lane
-	// running is set during a run, and stale if that run may have missed something.
+	// running is set during a run, and stale if that run, or the last check of a kept part, may have missed something.
 	running, stale bool
 	removed        bool
 	// swept asks for the next outcome to be logged as that of a resync.
@@ -91,7 +91,7 @@ func (p *part) aim(g goal, because why) bool {
 		p.state, p.ran = marks.Part{}, marks.Hash{}
 		p.component.worker.Inventory.Forget(p.namespace.name)
 	case keep:
-		if p.state.Phase == "" || p.state.Phase == v1alpha1.PhasePending {
+		if p.state.Phase == "" || (p.state.Phase == v1alpha1.PhasePending && p.state.Reason != g.reason) {
 			p.show(v1alpha1.PhasePending, g.reason, g.message)
 		}
 	case wait:

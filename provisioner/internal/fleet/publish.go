@@ -7,7 +7,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/feed"
 )
 
@@ -21,19 +20,19 @@ func (c *component) publish(ctx context.Context, namespace string, trigger queue
 		c.feed.Done(namespace)
 		return nil
 	}
-	inputs, g, external := p.namespace.inputs(), p.goal, c.external()
+	tenant, g, external := p.namespace.tenant(), p.goal, c.external()
 	c.mu.Unlock()
 
 	work := queue.Work{
 		Key: p.key(), Action: queue.Provision, Trigger: trigger,
-		UID: inputs.UID, OnboardingID: inputs.Annotations[v1alpha1.AnnotationOnboardingID],
+		UID: tenant.UID, OnboardingID: tenant.OnboardingID,
 	}
 	if g.action == remove {
 		work.Action = queue.Remove
 	}
 	var err error
 	if external {
-		err = c.handOver(ctx, p, g, work)
+		err = c.handOver(ctx, p, g, work, tenant)
 	} else {
 		err = c.Queue.Publish(ctx, work)
 	}

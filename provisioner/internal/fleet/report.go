@@ -17,6 +17,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
 )
 
@@ -108,7 +109,7 @@ func (p *part) take(report queue.Report) *queue.Failure {
 		p.fail(reason, message)
 	default:
 		p.succeed("", "Reported Active by its subscriber")
-		p.removed = p.removed && p.owedTo("") == ""
+		p.removed = p.removed && p.owedTo(records.Tenant{}) == ""
 		if report.Result == queue.ResultActive {
 			p.component.guard.Stays(report.Namespace)
 		}

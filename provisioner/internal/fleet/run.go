@@ -84,7 +84,10 @@ func (c *component) begin(namespace string) *run {
 
 func (p *part) job() worker.Job {
 	c := p.component
-	job := worker.Job{Namespace: p.namespace.inputs(), Revision: p.goal.revision, Selector: c.selector, Orphan: c.orphans(), Gone: p.goal.gone}
+	job := worker.Job{
+		Namespace: p.namespace.inputs(), Revision: p.goal.revision, Selector: c.selector, Orphan: c.orphans(),
+		Gone: p.goal.gone, Restoring: p.goal.restoring, HoldsPods: c.guardsPods, GateClosed: p.namespace.gateClosed(),
+	}
 	if !p.goal.member && c.checked != nil {
 		job.Revision = c.checked.Revision
 	}

@@ -64,17 +64,28 @@ func (c *component) revisionFor(p *part) *render.Revision {
 	if !c.staging() || c.reached[p.namespace.name] {
 		return c.checked.Revision
 	}
-	if p.ran == (marks.Hash{}) && !c.stable.Selects(p.namespace.stored.Labels) {
+	if p.ran == (marks.Hash{}) && !c.stable.Selects(p.namespace.stored.Labels) && !p.skipsWaves() {
 		return nil
 	}
 	if c.wanted.Revision == c.stable.Revision {
 		return c.checked.Revision // only the selector is on trial, so a reverted revision goes back at once
 	}
 	revision := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.Revision])
-	if revision != nil && revision.Spec.External != c.external() {
+	switch {
+	case revision == nil && p.skipsWaves():
+		return c.checked.Revision
+	case revision != nil && revision.Spec.External != c.external():
 		return c.checked.Revision // the durable has one kind of consumer at a time
+	default:
+		return revision
 	}
-	return revision
+}
+
+// skipsWaves reports whether a namespace cannot wait to get the Component: it had it before a restore, or is new and its pods rely on it.
+func (p *part) skipsWaves() bool {
+	c, ns := p.component, p.namespace
+	progress := c.object.Status.Rollout
+	return ns.restoring() || (c.guardsPods && (ns.gateClosed() || (progress != nil && ns.joined().After(progress.StartedAt.Time))))
 }
 
 func (p *part) regressed() bool {
@@ -173,7 +184,7 @@ func (c *component) follow(step rollout.Step, generation int64) {
 	if step.Done {
 		c.stable, reached = c.wanted, nil
 	}
-	if step.Done || !maps.Equal(reached, c.reached) {
+	if step.Done || c.reached == nil || !maps.Equal(reached, c.reached) {
 		c.reached = reached
 		c.reconsiderAll()
 	}

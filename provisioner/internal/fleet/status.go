@@ -133,7 +133,7 @@ func (f *Fleet) writeStatus(ctx context.Context, name string) error {
 }
 
 func (ns *namespace) wanted() status.Namespace {
-	wanted := status.Namespace{Enabled: ns.enabled, Stamp: ns.stamp, Gate: ns.gate()}
+	wanted := status.Namespace{Enabled: ns.enabled, Stamp: ns.stamp, Gate: ns.gate(), Restoring: ns.restoringUntil(time.Now())}
 	for _, p := range ns.parts {
 		state := p.state
 		if state.Phase == "" {

@@ -39,20 +39,26 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus, w watched, saveErr er
 		tally.AddRules(err.Error())
 	}
 
+	underWay := s.ObservedGeneration != c.object.Generation || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReconciling) ||
+		meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled)
 	s.ObservedGeneration, s.Namespaces = c.object.Generation, tally.Counts
 	s.Failures, s.MissingRules, s.RemovalsOwed = tally.Failures(), tally.MissingRules(), c.removalsOwed()
 	s.Kinds, s.RecentRemovals = c.kindsInUse(s.Kinds, w), c.guard.Recent()
 	step, rolledOut := c.advance(s, now)
-	conditions := []metav1.Condition{c.ready(&tally, cmp.Or(w.err, w.inputsErr, saveErr)), rolledOut, removalsHeld}
+	ready := c.ready(&tally, cmp.Or(w.err, w.inputsErr, saveErr))
+	conditions := append([]metav1.Condition{ready, rolledOut, removalsHeld}, c.progress(underWay, ready, rolledOut, removalsHeld)...)
 	if c.object.Spec.HoldPods {
 		conditions = append(conditions, c.gateGuaranteed())
-	} else {
-		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionGateGuaranteed)
+	}
+	for _, optional := range []string{v1alpha1.ConditionGateGuaranteed, v1alpha1.ConditionReconciling, v1alpha1.ConditionStalled} {
+		if meta.FindStatusCondition(conditions, optional) == nil {
+			meta.RemoveStatusCondition(&s.Conditions, optional)
+		}
 	}
 	for _, condition := range conditions {
 		condition.ObservedGeneration, condition.Message = c.object.Generation, cause.Message(condition.Message)
 		old := meta.FindStatusCondition(s.Conditions, condition.Type)
-		if old != nil && condition.Type == v1alpha1.ConditionReady && old.Reason == condition.Reason &&
+		if old != nil && condition.Reason == ready.Reason && old.Reason == condition.Reason &&
 			old.ObservedGeneration == condition.ObservedGeneration && sameError(old.Message, condition.Message) {
 			continue
 		}
@@ -96,14 +102,45 @@ func (c *component) ready(tally *status.Tally, setUpErr error) metav1.Condition 
 	return ready
 }
 
-func (c *component) gateGuaranteed() metav1.Condition {
-	if c.AdmissionFailsClosed {
-		return metav1.Condition{
-			Type: v1alpha1.ConditionGateGuaranteed, Status: metav1.ConditionTrue, Reason: "WebhookFailsClosed",
-			Message: "No namespace can opt in unseen by the webhook",
+// progress returns Stalled, Reconciling or neither, as kstatus reads them. UnderWay says that the
+// latest spec has yet to be through its namespaces once. After that, no one tenant's comings and goings count.
+func (c *component) progress(underWay bool, ready, rolledOut, removalsHeld metav1.Condition) []metav1.Condition {
+	as := func(conditionType string, from metav1.Condition) []metav1.Condition {
+		return []metav1.Condition{{Type: conditionType, Status: metav1.ConditionTrue, Reason: from.Reason, Message: from.Message}}
+	}
+	var outstanding, broken, served int
+	for p := range c.parts() {
+		if p.state.Phase == "" {
+			continue
+		}
+		served++
+		switch failed := p.state.Phase == v1alpha1.PhaseFailed; {
+		case p.goal.action == keep || p.state.Phase == v1alpha1.PhaseActive || (p.goal.member && !c.cyclic && p.blockedByFailure()):
+		case !failed || (p.goal.takesWork() && p.state.Hash != p.goal.hash):
+			outstanding++
+		case p.goal.member && p.state.Reason != cause.InvalidParameter: // which is the tenant's to mend
+			broken++
 		}
 	}
-	return metav1.Condition{Type: v1alpha1.ConditionGateGuaranteed, Status: metav1.ConditionFalse, Reason: "WebhookFailsOpen", Message: marks.GateWarning}
+	passing := []string{cause.Unavailable, cause.Timeout, marks.ReasonQueueUnavailable, marks.ReasonDeleting}
+	switch {
+	case ready.Status == metav1.ConditionFalse && slices.Contains(passing, ready.Reason):
+		return as(v1alpha1.ConditionReconciling, ready)
+	case ready.Status == metav1.ConditionFalse:
+		return as(v1alpha1.ConditionStalled, ready)
+	case rolledOut.Reason == marks.ReasonHalted:
+		return as(v1alpha1.ConditionStalled, rolledOut)
+	case removalsHeld.Status == metav1.ConditionTrue:
+		return as(v1alpha1.ConditionStalled, removalsHeld)
+	case rolledOut.Status != metav1.ConditionTrue:
+		return as(v1alpha1.ConditionReconciling, rolledOut)
+	case underWay && outstanding > 0:
+		return as(v1alpha1.ConditionReconciling, metav1.Condition{Reason: "Progressing", Message: "Waiting for " + count(outstanding, "namespace")})
+	case underWay && broken > 0 && broken == served:
+		return as(v1alpha1.ConditionStalled, metav1.Condition{Reason: "FailsEverywhere", Message: "It fails in every namespace; status.failures says why"})
+	default:
+		return nil
+	}
 }
 
 // removalsOwed lists the records whose namespace has left, or was replaced by another of its name.

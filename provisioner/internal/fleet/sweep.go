@@ -41,12 +41,12 @@ func (f *Fleet) sweepEvery(ctx context.Context) {
 	}
 }
 
-// showOverdue has namespaces that have waited long for their turn say so.
+// showOverdue has namespaces that have waited long for their turn say so, and ends the wait for a backup.
 func (f *Fleet) showOverdue() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, ns := range f.namespaces {
-		if slices.ContainsFunc(ns.parts, (*part).overdue) {
+		if slices.ContainsFunc(ns.parts, (*part).overdue) || (ns.restoring() && ns.restoringUntil(time.Now()) == "") {
 			f.writeStatusSoon(ns.name, feed.Fleet, 0)
 		}
 	}

@@ -119,6 +119,7 @@ func (c *component) logSyncError(ctx context.Context, err error) {
 func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	saveErr := c.saveRevisions(ctx)
 	watched := c.startWatches(ctx)
+	checkErr := errors.Join(c.checkGatePolicy(ctx), c.checkKeptParts(ctx))
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
@@ -155,7 +156,7 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	if waits = slices.DeleteFunc(waits, func(d time.Duration) bool { return d == 0 }); len(waits) > 0 {
 		again = slices.Min(waits)
 	}
-	return again, errors.Join(err, c.setFinalizer(ctx))
+	return again, errors.Join(err, checkErr, c.setFinalizer(ctx))
 }
 
 func (c *component) hasLeftEverywhere() bool {

@@ -55,6 +55,13 @@ func (c *component) startWatches(ctx context.Context) watched {
 	if err := w.WatchRecorded(ctx, ""); result.err == nil {
 		result.err = err
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if seesAll := result.err == nil && c.worker == w; seesAll != c.seesAll {
+		if c.seesAll = seesAll; c.object.Spec.Suspend {
+			c.reconsiderAll()
+		}
+	}
 	return result
 }
 

@@ -2,11 +2,7 @@ package hooks
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,9 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -86,7 +79,7 @@ func failed(err error) error {
 }
 
 func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.CloudEvent[payload]) (reply []byte, err error) {
-	key, err := c.signingKey(ctx, hook.SecretRef)
+	keys, err := c.signingKeys(ctx, hook.SecretRef)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +98,7 @@ func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.Cloud
 	request.Header.Set("User-Agent", "nsonboard")
 	request.Header.Set("Webhook-Id", event.ID)
 	request.Header.Set("Webhook-Timestamp", timestamp)
-	request.Header.Set("Webhook-Signature", sign(key, event.ID, timestamp, body))
+	request.Header.Set("Webhook-Signature", sign(keys, event.ID, timestamp, body))
 
 	response, err := c.client(hook.CABundle).Do(request)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -126,38 +119,6 @@ func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.Cloud
 		return nil, fmt.Errorf("read the reply: %w", err)
 	}
 	return reply, nil
-}
-
-// sign follows Standard Webhooks.
-func sign(key []byte, id, timestamp string, body []byte) string {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(id + "." + timestamp + "."))
-	mac.Write(body)
-	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// CheckKey returns the error that every call of a hook would meet for its signing key.
-func (c *Caller) CheckKey(ctx context.Context, hook v1alpha1.Hook) error {
-	if _, err := c.signingKey(ctx, hook.SecretRef); err != nil {
-		return fmt.Errorf("hook %s: %w", hook.Name, failed(err))
-	}
-	return nil
-}
-
-func (c *Caller) signingKey(ctx context.Context, ref v1alpha1.SecretRef) ([]byte, error) {
-	secret, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.Secret, error) {
-		return c.secrets.Get(ctx, ref.Name, metav1.GetOptions{})
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the signing key: %w", cause.WithRule(err, []string{"get"}, ref.Name))
-	}
-	name := cmp.Or(ref.Key, "key")
-	text := strings.TrimSpace(strings.TrimPrefix(string(secret.Data[name]), "\ufeff"))
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, "whsec_"))
-	if err != nil || len(key) == 0 {
-		return nil, fmt.Errorf("the key %q of Secret %s/%s must hold whsec_ and then the signing key in base64", name, secret.Namespace, ref.Name)
-	}
-	return key, nil
 }
 
 // retryAfter reads seconds or a date. Anything else asks for no delay.

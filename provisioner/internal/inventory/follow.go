@@ -120,10 +120,9 @@ type Source map[string]any
 // Source returns the source of a copy. Callers must not change it.
 func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) {
 	m, err := synced(ctx, v.sources, ref, kube.ReadVerbs, func() (mirror.Config[Source], error) {
-		source, err := v.Client.Objects(ref.Kind, ref.Namespace)
 		return mirror.Config[Source]{
 			// By name, so that a rule with resourceNames is enough.
-			Source: source.Where("", fields.OneTermEqualSelector("metadata.name", ref.Name).String()),
+			Source: v.Client.Objects(ref.Kind, ref.Namespace).Where("", fields.OneTermEqualSelector("metadata.name", ref.Name).String()),
 			Trim:   trimSource,
 			Changed: func(change mirror.Change[Source]) {
 				if !change.Own && !reflect.DeepEqual(change.Old, change.New) {
@@ -131,12 +130,17 @@ func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) 
 				}
 			},
 			Health: func(err error) { v.Health("", err) },
-		}, err
+		}, nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", ref, err)
 	}
 	source := m.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
+	if object, rehearsed := kube.RehearsalOf(ctx).Object(ref); object != nil {
+		source = trimSource(object)
+	} else if rehearsed {
+		source = nil
+	}
 	if source == nil {
 		return nil, cause.New(cause.SourceMissing, fmt.Errorf("source %s does not exist", ref))
 	}

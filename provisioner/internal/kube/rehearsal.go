@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -12,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -26,6 +27,8 @@ type Rehearsal struct {
 	Steps []*Step
 	// Calls tells of the hooks that were not called.
 	Calls []string
+
+	planned change.Planned
 }
 
 // Step is all that a run would do to one object. Before or After is nil where it is absent.
@@ -37,9 +40,9 @@ type Step struct {
 
 type rehearsalKey struct{}
 
-// Rehearse returns a context under which nothing is changed.
-func Rehearse(ctx context.Context) (context.Context, *Rehearsal) {
-	r := &Rehearsal{}
+// Rehearse returns a context under which nothing is changed, and what other Components would do looks done.
+func Rehearse(ctx context.Context, planned change.Planned) (context.Context, *Rehearsal) {
+	r := &Rehearsal{planned: planned}
 	return context.WithValue(ctx, rehearsalKey{}, r), r
 }
 
@@ -56,12 +59,27 @@ func (r *Rehearsal) find(ref render.Ref) *Step {
 	return nil
 }
 
-// written returns the object as the rehearsal has left it, or nil if it has not written it.
-func (r *Rehearsal) written(ref render.Ref) *unstructured.Unstructured {
-	if r == nil || r.find(ref) == nil {
-		return nil
+// Object returns an object as it would be, or nil if it would be deleted, provided that it would be written at all.
+func (r *Rehearsal) Object(ref render.Ref) (object *unstructured.Unstructured, rehearsed bool) {
+	if r == nil {
+		return nil, false
 	}
-	return r.find(ref).After.DeepCopy()
+	if step := r.find(ref); step != nil {
+		return step.After.DeepCopy(), true
+	}
+	object, rehearsed = r.planned[ref.Namespace][ref]
+	return object.DeepCopy(), rehearsed
+}
+
+// refsIn lists the objects in a namespace that would be written.
+func (r *Rehearsal) refsIn(namespace string) []render.Ref {
+	refs := slices.Collect(maps.Keys(r.planned[namespace]))
+	for _, step := range r.Steps {
+		if step.Ref.Namespace == namespace {
+			refs = append(refs, step.Ref)
+		}
+	}
+	return refs
 }
 
 // amend brings a list of a kind in a namespace up to date with the rehearsal.
@@ -70,13 +88,13 @@ func (r *Rehearsal) amend(list *unstructured.UnstructuredList, scope render.Ref,
 	if err != nil {
 		return err
 	}
-	for _, step := range r.Steps {
-		if step.Ref.Kind != scope.Kind || step.Ref.Namespace != scope.Namespace {
+	for _, ref := range r.refsIn(scope.Namespace) {
+		if ref.Kind != scope.Kind {
 			continue
 		}
-		list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetName() == step.Ref.Name })
-		if step.After != nil && matcher.Matches(labels.Set(step.After.GetLabels())) {
-			list.Items = append(list.Items, *step.After.DeepCopy())
+		list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetName() == ref.Name })
+		if object, _ := r.Object(ref); object != nil && matcher.Matches(labels.Set(object.GetLabels())) {
+			list.Items = append(list.Items, *object)
 		}
 	}
 	return nil
@@ -95,15 +113,12 @@ func (r *Rehearsal) write(ctx context.Context, h Handle, after *unstructured.Uns
 		step = &Step{Ref: h.ref, Before: before}
 		r.Steps = append(r.Steps, step)
 	}
-	step.After = after
+	step.After = after.DeepCopy()
 	return step, nil
 }
 
 func (r *Rehearsal) delete(ctx context.Context, h Handle) error {
-	_, err := call(ctx, h, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, h.dynamic.Delete(ctx, h.ref.Name, metav1.DeleteOptions{DryRun: dryRun})
-	})
-	if err != nil {
+	if err := h.delete(ctx, metav1.DeleteOptions{DryRun: dryRun}); err != nil {
 		return err
 	}
 	step, err := r.write(ctx, h, nil)
@@ -113,43 +128,41 @@ func (r *Rehearsal) delete(ctx context.Context, h Handle) error {
 	return err
 }
 
-func (r *Rehearsal) patch(ctx context.Context, h Handle, kind types.PatchType, data []byte, options metav1.PatchOptions) (*metav1.PartialObjectMetadata, error) {
-	var after *unstructured.Unstructured
-	var err error
+func (r *Rehearsal) patch(ctx context.Context, h Handle, kind types.PatchType, data []byte, options metav1.PatchOptions) (after *unstructured.Unstructured, err error) {
+	meant := len(options.DryRun) == 0
 	// The API server knows nothing of the steps before, so what builds on one is worked out here.
-	switch earlier := r.find(h.ref); {
-	case earlier == nil:
+	switch earlier, rehearsed := r.Object(h.ref); {
+	case !rehearsed:
 		options.DryRun = dryRun
-		after, err = call(ctx, h, func(ctx context.Context) (*unstructured.Unstructured, error) {
-			return h.dynamic.Patch(ctx, h.ref.Name, kind, data, options)
-		})
-		if kind == types.ApplyPatchType && r.lacksOnlyAStep(err) {
+		if after, err = h.patch(ctx, kind, data, options); kind == types.ApplyPatchType && r.lacksOnlyAStep(h.ref, err) {
 			after, err = decode(data)
 		}
-	case earlier.After == nil:
+	case earlier == nil:
 		after, err = remade(ctx, h, data)
 	default:
-		after, err = merged(earlier.After, data)
+		after, err = merged(earlier, data)
 	}
-	if err == nil {
+	if err == nil && meant {
 		_, err = r.write(ctx, h, after)
 	}
 	if err != nil {
 		return nil, err
 	}
-	stored := &metav1.PartialObjectMetadata{}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(after.Object, stored); err != nil {
-		return nil, fmt.Errorf("read the dry run's answer: %w", err)
-	}
-	stored.ResourceVersion = "" // so that no mirror takes it in
-	return stored, nil
+	after.SetResourceVersion("") // so that no mirror takes it in
+	return after, nil
 }
 
-// lacksOnlyAStep reports whether a dry run failed for want of something, such as a Role, that the run has made before.
-func (r *Rehearsal) lacksOnlyAStep(err error) bool {
+// lacksOnlyAStep reports whether a dry run failed for want of something, such as a Role or a namespace, that would be made before.
+func (r *Rehearsal) lacksOnlyAStep(ref render.Ref, err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil &&
-		slices.ContainsFunc(r.Steps, func(s *Step) bool { return s.Before == nil && s.Ref.Name == status.ErrStatus.Details.Name })
+		slices.ContainsFunc(slices.Concat(r.refsIn(ref.Namespace), r.refsIn("")), func(other render.Ref) bool {
+			if other.Name != status.ErrStatus.Details.Name {
+				return false
+			}
+			object, _ := r.Object(other)
+			return object != nil
+		})
 }
 
 func decode(data []byte) (*unstructured.Unstructured, error) {
@@ -180,9 +193,7 @@ func remade(ctx context.Context, h Handle, data []byte) (*unstructured.Unstructu
 	object.SetResourceVersion("")
 	standIn := object.DeepCopy()
 	standIn.SetName("nsonboard-plan")
-	defaulted, err := call(ctx, h, func(ctx context.Context) (*unstructured.Unstructured, error) {
-		return h.dynamic.Create(ctx, standIn, metav1.CreateOptions{DryRun: dryRun})
-	})
+	defaulted, err := h.TryCreate(ctx, standIn)
 	if err == nil { // the real name has passed its own dry run, so a refusal costs only the defaults
 		object = defaulted
 		object.SetName(h.ref.Name)

@@ -14,7 +14,7 @@ import (
 func changesOf(rehearsal *kube.Rehearsal, component string) ([]change.Change, error) {
 	var changes []change.Change
 	for _, step := range rehearsal.Steps {
-		c := change.Change{Ref: step.Ref, Action: actionOf(step, component)}
+		c := change.Change{Ref: step.Ref, Action: actionOf(step, component), After: step.After.DeepCopy()}
 		if c.Action != change.Delete {
 			var err error
 			if c.Diff, err = change.Diff(unmarked(step.Before), unmarked(step.After)); err != nil {

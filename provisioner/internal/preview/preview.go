@@ -2,18 +2,19 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -63,25 +64,26 @@ func Plan(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, requ
 		return change.Preview{}, fmt.Errorf("read the records in namespace %s: %w", request.ServerNamespace, err)
 	}
 
-	spec := &request.Component.Spec
-	objects := inventory.New(inventory.Config{
-		Component: request.Component.Name, Client: client.As(request.ServerAccount).As(spec.ServiceAccountRef),
-		PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: noRelist,
-		// A broken watch fails the runs that need it.
-		Alarm: func(string, inventory.Alarm) {}, Health: func(string, error) {},
-	})
-	defer objects.Close()
-	s := newStage(request)
+	s, spec := newStage(request), &request.Component.Spec
 	never := func() error { return errors.New("a plan calls no hook") }
-	s.worker = worker.New(objects, s, store, hooks.NewCaller(store, core.Secrets(request.ServerNamespace), never))
+	workerAs := func(client *kube.Client) *worker.Worker {
+		return worker.New(inventory.New(inventory.Config{
+			Component: request.Component.Name, Client: client, PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: noRelist,
+			// A broken watch fails the runs that need it.
+			Alarm: func(string, inventory.Alarm) {}, Health: func(string, error) {},
+		}), s, store, hooks.NewCaller(store, core.Secrets(request.ServerNamespace), never))
+	}
+	s.asServer, s.asUser = workerAs(client.As(request.ServerAccount).As(spec.ServiceAccountRef)), workerAs(client)
+	defer s.asServer.Inventory.Close()
+	defer s.asUser.Inventory.Close()
 	return s.run(ctx)
 }
 
 // stage stands in for the fleet.
 type stage struct {
 	change.Request
-	worker  *worker.Worker
-	members map[string]*corev1.Namespace
+	asServer, asUser *worker.Worker
+	members          map[string]*corev1.Namespace
 	// losing holds the namespaces whose runs have asked the removal guard.
 	losing sync.Map
 }
@@ -115,7 +117,7 @@ func (s *stage) run(ctx context.Context) (change.Preview, error) {
 	for i, ns := range concerned {
 		runs.Go(func() (err error) {
 			if ctx.Err() == nil {
-				preview.Outcomes[i], err = s.rehearse(ctx, ns)
+				preview.Outcomes[i], err = s.foretell(ctx, ns)
 			}
 			return err
 		})
@@ -131,19 +133,53 @@ func (s *stage) paused(ns *corev1.Namespace) bool {
 	return marks.Lists(ns.Annotations[v1alpha1.AnnotationPaused], s.Component.Name)
 }
 
-func (s *stage) rehearse(ctx context.Context, ns *corev1.Namespace) (change.Outcome, error) {
+// foretell allows for the rights and the kinds that another Component of the plan would bring, of which a dry run knows nothing.
+func (s *stage) foretell(ctx context.Context, ns *corev1.Namespace) (change.Outcome, error) {
+	outcome, err := s.rehearse(ctx, s.asServer, ns)
+	if err != nil || outcome.Err == nil {
+		return outcome, err
+	}
+	switch cause.Reason(outcome.Err) {
+	case cause.MissingRights:
+		if grant := s.planned(rbacv1.GroupName, ns.Name); grant != "" {
+			outcome, err = s.rehearse(ctx, s.asUser, ns)
+			outcome.Undecided = cmp.Or(outcome.Undecided, "It lacks rights today that "+grant+" of this plan may give, so the dry runs had yours")
+		}
+	case cause.UnknownKind:
+		if crd := s.planned("apiextensions.k8s.io", ns.Name); crd != "" {
+			outcome.Err, outcome.Undecided = nil, "It needs a kind that "+crd+" of this plan may bring"
+		}
+	}
+	return outcome, err
+}
+
+// planned names an object of an API group that another Component would write, in the namespace or cluster-wide.
+func (s *stage) planned(group, namespace string) string {
+	var names []string
+	for _, scope := range []string{namespace, ""} {
+		for ref, object := range s.Planned[scope] {
+			if ref.Kind.Group == group && object != nil {
+				names = append(names, ref.Kind.Kind+" "+ref.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return cmp.Or(names...)
+}
+
+func (s *stage) rehearse(ctx context.Context, w *worker.Worker, ns *corev1.Namespace) (change.Outcome, error) {
 	outcome, job, member := change.Outcome{Namespace: ns.Name}, s.job(ns), s.members[ns.Name] != nil
 	outdated := marks.PartOf(ns, s.Component.Name).Hash != job.Revision.Hash(job.Namespace)
 	lacking := slices.IndexFunc(s.Component.Spec.DependsOn, func(name string) bool { return !serves(s.All[name], ns) })
-	ctx, rehearsal := kube.Rehearse(ctx)
-	defer s.worker.Inventory.Forget(ns.Name)
+	ctx, rehearsal := kube.Rehearse(ctx, s.Planned)
+	defer w.Inventory.Forget(ns.Name)
 	switch {
 	case s.paused(ns):
 		if outdated || !member {
 			outcome.Undecided = "Paused by the annotation " + v1alpha1.AnnotationPaused
 		}
 	case !member:
-		if outcome.Err = s.worker.Remove(ctx, job); s.Component.Spec.External && !job.Orphan {
+		if outcome.Err = w.Remove(ctx, job); s.Component.Spec.External && !job.Orphan {
 			outcome.Calls = []string{"the subscriber: remove"}
 		}
 	case outdated && lacking >= 0:
@@ -153,10 +189,11 @@ func (s *stage) rehearse(ctx context.Context, ns *corev1.Namespace) (change.Outc
 			outcome.Calls = []string{"the subscriber: provision"}
 		}
 	default:
-		_, outcome.Err = s.worker.Provision(ctx, job)
+		result, err := w.Provision(ctx, job)
+		outcome.Waits, outcome.Err = result.Waiting != "", err
 	}
 	outcome.Calls = append(outcome.Calls, rehearsal.Calls...)
-	if err := outcome.Err; err != nil && len(rehearsal.Calls) > 0 && cause.Reason(err) == cause.RenderFailed && strings.Contains(err.Error(), "no such key") {
+	if _, missing := errors.AsType[*render.MissingOutputError](outcome.Err); missing && len(rehearsal.Calls) > 0 {
 		outcome.Err, outcome.Undecided = nil, "Its objects depend on what the hooks answer"
 	}
 	_, outcome.Loses = s.losing.Load(ns.Name)
@@ -195,7 +232,7 @@ func (s *stage) waves() ([]int, error) {
 func (s *stage) job(ns *corev1.Namespace) worker.Job {
 	return worker.Job{
 		Namespace: render.NamespaceOf(ns), Revision: s.Component.Revision, Selector: s.Component.Selector,
-		Orphan: s.Component.Spec.RemovalPolicy == v1alpha1.RemovalOrphan,
+		Orphan: s.Component.Spec.RemovalPolicy == v1alpha1.RemovalOrphan, Restoring: ns.Annotations[v1alpha1.AnnotationRestoring] != "",
 	}
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 	"github.com/nsonboard/nsonboard/provisioner/internal/patch"
 )
 
@@ -40,12 +41,16 @@ const (
 type Record struct {
 	queue.Key
 	UID string `json:"uid"`
+	// OnboardingID is the namespace's stamp, which outlasts a restore as the UID does not. An older record may lack it.
+	OnboardingID string `json:"onboardingId,omitempty"`
 	// External means that a subscriber is owed a removal.
 	External bool     `json:"external,omitempty"`
 	Calls    []Call   `json:"calls,omitempty"`
 	Targets  []Target `json:"targets,omitempty"`
 
 	resourceVersion string
+	// restored is set on one that a backup tool has made, until we write it.
+	restored bool
 }
 
 // Call is the latest call to one hook. It holds the hook as it was, which the spec may no longer.
@@ -64,7 +69,7 @@ type Call struct {
 	Outputs   map[string]string `json:"outputs,omitempty"`
 }
 
-// Target is an object that was patched, with the edits to take back.
+// Target is an object that was patched, with the edits to take back. After a restore its UID is not known.
 type Target struct {
 	APIVersion string       `json:"apiVersion"`
 	Kind       string       `json:"kind"`
@@ -138,7 +143,7 @@ func decode(stored metav1.Object) (*Record, error) {
 	if !ok {
 		return nil, fmt.Errorf("it is a %T", stored)
 	}
-	record := &Record{resourceVersion: configMap.ResourceVersion}
+	record := &Record{resourceVersion: configMap.ResourceVersion, restored: !writtenHere(configMap)}
 	if err := kjson.Unmarshal([]byte(configMap.Data[dataKey]), record); err != nil {
 		return nil, fmt.Errorf("%s: %w", dataKey, err)
 	}
@@ -210,9 +215,9 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 	err = s.Write(s.key(record), func() (metav1.Object, error) {
 		stored, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
 			if record.resourceVersion == "" {
-				return s.client.Create(ctx, configMap, metav1.CreateOptions{})
+				return s.client.Create(ctx, configMap, metav1.CreateOptions{FieldManager: ownership.FieldManager})
 			}
-			return s.client.Update(ctx, configMap, metav1.UpdateOptions{})
+			return s.client.Update(ctx, configMap, metav1.UpdateOptions{FieldManager: ownership.FieldManager})
 		})
 		if err == nil {
 			record.resourceVersion = stored.ResourceVersion

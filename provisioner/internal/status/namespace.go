@@ -22,8 +22,8 @@ type Namespace struct {
 	Parts []marks.Part
 	// Stamp holds the annotations that the webhook missed.
 	Stamp map[string]string
-	// Gate is the gate label's value.
-	Gate string
+	// Gate and Restoring are the values of that label and that annotation.
+	Gate, Restoring string
 }
 
 // Marked reports whether a namespace bears anything that offboarding removes.
@@ -49,7 +49,7 @@ func (n Namespace) Phase(stored *corev1.Namespace) v1alpha1.Phase {
 func (n Namespace) Patch(stored *corev1.Namespace, now time.Time) map[string]any {
 	phase := n.Phase(stored)
 	labels := map[string]string{v1alpha1.LabelPhase: string(phase), v1alpha1.LabelGate: n.Gate}
-	annotations := map[string]string{v1alpha1.AnnotationParts: marks.EncodeHashes(n.Parts), v1alpha1.AnnotationRetry: ""}
+	annotations := map[string]string{v1alpha1.AnnotationParts: marks.EncodeHashes(n.Parts), v1alpha1.AnnotationRetry: "", v1alpha1.AnnotationRestoring: n.Restoring}
 	for key, value := range n.Stamp {
 		if stored.Annotations[key] == "" {
 			annotations[key] = value

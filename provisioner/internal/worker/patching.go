@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
@@ -38,7 +38,7 @@ func newPatching(w *Worker, record *records.Record) *patching {
 }
 
 // apply adds one resource's edits to its targets.
-func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, err error) {
+func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
 	targets, err := p.find(ctx, o)
 	if apierrors.IsNotFound(err) && o.Selector == nil {
 		return fmt.Sprintf("Waiting for %s to exist", o.Ref), nil
@@ -61,7 +61,7 @@ func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, 
 			return "", fmt.Errorf("patch %s: %w", ref, err)
 		}
 		if waiting == "" {
-			if waiting, err = readiness(o, ref, result); err != nil {
+			if waiting, err = readiness(job, o, ref, result); err != nil {
 				return "", err
 			}
 		}
@@ -71,12 +71,9 @@ func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, 
 
 func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Unstructured, error) {
 	if err := p.Inventory.FollowTarget(ctx, p.record.Namespace, o.Ref); err != nil {
-		return nil, cause.New(cause.Reason(err), fmt.Errorf("%v", err)) //nolint:errorlint // a 404 here is no missing target
-	}
-	handle, err := p.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.PatchVerbs)
-	if err != nil {
 		return nil, err
 	}
+	handle := p.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.PatchVerbs)
 	if o.Selector != nil {
 		list, err := handle.List(ctx, o.Selector.String())
 		if err != nil {
@@ -109,15 +106,14 @@ func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 }
 
 func (p *patching) undo(ctx context.Context, target records.Target, wanted []patch.Edit) error {
-	handle, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs)
-	var stored *unstructured.Unstructured
-	if err == nil {
-		stored, err = handle.Get(ctx)
+	stored, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs).Get(ctx)
+	if kindGone(err) { // perhaps only the version is
+		stored, err = p.Inventory.Client.Handle(target.Ref(), "", kube.PatchVerbs).Get(ctx)
 	}
 	if err == nil {
 		_, err = p.converge(ctx, target.Ref(), stored, func([]patch.Edit) []patch.Edit { return wanted })
 	}
-	if kindGone(err) {
+	if kindGone(err) || apierrors.IsNotFound(err) {
 		target.Edits = nil
 		return p.note(ctx, target)
 	}
@@ -128,12 +124,9 @@ func (p *patching) undo(ctx context.Context, target records.Target, wanted []pat
 func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstructured.Unstructured,
 	choose func(made []patch.Edit) []patch.Edit,
 ) (*unstructured.Unstructured, error) {
-	handle, err := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
-	if err != nil {
-		return nil, err
-	}
+	handle := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
 	var result *unstructured.Unstructured
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var err error
 		if result != nil {
 			if stored, err = handle.Get(ctx); err != nil {
@@ -163,7 +156,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 // made returns the recorded edits of this very object.
 func (p *patching) made(target records.Target) []patch.Edit {
 	for _, recorded := range p.record.Targets {
-		if recorded.Ref() == target.Ref() && recorded.UID == target.UID {
+		if recorded.Ref() == target.Ref() && cmp.Or(recorded.UID, target.UID) == target.UID {
 			return recorded.Edits
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,7 +20,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
-	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
 
@@ -37,10 +37,14 @@ type Job struct {
 	Orphan   bool
 	// Gone means that the namespace is terminating or deleted, and takes its contents along.
 	Gone bool
+	// Restoring means that the namespace has come from a backup, whose objects may yet follow.
+	Restoring bool
+	// HoldsPods means that pods rely on the part, and GateClosed that they wait for it now.
+	HoldsPods, GateClosed bool
 }
 
 func (j Job) tenant() apply.Tenant {
-	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan}
+	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring}
 }
 
 // Result is how a run that did not fail ended.
@@ -89,10 +93,14 @@ func (w *Worker) key(namespace string) queue.Key {
 func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 	name, spec := job.Namespace.Name, &job.Revision.Spec
 	w.Inventory.Unfollow(name)
-	if err := w.closeRecords(ctx, job, func(r *records.Record) bool { return r.UID != job.Namespace.UID }); err != nil {
+	tenant := records.TenantOf(job.Namespace, job.Restoring)
+	if err := w.closeRecords(ctx, job, func(r *records.Record) bool { return !r.IsOf(tenant) }); err != nil {
 		return Result{}, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
 	}
-	record := w.records.For(w.key(name), job.Namespace.UID)
+	record, err := w.records.Open(ctx, w.key(name), tenant)
+	if err != nil {
+		return Result{}, err
+	}
 	objects, err := w.callAndRender(ctx, job, record)
 	if err != nil {
 		return Result{}, err
@@ -113,6 +121,9 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 	}
 	if err := patches.undoTheRest(ctx, false); err != nil {
 		return Result{}, err
+	}
+	if job.HoldsPods && job.GateClosed && result.Waiting == "" {
+		time.Sleep(admissionLag(objects))
 	}
 	return result, w.hooks.Offboard(ctx, record, spec.Hooks, nil)
 }
@@ -152,7 +163,7 @@ func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object
 		var err error
 		switch {
 		case o.Spec.Mode == v1alpha1.ModePatch:
-			waiting, err = patches.apply(ctx, o)
+			waiting, err = patches.apply(ctx, job, o)
 		case closed[o.Ref.Kind] != nil:
 			err = fmt.Errorf("%s: %w", o.Ref, closed[o.Ref.Kind])
 		default:
@@ -176,18 +187,14 @@ func (w *Worker) ensure(ctx context.Context, job Job, o render.Object) (waiting 
 	if o.Ref.Namespace != name || o.Spec.ReadyWhen != "" {
 		w.Inventory.Follow(name, o.Ref)
 	}
-	if err := w.applier.Ensure(ctx, job.tenant(), o); err != nil || o.Spec.ReadyWhen == "" {
+	switch err := w.applier.Ensure(ctx, job.tenant(), o); {
+	case errors.Is(err, apply.ErrAwaitsRestore):
+		return fmt.Sprintf("Waiting for %s to be restored. To have it made anew, remove the namespace's annotation %s", o.Ref, v1alpha1.AnnotationRestoring), nil
+	case err != nil:
 		return "", err
+	default:
+		return w.await(ctx, job, o)
 	}
-	handle, err := w.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.OwnVerbs)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", o.Ref, err)
-	}
-	stored, err := handle.Get(ctx)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", o.Ref, err)
-	}
-	return readiness(o, o.Ref, stored)
 }
 
 // known returns a namespace's objects of every recorded kind. A watch that is not in sync is an error, never an empty list.
@@ -208,5 +215,26 @@ func (w *Worker) WatchRecorded(ctx context.Context, namespace string) error {
 	return nil
 }
 
-// kindGone reports whether a watch failed because the kind's CRD was deleted, and its objects with it.
-func kindGone(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+// kindGone reports whether a request failed because the kind's CRD was deleted, and its objects with it.
+func kindGone(err error) bool { return meta.IsNoMatchError(err) }
+
+// Missing returns an object that the job's revision gives the namespace and that it lacks, if there is one. It writes nothing.
+func (w *Worker) Missing(ctx context.Context, job Job) (missing *render.Ref, err error) {
+	objects, renderErr := w.renderRecorded(job)
+	if renderErr != nil {
+		return nil, nil //nolint:nilerr // the inputs have changed since, and the part's next run reports it
+	}
+	for _, o := range objects {
+		if o.Spec.Mode == v1alpha1.ModePatch {
+			continue
+		}
+		owned, err := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)
+		if err != nil && !kindGone(err) {
+			return nil, fmt.Errorf("%s: %w", o.Ref, err)
+		}
+		if err != nil || owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name}) == nil {
+			return &o.Ref, nil
+		}
+	}
+	return nil, nil
+}

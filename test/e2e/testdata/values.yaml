@@ -15,7 +15,7 @@ components:
           apiVersion: networking.k8s.io/v1
           kind: NetworkPolicy
           metadata: {name: deny}
-          spec: {podSelector: {}, policyTypes: [Ingress]}
+          spec: {podSelector: {}, policyTypes: [Ingress], ingress: []}
       - manifest:
           apiVersion: v1
           kind: LimitRange

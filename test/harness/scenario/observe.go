@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 	corev1 "k8s.io/api/core/v1"
@@ -110,4 +111,10 @@ func (s *Scenario) WaitEvent(namespace, reason string, texts ...string) (found c
 		return err
 	})
 	return found
+}
+
+// StampsByPolicy reports whether the cluster serves MutatingAdmissionPolicy, so that nsonboard has installed its own.
+func (s *Scenario) StampsByPolicy() bool {
+	s.T.Helper()
+	return strings.Contains(s.Kubectl("api-resources", "-o", "name").Stdout, "mutatingadmissionpolicies")
 }

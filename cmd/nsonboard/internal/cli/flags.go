@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -26,14 +27,14 @@ import (
 const completionTimeout = 5 * time.Second
 
 // connection holds kubectl's flags.
-type connection struct{ kubeconfig, context string }
+type connection struct{ *genericclioptions.ConfigFlags }
 
 func connectionFlags(cmd *cobra.Command) *connection {
-	c := &connection{}
-	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig file (default: KUBECONFIG, then ~/.kube/config)")
-	cmd.Flags().StringVar(&c.context, "context", "", "kubeconfig context")
+	c := &connection{genericclioptions.NewConfigFlags(false)}
+	c.Namespace, c.CacheDir = nil, nil // -n is the server's namespace, and nothing is cached
+	c.AddFlags(cmd.Flags())
 	completeFlag(cmd, "context", completeWith(func(context.Context) ([]string, error) {
-		config, err := cluster.Kubeconfig(c.kubeconfig, "").RawConfig()
+		config, err := c.ToRawKubeConfigLoader().RawConfig()
 		return slices.Sorted(maps.Keys(config.Contexts)), err
 	}))
 	return c
@@ -43,7 +44,7 @@ func (c *connection) connect() (*cluster.Cluster, error) {
 	// What the libraries would log also comes back as an error.
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
-	return cluster.Connect(cluster.Kubeconfig(c.kubeconfig, c.context), "nsonboard-cli/"+currentVersion())
+	return cluster.Connect(c.ToRawKubeConfigLoader(), "nsonboard-cli/"+currentVersion())
 }
 
 func (c *connection) completeNamespaces() cobra.CompletionFunc {
@@ -136,7 +137,7 @@ type selection struct{ labels.Selector }
 
 func selectorFlag(cmd *cobra.Command) *selection {
 	s := &selection{labels.Everything()}
-	cmd.Flags().VarP(s, "selector", "l", "label selector of the namespaces")
+	cmd.Flags().VarP(s, "selector", "l", "label selector of the namespaces; if repeated, all must match")
 	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 	return s
 }
@@ -144,10 +145,8 @@ func selectorFlag(cmd *cobra.Command) *selection {
 func (s *selection) Type() string { return "selector" }
 
 func (s *selection) Set(text string) error {
-	parsed, err := labels.Parse(text)
-	if err == nil {
-		s.Selector = parsed
-	}
+	requirements, err := labels.ParseToRequirements(text)
+	s.Selector = s.Add(requirements...)
 	return err
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // failureGrace lets a passing failure heal, and the namespaces say why a rollout has halted.
 const failureGrace = 2 * time.Second
+
+// serverPatience is how long --wait waits for a sign of the server. It outlasts a change of leader.
+const serverPatience = 20 * time.Second
 
 type statusCommand struct {
 	*cobra.Command
@@ -32,7 +36,7 @@ func newStatusCommand() *cobra.Command {
 With a namespace, show each of its parts, since when, why, and its objects.
 
 Exit codes: 0 shown; 1 with --wait, something has failed, needs attention or is not done,
-or -l matches no namespace that has opted in; 2 error.`,
+the server is down, or -l matches no namespace that has opted in; 2 error.`,
 		Example: `  nsonboard status
   nsonboard status team-a
   nsonboard status -l env=prod -o json
@@ -61,11 +65,17 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		selector = labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: args[0]})
 	}
+	began, liveness := time.Now(), cluster.Alive
+	if s.wait {
+		if liveness, err = c.AwaitServer(cmd.Context(), s.patience()); err != nil {
+			return err
+		}
+	}
 	var fleet *overview.Fleet
 	switch {
-	case s.watch || s.wait:
-		fleet, err = s.follow(c, selector)
-	case len(args) == 0:
+	case (s.watch || s.wait) && liveness != cluster.Down:
+		fleet, err = s.follow(c, selector, began)
+	case len(args) == 0 || s.wait:
 		fleet, err = overview.Read(cmd.Context(), c, selector)
 	default:
 		ctx = cmd.Context()
@@ -81,20 +91,31 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil || !s.wait {
 		return err
 	}
-	// A mistyped selector must not pass for a finished rollout.
-	noMatch := !selector.Empty() && len(fleet.Namespaces) == 0
-	if noMatch {
-		cmd.PrintErrln("There was nothing to wait for: -l matches no namespace that has opted in.")
+	var objection string
+	switch {
+	case liveness == cluster.Down:
+		objection = "The server is down, so this is only what it last wrote. `nsonboard doctor` says more."
+	case !selector.Empty() && len(fleet.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
+		objection = "There was nothing to wait for: -l matches no namespace that has opted in."
+	case !fleet.Settled():
+		objection = "The wait was cut short: work is still under way."
+	case liveness == cluster.Untold:
+		cmd.PrintErrln("Whether the server runs cannot be told from here.")
 	}
-	if !fleet.Settled() {
-		cmd.PrintErrln("The wait was cut short: work is still under way.")
+	if objection != "" {
+		cmd.PrintErrln(objection)
 	}
-	return found(nil, noMatch || !fleet.Settled() || !fleet.Healthy())
+	return found(nil, objection != "" || !fleet.Healthy() || (len(args) > 0 && fleet.Summary.Active == 0))
+}
+
+// patience leaves time for one renewal of the Lease, however short the timeout.
+func (s *statusCommand) patience() time.Duration {
+	return min(max(cmp.Or(s.timeout, serverPatience), 5*time.Second), serverPatience)
 }
 
 // follow draws on standard error, so that standard output holds the result alone.
-func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector) (*overview.Fleet, error) {
-	began, moved := time.Now(), time.Now()
+func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector, began time.Time) (*overview.Fleet, error) {
+	moved, done := time.Now(), 0
 	return overview.Watch(s.Context(), c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Fleet) bool {
 		// Not the context's deadline, which could cut the first read short and leave no status to show.
 		if s.timeout > 0 && time.Since(began) > s.timeout {
@@ -103,6 +124,10 @@ func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector) (*o
 		if !s.wait || !f.Settled() {
 			moved = time.Now()
 			return false
+		}
+		// The last wave of a rollout that is stuck may still be landing, which shows in no other way.
+		if now := f.UpToDate(); now != done {
+			moved, done = time.Now(), now
 		}
 		return f.Healthy() || time.Since(moved) > failureGrace
 	})

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // for kubeconfigs with that auth-provider
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
@@ -25,7 +26,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// requestTimeout bounds a request, since an API server may answer nothing at all. It is above admission's own limit.
+// requestTimeout is the default of --request-timeout, since an API server may answer nothing at all. It is above admission's own limit.
 const requestTimeout = 40 * time.Second
 
 // ErrNoCRD means that nsonboard is not installed.
@@ -59,7 +60,7 @@ func Connect(kubeconfig clientcmd.ClientConfig, userAgent string) (*Cluster, err
 		return nil, fmt.Errorf("register the API types: %w", err)
 	}
 	c, timed := &Cluster{Config: config}, rest.CopyConfig(config)
-	timed.Timeout = requestTimeout
+	timed.Timeout, config.Timeout = cmp.Or(config.Timeout, requestTimeout), 0
 	if c.Client, err = client.New(timed, client.Options{Scheme: scheme}); err == nil {
 		c.Kube, err = kubernetes.NewForConfig(timed)
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/marks"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/webhook"
 )
 
@@ -88,8 +87,7 @@ func (e *exam) checkWebhooks(ctx context.Context) error {
 	if e.hooks.read && (len(e.hooks.clients) == 0 || e.hooks.optIn == nil) {
 		return nil
 	}
-	// It has no resources, which only the webhook refuses. That one fails closed, and so brings the cause to light.
-	err := e.Create(ctx, &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-doctor-"}}, client.DryRunAll)
+	err := e.ProbeWebhook(ctx)
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:

@@ -5,18 +5,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -87,7 +85,7 @@ func (e *exam) checkServer(ctx context.Context) error {
 		e.fail("nothing has taken up the latest spec of Component "+screen.Names(unseen, false), e.seeLogs())
 		return nil
 	}
-	leader, leased, err := e.awaitRenewal(ctx)
+	leader, leased, err := e.AwaitRenewal(ctx, e.server.Namespace, patience)
 	switch e.leads = leader != "" || (!leased && e.answers); {
 	case err != nil:
 		e.leads = false
@@ -104,17 +102,8 @@ func (e *exam) checkServer(ctx context.Context) error {
 	return nil
 }
 
-// await polls until done says so, or patience ends.
-func await(ctx context.Context, done func() (bool, error)) error {
-	deadline := time.Now().Add(patience)
-	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(context.Context) (bool, error) {
-		finished, err := done()
-		return finished || time.Now().After(deadline), err
-	})
-}
-
 func (e *exam) awaitObserved(ctx context.Context) (unseen []string, err error) {
-	err = await(ctx, func() (bool, error) {
+	err = cluster.Await(ctx, patience, func() (bool, error) {
 		components, err := e.Components(ctx)
 		if err != nil {
 			return false, err
@@ -128,25 +117,6 @@ func (e *exam) awaitObserved(ctx context.Context) (unseen []string, err error) {
 		return len(unseen) == 0, nil
 	})
 	return unseen, err
-}
-
-// awaitRenewal sees the Lease change, which unlike its age needs no clock in step with the server's.
-func (e *exam) awaitRenewal(ctx context.Context) (leader string, leased bool, err error) {
-	var first string
-	err = await(ctx, func() (bool, error) {
-		lease := &coordinationv1.Lease{}
-		if err := e.Get(ctx, client.ObjectKey{Namespace: e.server.Namespace, Name: "nsonboard"}, lease); err != nil {
-			return true, client.IgnoreNotFound(err)
-		}
-		if !leased {
-			leased, first = true, lease.ResourceVersion
-		}
-		if lease.ResourceVersion != first {
-			leader, _, _ = strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
-		}
-		return leader != "", nil
-	})
-	return leader, leased, err
 }
 
 // checkQueue takes the leader's word, which looks at each durable every few seconds. NATS itself may be on the pod's loopback.

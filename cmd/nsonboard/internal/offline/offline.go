@@ -126,7 +126,7 @@ func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, e
 		f.add("", ns.Origin.Errorf(parameterField(c, message), "Component %s: %s", c.Name, message))
 		return
 	}
-	if len(c.Spec.Hooks) > 0 && strings.Contains(message, "no such key") {
+	if _, missing := errors.AsType[*render.MissingOutputError](err); missing {
 		message += "; a hook's output is given with --hook-output HOOK.KEY=VALUE"
 	}
 	f.add(ns.Name, c.Origin.Errorf(message, "%s", message))

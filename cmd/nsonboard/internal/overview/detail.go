@@ -14,7 +14,6 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
@@ -74,7 +73,7 @@ func (d *Detail) addNotes() {
 		d.Notes = append(d.Notes, "Pods are held until the parts with holdPods are Active.")
 	}
 	for _, p := range d.Parts {
-		if marks.Lists(d.stored.Annotations[v1alpha1.AnnotationPaused], p.Component) {
+		if p.Paused {
 			d.Notes = append(d.Notes, fmt.Sprintf("Component %s is paused here by the annotation %s.", p.Component, v1alpha1.AnnotationPaused))
 		}
 	}

@@ -47,8 +47,6 @@ type Component struct {
 
 	object   *v1alpha1.Component
 	selector labels.Selector
-	// stalled says that it waits for a dependency which will not come by itself.
-	stalled bool
 }
 
 // Alert is a Component's condition that needs attention.
@@ -86,9 +84,13 @@ type Part struct {
 	Revision  string         `json:"revision,omitempty"`
 	// Outdated means that the Component's latest edit has yet to reach the part.
 	Outdated bool `json:"outdated,omitempty"`
+	// Paused means that the namespace's annotation keeps nsonboard from repairing or updating it.
+	Paused bool `json:"paused,omitempty"`
 	// Objects are listed only for a single namespace.
 	Objects []Object `json:"objects,omitempty"`
 }
+
+const waitingForWave = "Waiting for its wave of the rollout"
 
 var worstFirst = []v1alpha1.Phase{v1alpha1.PhaseFailed, v1alpha1.PhasePending, v1alpha1.PhaseRemoving, v1alpha1.PhaseActive}
 
@@ -112,7 +114,6 @@ func summarize(components []v1alpha1.Component, namespaces []*corev1.Namespace, 
 	slices.SortFunc(f.Namespaces, func(a, b Namespace) int { return cmp.Or(byPhase(a.Phase, b.Phase), cmp.Compare(a.Name, b.Name)) })
 	f.Components = slices.DeleteFunc(f.Components, func(c *Component) bool { return chosen && c.Parts.Total == 0 })
 	f.findCauses()
-	f.findStalled()
 	return f
 }
 
@@ -206,6 +207,9 @@ func (f *Fleet) namespaceOf(stored *corev1.Namespace) Namespace {
 	for _, c := range f.Components {
 		c.count(&ns)
 	}
+	for i, p := range ns.Parts {
+		ns.Parts[i].Paused = marks.Lists(stored.Annotations[v1alpha1.AnnotationPaused], p.Component)
+	}
 	slices.SortFunc(ns.Parts, func(a, b Part) int { return cmp.Compare(a.Component, b.Component) })
 	return ns
 }
@@ -220,7 +224,7 @@ func (c *Component) count(ns *Namespace) {
 	case part == nil:
 		message := "Its work is not done yet"
 		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector) {
-			message = "Waiting for its wave of the rollout"
+			message = waitingForWave
 		}
 		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: marks.ReasonOutstanding, Message: message})
 		part = &ns.Parts[len(ns.Parts)-1]
@@ -246,7 +250,10 @@ func (f *Fleet) findCauses() {
 	known := map[string]*Cause{}
 	for _, ns := range f.Namespaces {
 		for _, p := range ns.Parts {
-			if p.Phase == v1alpha1.PhaseActive || p.Phase == v1alpha1.PhaseRemoving || p.Reason == marks.ReasonOutstanding {
+			switch {
+			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != marks.ReasonPaused:
+				p.Reason, p.Message = marks.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
+			case p.Phase == v1alpha1.PhaseActive || p.Phase == v1alpha1.PhaseRemoving || p.Reason == marks.ReasonOutstanding:
 				continue
 			}
 			generic := screen.Generic(p.Message, ns.Name)

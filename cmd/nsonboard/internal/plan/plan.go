@@ -25,7 +25,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
 // Edit is what would happen to a Component itself.
@@ -66,6 +65,7 @@ type Component struct {
 	Undecided    []*Group `json:"undecided,omitempty"`
 
 	proposed *render.Component
+	preview  change.Preview
 }
 
 // Differs reports whether applying the files would change anything.
@@ -98,15 +98,13 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if request.Namespaces, err = c.Namespaces(ctx, v1alpha1.LabelPhase); err != nil {
 		return nil, err
 	}
+	if err := p.rehearse(ctx, c, request); err != nil {
+		return nil, err
+	}
 	for _, component := range p.Components {
-		if request.Component = component.proposed; component.Refused != "" {
-			continue
+		if component.Refused == "" {
+			component.sumUp(request.Namespaces)
 		}
-		preview, err := controller.Plan(ctx, c.Config, c.RESTMapper(), request)
-		if err != nil {
-			return nil, fmt.Errorf("plan Component %s: %w", component.Name, err)
-		}
-		component.sumUp(preview, request.Namespaces)
 	}
 	return p, nil
 }
@@ -197,7 +195,8 @@ func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace str
 	return err
 }
 
-func (c *Component) sumUp(preview change.Preview, namespaces []*corev1.Namespace) {
+func (c *Component) sumUp(namespaces []*corev1.Namespace) {
+	preview := c.preview
 	today := map[string]marks.Part{}
 	for _, ns := range namespaces {
 		if part := marks.PartOf(ns, c.Name); part.Phase != "" && ns.DeletionTimestamp == nil {

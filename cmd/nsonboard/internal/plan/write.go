@@ -10,7 +10,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/change"
 )
 
-// shownVariants is how many groups of one sort are shown without -o wide, for an edit that differs in every namespace.
+// shownVariants is how many groups that differ only in their values are shown without -o wide, for an edit that differs in every namespace.
 const shownVariants = 5
 
 var tones = map[change.Action]screen.Tone{
@@ -53,9 +53,29 @@ func (c *Component) write(out writer) {
 		kind, name, _ := strings.Cut(g.Object, " ")
 		return out.Paint(tones[g.Action], string(g.Action)) + " " + kind, " " + name
 	})
-	out.groups(c.Calls, func(*Group) (string, string) { return out.Paint(screen.Warning, "call"), "" })
+	writer{out.Screen, true}.groups(c.Calls, func(*Group) (string, string) { return out.Paint(screen.Warning, "call"), "" })
 	out.groups(c.Undecided, func(*Group) (string, string) { return "undecided", "" })
 	out.groups(c.StillFailing, func(g *Group) (string, string) { return "still fail with " + g.Reason, "" })
+}
+
+// likeness is the same for groups of which a few examples tell enough. It is empty for one that must always be shown.
+func (g *Group) likeness(sort string) string {
+	switch g.Action {
+	case "", change.Create:
+		return sort
+	case change.Update, change.Adopt:
+		fields := []string{sort, g.Object}
+		for line := range strings.Lines(g.Diff) {
+			if field, _, isField := strings.Cut(line, ":"); line[0] != ' ' && isField {
+				fields = append(fields, field)
+			} else if line[0] != ' ' {
+				fields = append(fields, line[:1])
+			}
+		}
+		return strings.Join(fields, "\n")
+	default:
+		return ""
+	}
 }
 
 // groups writes each under a heading of its sort and name. A group that half the namespaces share is never left out.
@@ -66,7 +86,8 @@ func (out writer) groups(groups []*Group, heading func(*Group) (sort, name strin
 	}
 	for _, g := range groups {
 		sort, name := heading(g)
-		if shown[sort]++; shown[sort] > shownVariants && !out.wide && (largest == 1 || 2*len(g.Namespaces) < largest) {
+		like := g.likeness(sort)
+		if shown[like]++; like != "" && shown[like] > shownVariants && !out.wide && (largest == 1 || 2*len(g.Namespaces) < largest) {
 			omitted[sort] += len(g.Namespaces)
 			continue
 		}

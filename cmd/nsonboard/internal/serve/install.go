@@ -4,19 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/internal/gate"
 	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/webhook"
 )
 
 const installTimeout = time.Minute
@@ -33,6 +39,23 @@ func InstallCRD(ctx context.Context, c client.Client) error {
 	return await(ctx, "the CRD to be served", func(ctx context.Context) error {
 		return c.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1))
 	})
+}
+
+// installMutatingPolicies does nothing on a cluster that has no MutatingAdmissionPolicy.
+func installMutatingPolicies(ctx context.Context, c client.Client, o webhook.Options) error {
+	mapping, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: admissionregistrationv1.GroupName, Kind: "MutatingAdmissionPolicy"})
+	if meta.IsNoMatchError(err) || (err == nil && !slices.Contains(gate.PolicyVersions, mapping.Resource.Version)) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("look for MutatingAdmissionPolicy: %w", err)
+	}
+	for _, object := range webhook.MutatingPolicies(o, mapping.Resource.Version) {
+		if err := applyObject(ctx, c, object); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func createNamespace(ctx context.Context, c client.Client, name string) error {

@@ -52,8 +52,8 @@ func (o Options) check() error {
 	}
 	n := o.NATS
 	refuse(n.Replicas < 1 || n.Replicas > 5, "--nats-replicas must be from 1 to 5")
-	refuse(n.URL == "" && (n.Replicas > 1 || n.CredsFile+n.NKeyFile+n.TokenFile+n.CAFile+n.CertFile+n.KeyFile != ""),
-		"--nats-replicas and the NATS credentials are for external NATS, so give --nats-url too")
+	refuse(n.URL == "" && (n.Replicas > 1 || n.TLSHandshakeFirst || n.Domain+n.CredsFile+n.NKeyFile+n.TokenFile+n.CAFile+n.CertFile+n.KeyFile != ""),
+		"--nats-replicas, --nats-domain and the NATS credentials and TLS flags are for external NATS, so give --nats-url too")
 	return errors.Join(errs...)
 }
 

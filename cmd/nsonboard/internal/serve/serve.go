@@ -25,6 +25,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/controller"
+	"github.com/nsonboard/nsonboard/webhook"
 )
 
 const shutdownTimeout = 20 * time.Second
@@ -132,6 +133,12 @@ func (p *process) prepareCluster(ctx context.Context) error {
 	if p.Install {
 		if err := InstallCRD(ctx, p.client); err != nil {
 			return err
+		}
+		// Ahead of the provisioner, which tells of them in GateGuaranteed.
+		if p.WebhookURL != "" {
+			if err := installMutatingPolicies(ctx, p.client, webhook.Options{Selector: p.selector}); err != nil {
+				return err
+			}
 		}
 		return createNamespace(ctx, p.client, p.Namespace)
 	}

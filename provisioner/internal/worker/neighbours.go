@@ -2,30 +2,11 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
-
-// readiness says what a stored object still lacks for readyWhen, if anything.
-func readiness(o render.Object, ref render.Ref, stored *unstructured.Unstructured) (waiting string, err error) {
-	switch ready, err := o.Ready(stored); {
-	case err != nil && ref.Kind.String() == "Secret":
-		// CEL's errors may quote the values.
-		return "", cause.New(cause.RenderFailed, fmt.Errorf("%s: readyWhen: %s cannot be evaluated", ref, o.Spec.ReadyWhen))
-	case err != nil:
-		return "", cause.New(cause.RenderFailed, fmt.Errorf("%s: readyWhen: %w", ref, err))
-	case !ready:
-		return fmt.Sprintf("Waiting until %s meets %s", ref, o.Spec.ReadyWhen), nil
-	default:
-		return "", nil
-	}
-}
 
 // neighbours finds who shares an object by rendering them, so that no list of sharers is stored.
 type neighbours struct {

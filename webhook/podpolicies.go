@@ -10,7 +10,31 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-const latePodsName = registrationName + "-late-pods"
+const (
+	earlyPodsPolicyName = registrationName + "-early-pods"
+	latePodsName        = registrationName + "-late-pods"
+)
+
+// earlyPodsPolicy refuses a pod that set out early and that no webhook of ours has sent back,
+// because nsonboard has died, or someone's webhook outlasted the gate's label.
+func earlyPodsPolicy() []client.Object {
+	return []client.Object{
+		&admissionv1.ValidatingAdmissionPolicy{
+			TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: earlyPodsPolicyName},
+			Spec: admissionv1.ValidatingAdmissionPolicySpec{
+				FailurePolicy: new(admissionv1.Fail),
+				MatchConstraints: &admissionv1.MatchResources{
+					ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{labelEarly: "true"}},
+					ResourceRules:  []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule("", "v1", []string{"pods"}, admissionv1.Create)}},
+				},
+				Validations: []admissionv1.Validation{{
+					Expression: "false", Reason: new(metav1.StatusReasonForbidden), Message: "the pod set out before its namespace was ready; create it again",
+				}},
+			},
+		},
+		denying(earlyPodsPolicyName),
+	}
+}
 
 // latePodsPolicy covers for the webhook on a gate that has just opened. That one must fail open, or an outage
 // would keep pods out of an onboarded namespace. The API server then refuses by itself just those pods

@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Await polls until done says so, or patience ends.
+func Await(ctx context.Context, patience time.Duration, done func() (bool, error)) error {
+	deadline := time.Now().Add(patience)
+	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(context.Context) (bool, error) {
+		finished, err := done()
+		return finished || time.Now().After(deadline), err
+	})
+}
+
+// AwaitRenewal sees the Lease change, which unlike its age needs no clock in step with the server's.
+// The leader is empty if it did not, and leased is false if there is none.
+func (c *Cluster) AwaitRenewal(ctx context.Context, namespace string, patience time.Duration) (leader string, leased bool, err error) {
+	var first string
+	err = Await(ctx, patience, func() (bool, error) {
+		lease := &coordinationv1.Lease{}
+		if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "nsonboard"}, lease); err != nil {
+			return true, client.IgnoreNotFound(err)
+		}
+		if !leased {
+			leased, first = true, lease.ResourceVersion
+		}
+		if lease.ResourceVersion != first {
+			leader, _, _ = strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
+		}
+		return leader != "", nil
+	})
+	return leader, leased, err
+}
+
+// ProbeWebhook tries a Component with no resources, which only the webhook refuses. That one fails closed, and so brings an outage to light.
+func (c *Cluster) ProbeWebhook(ctx context.Context) error {
+	return c.Create(ctx, &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-probe-"}}, client.DryRunAll)
+}
+
+// Liveness is what can be told of whether the server runs.
+type Liveness int
+
+// The answers. It cannot be told without the rights, or of a server with neither a Lease nor webhooks.
+const (
+	Untold Liveness = iota
+	Alive
+	Down
+)
+
+// AwaitServer waits for a sign of life: a renewal of the Lease, or else the webhook's answer.
+func (c *Cluster) AwaitServer(ctx context.Context, patience time.Duration) (liveness Liveness, err error) {
+	server, err := c.FindServer(ctx, "")
+	if err != nil {
+		return Untold, err
+	}
+	switch leader, leased, err := c.AwaitRenewal(ctx, server.Namespace, patience); {
+	case leader != "":
+		return Alive, nil
+	case err != nil && !apierrors.IsForbidden(err):
+		return Untold, fmt.Errorf("read the server's Lease: %w", err)
+	case leased:
+		return Down, nil
+	}
+	err = Await(ctx, patience, func() (bool, error) {
+		switch err := c.ProbeWebhook(ctx); {
+		case apierrors.IsInvalid(err):
+			liveness = Alive
+		case apierrors.IsInternalError(err):
+			liveness = Down
+		case err != nil && !apierrors.IsForbidden(err):
+			return false, fmt.Errorf("try the server's webhook: %w", err)
+		}
+		return liveness != Down, nil
+	})
+	return liveness, err
+}

@@ -1,0 +1,86 @@
+package kube
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+)
+
+// discoveryInterval is the least time between two fresh starts of discovery.
+const discoveryInterval = time.Second
+
+// discovery finds where a kind is served. controller-runtime's mapper never forgets a
+// version, and learns of a new one only by name, so it is replaced when it proves wrong.
+type discovery struct {
+	config *rest.Config
+
+	mu       sync.Mutex
+	mapper   meta.RESTMapper
+	replaced time.Time
+}
+
+func (d *discovery) current() meta.RESTMapper {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.mapper
+}
+
+func (d *discovery) restart() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if time.Since(d.replaced) < discoveryInterval {
+		return nil
+	}
+	httpClient, err := rest.HTTPClientFor(d.config)
+	if err != nil {
+		return err
+	}
+	mapper, err := apiutil.NewDynamicRESTMapper(d.config, httpClient)
+	if err == nil {
+		d.mapper, d.replaced = mapper, time.Now()
+	}
+	return err
+}
+
+// served makes a request to where a kind is served now: in its version or, if it has none, in the preferred one.
+func served[T any](c *Client, kind schema.GroupVersionKind, request func(*meta.RESTMapping) (T, error)) (result T, err error) {
+	if c.err != nil {
+		return result, c.err
+	}
+	try := func() (T, error) {
+		mapping, err := c.discovery.current().RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return result, err
+		}
+		return request(mapping)
+	}
+	if result, err = try(); !meta.IsNoMatchError(err) && !unserved(err) {
+		return result, err
+	}
+	if err := c.discovery.restart(); err != nil {
+		return result, fmt.Errorf("discover the API again: %w", err)
+	}
+	if result, err = try(); unserved(err) {
+		// Discovery lags. Were this a 404, it would pass for an object that is gone.
+		err = cause.New(cause.UnknownKind, fmt.Errorf("%s is not served where discovery says: %v", kind.Kind, err)) //nolint:errorlint // as above
+	}
+	return result, err
+}
+
+// unserved tells the 404 of a whole API from that of one object, which names it.
+func unserved(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) {
+		return false
+	}
+	return refusal.ErrStatus.Details == nil || refusal.ErrStatus.Details.Name == "" || apierrors.IsUnexpectedServerError(err)
+}

@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/render"
+)
+
+// Handle is the way to one object. Its errors do not name the object: the caller does.
+type Handle struct {
+	client  *Client
+	ref     render.Ref
+	version string
+	verbs   []string
+}
+
+// Handle returns the way to an object, in a version of its API or, for "", the preferred one.
+func (c *Client) Handle(ref render.Ref, version string, verbs []string) Handle {
+	return Handle{client: c, ref: ref, version: version, verbs: verbs}
+}
+
+// endpoint is where the object's kind is served, for one request.
+type endpoint struct {
+	metadata metadata.ResourceInterface
+	dynamic  dynamic.ResourceInterface
+}
+
+func call[T any](ctx context.Context, h Handle, request func(context.Context, endpoint) (T, error)) (T, error) {
+	result, err := served(h.client, h.ref.Kind.WithVersion(h.version), func(mapping *meta.RESTMapping) (T, error) {
+		at := endpoint{
+			h.client.metadata.Resource(mapping.Resource).Namespace(h.ref.Namespace),
+			h.client.dynamic.Resource(mapping.Resource).Namespace(h.ref.Namespace),
+		}
+		return Timed(ctx, func(ctx context.Context) (T, error) { return request(ctx, at) })
+	})
+	return result, cause.WithRule(withoutObject(err), h.verbs)
+}
+
+// GetMetadata reads the object's metadata.
+func (h Handle) GetMetadata(ctx context.Context) (metav1.Object, error) {
+	if _, rehearsed := RehearsalOf(ctx).Object(h.ref); rehearsed {
+		return h.Get(ctx)
+	}
+	return call(ctx, h, func(ctx context.Context, at endpoint) (metav1.Object, error) {
+		return at.metadata.Get(ctx, h.ref.Name, metav1.GetOptions{})
+	})
+}
+
+// Get reads the whole object.
+func (h Handle) Get(ctx context.Context) (*unstructured.Unstructured, error) {
+	switch object, rehearsed := RehearsalOf(ctx).Object(h.ref); {
+	case object != nil:
+		return object, nil
+	case rehearsed:
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: h.ref.Kind.Kind}, h.ref.Name)
+	}
+	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
+		return at.dynamic.Get(ctx, h.ref.Name, metav1.GetOptions{})
+	})
+}
+
+// List reads the objects that match a label selector, in the Handle's namespace.
+func (h Handle) List(ctx context.Context, selector string) (*unstructured.UnstructuredList, error) {
+	list, err := call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.UnstructuredList, error) {
+		return at.dynamic.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	})
+	if r := RehearsalOf(ctx); r != nil && err == nil {
+		err = r.amend(list, h.ref, selector)
+	}
+	return list, err
+}
+
+// Patch sends a patch, and returns the object as stored.
+func (h Handle) Patch(ctx context.Context, kind types.PatchType, patch map[string]any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return nil, fmt.Errorf("encode the patch: %w", err)
+	}
+	if r := RehearsalOf(ctx); r != nil {
+		return r.patch(ctx, h, kind, data, options)
+	}
+	return h.patch(ctx, kind, data, options)
+}
+
+func (h Handle) patch(ctx context.Context, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
+	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
+		return at.dynamic.Patch(ctx, h.ref.Name, kind, data, options)
+	})
+}
+
+// TryCreate runs a create as a dry run.
+func (h Handle) TryCreate(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
+		return at.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun})
+	})
+}
+
+// Delete deletes the object if it is still the one that was seen, unchanged.
+func (h Handle) Delete(ctx context.Context, uid types.UID, resourceVersion string) error {
+	if r := RehearsalOf(ctx); r != nil {
+		return r.delete(ctx, h)
+	}
+	return h.delete(ctx, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &uid, ResourceVersion: &resourceVersion},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+}
+
+func (h Handle) delete(ctx context.Context, options metav1.DeleteOptions) error {
+	_, err := call(ctx, h, func(ctx context.Context, at endpoint) (struct{}, error) {
+		return struct{}{}, at.dynamic.Delete(ctx, h.ref.Name, options)
+	})
+	return err
+}

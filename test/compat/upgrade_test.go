@@ -1,0 +1,122 @@
+//go:build compat
+
+package compat
+
+import (
+	"encoding/pem"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+var release = flag.String("release", "", "the release's binary")
+
+func TestMain(m *testing.M) { scenario.Main(m) }
+
+// hook counts the calls that it gets, and returns its entry for spec.hooks.
+func hook(s *scenario.Scenario, calls *atomic.Int32) string {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		fmt.Fprint(w, `{"outputs": {"role": "reader"}}`)
+	}))
+	s.T.Cleanup(server.Close)
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: hook, namespace: nsonboard}, stringData: {key: whsec_a2V5}}")
+	return fmt.Sprintf("{name: vault, url: %q, secretRef: {name: hook}, caBundle: %q}",
+		server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+}
+
+func onRelease(t *testing.T) *scenario.Scenario {
+	return scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, Server: harness.ServerOptions{Binary: *release}})
+}
+
+// upgrade starts this build on the data of the release, which has stopped.
+func upgrade(s *scenario.Scenario) {
+	var err error
+	s.Server.Command.Path, err = harness.Binary()
+	s.Must(err)
+	s.Must(s.Server.Start(s.Context()))
+}
+
+// everything lists the objects that nsonboard has made or marked.
+func everything(s *scenario.Scenario) (refs []scenario.Ref) {
+	const kinds = "namespaces,configmaps,secrets,serviceaccounts,resourcequotas,networkpolicies,deployments,persistentvolumes,persistentvolumeclaims,rolebindings,controllerrevisions"
+	var list unstructured.UnstructuredList
+	s.Must(list.UnmarshalJSON([]byte(s.Kubectl("get", kinds, "--all-namespaces", "-o", "json").Stdout)))
+	for _, item := range list.Items {
+		if !strings.HasPrefix(item.GetNamespace(), "kube-") {
+			refs = append(refs, scenario.Ref{APIVersion: item.GetAPIVersion(), Kind: item.GetKind(), Namespace: item.GetNamespace(), Name: item.GetName()})
+		}
+	}
+	return refs
+}
+
+func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
+	s := onRelease(t)
+	var calls atomic.Int32
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: default}, stringData: {a: b}}")
+	resources, err := os.ReadFile("testdata/resources.yaml")
+	s.Must(err)
+	all := s.Component("all", "hooks: ["+hook(s, &calls)+"]\n"+string(resources))
+	adopted := s.PlainNamespace("adopted")
+	s.Kubectl("-n", adopted, "create", "configmap", "settings", "--from-literal=role=reader", "--from-literal=theirs=kept")
+	s.Kubectl("label", "namespace", adopted, harness.EnabledLabel+"=true")
+	fresh, paused := s.Namespace("fresh"), s.Namespace("paused")
+	for _, name := range []string{adopted, fresh, paused} {
+		s.WaitPhase(name, harness.Active)
+	}
+	s.SetAnnotation(scenario.Namespace(paused), harness.PausedAnnotation, "*")
+	s.WaitPhase(s.Namespace("failing", labels.Set{"size": "huge"}), harness.Failed)
+	s.WaitField(scenario.Component(all), ".status.namespaces", `{"active":3,"failed":1,"pending":0,"removing":0,"total":4}`)
+	s.Must(s.Server.Stop())
+	refs, callsBefore := everything(s), calls.Load()
+	if !s.StampsByPolicy() { // with it, GateGuaranteed rightly turns True
+		refs = append(refs, scenario.Component(all))
+	}
+	unchanged := s.Unchanged(refs...)
+
+	upgrade(s)
+
+	s.WaitMetric("nsonboard_redeliveries_total", nil, 2, 1000) // the failing part's, so the others have had their check
+	s.Consistently("no change", unchanged)
+	if calls.Load() != callsBefore {
+		t.Errorf("the hook got %d calls", calls.Load()-callsBefore)
+	}
+	s.SetLabel(scenario.Namespace(fresh), harness.EnabledLabel, "")
+	s.WaitPhase(fresh, "")
+	s.Must(s.Absent(scenario.ConfigMap(fresh, "settings"), scenario.Secret(fresh, "registry")))
+	s.Must(s.HasField(scenario.ServiceAccount(fresh, "default"), ".imagePullSecrets", ""))
+	if calls.Load() != callsBefore+1 {
+		t.Errorf("offboarding made %d calls, want 1", calls.Load()-callsBefore)
+	}
+}
+
+func TestTheReleasesRecordKnowsARestoredNamespace(t *testing.T) {
+	s := onRelease(t)
+	var calls atomic.Int32
+	s.Component("outside", "hooks: ["+hook(s, &calls)+"]")
+	backup := s.WaitPhase(s.Namespace("team"), harness.Active)
+	s.Must(s.Server.Stop())
+	s.Delete(scenario.Namespace(backup.Name))
+	s.WaitGone(scenario.Namespace(backup.Name))
+	restored := s.NewNamespace("team")
+	restored.Annotations = backup.Annotations
+	s.Create(restored)
+
+	upgrade(s)
+
+	s.WaitPhase(backup.Name, harness.Active)
+	if calls.Load() != 2 {
+		t.Errorf("the hook got %d calls, want the onboarding and an update", calls.Load())
+	}
+}

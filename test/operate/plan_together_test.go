@@ -1,0 +1,86 @@
+package operate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/yaml"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+// planAll plans several Components, given as base and spec in turn.
+func planAll(s *scenario.Scenario, basesAndSpecs []string, args ...string) harness.Result {
+	s.T.Helper()
+	var manifests []string
+	for pair := range slices.Chunk(basesAndSpecs, 2) {
+		manifests = append(manifests, string(must(yaml.Marshal(s.NewComponent(pair[0], pair[1]).Object))))
+	}
+	return run(s.T, harness.Command{Args: append([]string{"plan", "-f", "-"}, args...), Env: s.Admin.Env(), Stdin: strings.Join(manifests, "---\n")})
+}
+
+func TestComponentsOfOnePlanSeeEachOther(t *testing.T) {
+	s := scenario.Shared(t)
+	config, _ := fleet(s, 1)
+	platform := s.PlainNamespace("platform")
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: %s}, stringData: {a: b}}", platform)
+	s.Grant("system:serviceaccount:"+platform+":copier", `[{apiGroups: [""], resources: [secrets], resourceNames: [registry], verbs: [get, list, watch]}]`)
+	const account = "\nresources: [manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}]"
+
+	s.Run("rights", func(s *scenario.Scenario) {
+		exits(s.T, planAll(s, []string{
+			"pull-secret", lines("dependsOn: ["+s.Name("access")+"]", "watchScope: Namespace", "serviceAccountRef: {namespace: "+platform+", name: copier}",
+				"resources: [copy: {kind: Secret, namespace: "+platform+", name: registry}]"),
+			"access", `resources: [manifest: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: copier},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: copier, namespace: ` + platform + `}]}]`,
+		}), 1, "create Secret registry", "create RoleBinding copier", "RoleBinding copier of this plan may give")
+	})
+	s.Run("a patch's target and a copy's source", func(s *scenario.Scenario) {
+		exits(s.T, planAll(s, []string{
+			"user", lines("resources:", "- {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: app}, imagePullSecrets: [{name: pull}]}}",
+				"- copy: {kind: ConfigMap, namespace: "+platform+", name: ca}"),
+			"maker", lines("resources:", "- manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: app}}",
+				"- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: ca, namespace: "+platform+"}, data: {from: maker}}"),
+		}), 1, "change ServiceAccount app", "create ConfigMap ca in", "Plan: 3 to create, 1 to change")
+	})
+	s.Run("a label", func(s *scenario.Scenario) {
+		exits(s.T, planAll(s, []string{
+			"meshed", "namespaceSelector: {matchLabels: {mesh: 'yes'}}" + account,
+			"labeller", "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {mesh: 'yes'}}}}]",
+		}), 1, "create ServiceAccount app")
+	})
+	s.Run("one object twice", func(s *scenario.Scenario) {
+		exits(s.T, planAll(s, []string{"one", account, "two", account}), 2, "Conflict", "belongs to Component "+s.Name("one"))
+	})
+	s.Run("a successor", func(s *scenario.Scenario) {
+		exits(s.T, planAll(s, []string{"next", settings("v1")}, "--delete", config), 1, "Plan: 1 to create, 1 to delete")
+		exits(s.T, planAll(s, []string{"next", settings("v1") + "  adopt: true"}, "--delete", config), 1, "Plan: 1 to adopt, in")
+	})
+}
+
+func TestAPlanFoldsOnlyWhatIsAlike(t *testing.T) {
+	s := scenario.Shared(t)
+	const object = "- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: "
+	config := s.Component("config", lines("resources:", object+"{value: old, precious: data}}", `- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: 'of-${ns.labels.n}'}}`))
+	for i := range 8 {
+		s.WaitPart(s.Namespace(fmt.Sprint("team-", i), labels.Set{"n": fmt.Sprint("n", i)}), config, harness.Active)
+	}
+
+	result := plan(s, "config", lines("resources:", object+`{value: '${ns.labels.n}', precious: "${ns.labels.n == 'n7' ? dyn(null) : 'data'}"}}`))
+
+	exits(t, result, 1, "change ConfigMap: 2 more", "-   precious: data", "delete ConfigMap of-n5", "delete ConfigMap of-n6", "delete ConfigMap of-n7")
+}
+
+func TestAPlanTellsAMissingLabelFromAHooksOutput(t *testing.T) {
+	s := scenario.Shared(t)
+	fleet(s, 1)
+	const hook = "hooks: [{name: vault, url: 'https://vault.invalid', secretRef: {name: key}}]"
+
+	exits(t, plan(s, "config", hook+settings("${hooks.vault.role}")), 1, "undecided", "what the hooks answer")
+	exits(t, plan(s, "config", hook+settings("${ns.labels.owner}")), 2, "fail with RenderFailed", "no such key: owner")
+	exits(t, plan(s, "config", hook+settings("${ns.labels.owner + hooks.vault.role}")), 2, "fail with RenderFailed", "no such key: owner")
+}

@@ -75,6 +75,9 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 	}
 
 	var warnings []string
+	for _, warning := range checked.Revision.Warnings() {
+		warnings = append(warnings, warning.String())
+	}
 	if asked.Spec.HoldPods && !v.FailClosed {
 		installed, err := gate.PolicyInstalled(ctx, v.kube.Discovery().RESTClient())
 		if err != nil {

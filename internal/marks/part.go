@@ -34,6 +34,9 @@ const (
 	ReasonEmbeddedNATS     = "EmbeddedNATS"
 )
 
+// AlteredLead is in the message of an Active part whose objects are not quite as the manifests say.
+const AlteredLead = ", but admission changes or drops "
+
 // Hash identifies what a part's work was done for.
 type Hash struct {
 	Revision string

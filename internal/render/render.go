@@ -52,19 +52,22 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 	return part.objects, nil
 }
 
-// Spares reports whether a resource with prune: false names the object, whatever its when says.
+// Prune returns the prune setting of a resource that names the object, whatever its when says. Of several, false wins.
 // It calls rendered only for a name with an expression, which names nothing if that fails.
-func (r *Revision) Spares(ref Ref, rendered func() ([]Object, error)) bool {
-	return slices.ContainsFunc(r.resources, func(res *resource) bool {
-		if res.kind.GroupKind() != ref.Kind || res.spec.Prune == nil || *res.spec.Prune {
-			return false
-		}
+func (r *Revision) Prune(ref Ref, rendered func() ([]Object, error)) (prune *bool) {
+	names := func(res *resource) bool {
 		if !strings.Contains(res.name, "${") {
 			return res.name == ref.Name
 		}
 		objects, err := rendered()
 		return err == nil && slices.ContainsFunc(objects, func(o Object) bool { return o.Ref == ref && o.Spec == res.spec })
-	})
+	}
+	for _, res := range r.resources {
+		if res.kind.GroupKind() == ref.Kind && res.spec.Prune != nil && (prune == nil || *prune) && names(res) {
+			prune = res.spec.Prune
+		}
+	}
+	return prune
 }
 
 // RendersNothing reports whether when and forEach leave a namespace no object. It is

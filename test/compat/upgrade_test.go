@@ -4,6 +4,7 @@ package compat
 
 import (
 	"encoding/pem"
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
@@ -119,4 +120,33 @@ func TestTheReleasesRecordKnowsARestoredNamespace(t *testing.T) {
 	if calls.Load() != 2 {
 		t.Errorf("the hook got %d calls, want the onboarding and an update", calls.Load())
 	}
+}
+
+func TestWhatTheReleaseMadeOrAdoptedFollowsTodaysRules(t *testing.T) {
+	s := onRelease(t)
+	spec := func(ingress string) string {
+		return `resources:
+- {adopt: true, manifest: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}` + ingress + `}}}`
+	}
+	s.Component("policy", spec(", ingress: [{}]"))
+	s.Component("extra", "resources: [manifest: {apiVersion: v1, kind: Namespace, metadata: {name: '${ns.name}-extra'}}]")
+	adopted, leaves, deleted := s.PlainNamespace("adopted"), s.Namespace("leaves"), s.Namespace("deleted")
+	s.Apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: %s}, spec: {podSelector: {}, ingress: [{}]}}", adopted)
+	s.SetLabel(scenario.Namespace(adopted), harness.EnabledLabel, "true")
+	for _, name := range []string{adopted, leaves, deleted} {
+		s.WaitPhase(name, harness.Active)
+	}
+	s.Must(s.Server.Stop())
+	upgrade(s)
+
+	s.Component("policy", spec(""))
+	s.SetLabel(scenario.Namespace(leaves), harness.EnabledLabel, "")
+	s.Delete(scenario.Namespace(deleted))
+
+	s.WaitField(scenario.Ref{APIVersion: "networking.k8s.io/v1", Kind: "NetworkPolicy", Namespace: adopted, Name: "deny"}, ".spec.ingress", "")
+	s.WaitPhase(leaves, "")
+	s.WaitGone(scenario.Namespace(deleted))
+	s.Consistently("the other namespaces to stay", func() error {
+		return errors.Join(s.HasField(scenario.Namespace(leaves+"-extra"), ".status.phase", "Active"), s.HasField(scenario.Namespace(deleted+"-extra"), ".status.phase", "Active"))
+	})
 }

@@ -176,11 +176,12 @@ type Resource struct {
 	Adopt bool `json:"adopt,omitempty"`
 
 	// Recreate deletes and creates the object when an immutable field changes.
-	// RoleBindings and ClusterRoleBindings are always recreated.
+	// RoleBindings and ClusterRoleBindings are always recreated. A kind that holds data also takes prune: true.
 	Recreate bool `json:"recreate,omitempty"`
 
 	// Prune set to false means nsonboard never deletes the object. That is the
-	// default for PersistentVolumeClaims, CreateOnce and adopted objects.
+	// default for CreateOnce and adopted objects, and for the kinds that hold
+	// data: Namespaces, CRDs, and volumes with their claims and snapshots.
 	Prune *bool `json:"prune,omitempty"`
 }
 

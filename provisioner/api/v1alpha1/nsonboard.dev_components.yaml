@@ -284,7 +284,8 @@ spec:
                     prune:
                       description: |-
                         Prune set to false means nsonboard never deletes the object. That is the
-                        default for PersistentVolumeClaims, CreateOnce and adopted objects.
+                        default for CreateOnce and adopted objects, and for the kinds that hold
+                        data: Namespaces, CRDs, and volumes with their claims and snapshots.
                       type: boolean
                     readyWhen:
                       description: ReadyWhen is a CEL condition over self, the object
@@ -293,7 +294,7 @@ spec:
                     recreate:
                       description: |-
                         Recreate deletes and creates the object when an immutable field changes.
-                        RoleBindings and ClusterRoleBindings are always recreated.
+                        RoleBindings and ClusterRoleBindings are always recreated. A kind that holds data also takes prune: true.
                       type: boolean
                     selector:
                       description: |-

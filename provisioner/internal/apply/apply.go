@@ -13,12 +13,14 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
@@ -41,6 +43,8 @@ type Tenant struct {
 	Orphan bool
 	// Restoring says that a backup may yet bring the namespace's objects.
 	Restoring bool
+	// Settled says that the part has had this revision and these inputs before.
+	Settled bool
 }
 
 // ErrAwaitsRestore is for an object that is not made, since a backup tool would then skip the one with the data.
@@ -62,12 +66,14 @@ type Applier struct {
 	inventory  *inventory.Inventory
 	neighbours Neighbours
 	// fields holds, by shape, how many fields an intact object has under our management.
-	fields *lru.Cache
+	fieldCounts *lru.Cache
+	// fights holds a fight for each object that was lately repaired.
+	fights *lru.Cache
 }
 
 // New returns an Applier.
 func New(objects *inventory.Inventory, neighbours Neighbours) *Applier {
-	return &Applier{inventory: objects, neighbours: neighbours, fields: lru.New(4096)}
+	return &Applier{inventory: objects, neighbours: neighbours, fieldCounts: lru.New(4096), fights: lru.New(16384)}
 }
 
 // target is one object that is being worked on.
@@ -80,6 +86,8 @@ type target struct {
 	mirror *mirror.Mirror[ownership.Object]
 	// stored is nil while the object is taken to be absent.
 	stored *ownership.Object
+	// applied is the API server's answer to our apply, if there was one.
+	applied *unstructured.Unstructured
 }
 
 func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, version string) (*target, error) {
@@ -121,16 +129,16 @@ func (t *target) read(ctx context.Context) error {
 	return nil
 }
 
-// Ensure makes the object be as rendered. For one that is, it makes no request.
-func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) error {
+// Ensure makes the object be as rendered, and returns it as stored if it has applied it. For one that is as rendered, it makes no request.
+func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) (applied *unstructured.Unstructured, err error) {
 	t, err := a.target(ctx, tenant, o.Ref, o.Content.GroupVersionKind().Version)
 	if err == nil {
 		err = t.retrying(ctx, func() error { return t.converge(ctx, o) })
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", o.Ref, explain(err, o))
+		return nil, fmt.Errorf("%s: %w", o.Ref, explain(err, o))
 	}
-	return nil
+	return t.applied, nil
 }
 
 func (t *target) converge(ctx context.Context, o render.Object) error {
@@ -143,34 +151,25 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 	if err != nil {
 		return err
 	}
-	marked := t.stored != nil && t.stored.Labelled && t.stored.Marks == want
-	if t.stored != nil && o.Spec.Mode == v1alpha1.ModeCreateOnce {
-		if marked {
-			return nil
-		}
-		return t.remark(ctx, want, true)
-	}
-
 	desired := o.Content.DeepCopy()
 	want.Put(o.Ref, desired)
-	desired.SetResourceVersion(absentVersion)
-	if t.stored != nil {
-		desired.SetResourceVersion(t.stored.ResourceVersion)
+	if t.stored == nil {
+		return t.create(ctx, desired)
 	}
-	if marked {
-		if intact, err := t.intact(ctx, desired); intact || err != nil {
-			return err
-		}
-	}
-	err = t.apply(ctx, desired)
-	switch {
-	case t.stored != nil && onlyImmutableFields(err) && recreates(o):
-		return t.recreate(ctx, desired)
-	case marked && len(clashesOf(err)) > 0:
-		return t.undoClash(ctx, desired, want, err)
+	desired.SetResourceVersion(t.stored.ResourceVersion)
+	switch marked, once := t.stored.Labelled && t.stored.Marks == want, o.Spec.Mode == v1alpha1.ModeCreateOnce; {
+	case once && marked:
+	case once:
+		err = t.remark(ctx, want, true)
+	case marked:
+		err = t.repair(ctx, desired)
 	default:
-		return err
+		err = t.update(ctx, desired, want.Adopted)
 	}
+	if fields.OnlyImmutable(err) && recreates(o) {
+		return t.recreate(ctx, desired)
+	}
+	return err
 }
 
 func comesFromBackup(o render.Object) bool {
@@ -195,7 +194,7 @@ func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Ma
 				return want, err
 			}
 		}
-	case stored.Component == "" && t.inventory.Strayed(t.tenant.Name, t.ref, stored.UID):
+	case stored.Tampered, stored.Component == "" && t.inventory.Strayed(t.tenant.Name, t.ref, stored.UID):
 		want.Adopted = o.Spec.Adopt // we no longer know, so err towards keeping it
 	case stored.Component != "" && (!o.Spec.Adopt || t.neighbours.Newer(stored.Component)):
 		return want, cause.New(cause.Conflict, fmt.Errorf("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component))
@@ -206,6 +205,13 @@ func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Ma
 	}
 
 	want.Keep = ownership.Keeps(o, want.Adopted)
+	if stored := t.stored; ownership.NeedsPruneMark(t.ref.Kind) {
+		want.Prune = !want.Keep
+		// An upgrade changes no object, so one that the first release made gets its mark with the next edit.
+		if stored != nil && t.tenant.Settled && stored.Labelled && !stored.Keep && !stored.Prune {
+			want.Keep, want.Prune = false, false
+		}
+	}
 	mustOutlive := t.ref.Namespace != t.tenant.Name && (want.Keep || t.tenant.Orphan)
 	if !want.Shared && !mustOutlive {
 		want.Owner = t.tenant.UID

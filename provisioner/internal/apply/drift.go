@@ -4,14 +4,48 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
+
+// repair puts back what someone has changed, unless that is a fight.
+func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured) error {
+	intact, err := t.intact(ctx, desired)
+	if err != nil {
+		return err
+	}
+	cached, _ := t.fights.Get(t.ref)
+	f, _ := cached.(fight)
+	if f.hash != t.stored.Hash {
+		f = fight{hash: t.stored.Hash}
+	}
+	if now := time.Now(); intact {
+		return f.held(now)
+	} else if err := f.undone(now); err != nil {
+		t.fights.Add(t.ref, f)
+		return err
+	}
+	managed, err := t.managed(ctx, desired)
+	if err != nil {
+		return err
+	}
+	err = t.overwrite(ctx, managed, desired, managed.Dropped(t.stored.Adopted))
+	// An edit can leave fields that are invalid beside ours. Those of the last editor go.
+	if clashing := managed.Clashing(err); !clashing.Empty() {
+		err = t.overwrite(ctx, managed, desired, clashing)
+	}
+	if err != nil {
+		return err
+	}
+	f.repaired(managed.Rival(), time.Now())
+	t.fights.Add(t.ref, f)
+	return f.held(time.Now())
+}
 
 // intact reports whether we still manage every field that we applied. That
 // is blind to defaults and to how the server spells a value, and needs only
@@ -19,33 +53,16 @@ import (
 // of each shape learns it from a dry run.
 func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured) (bool, error) {
 	shape := shapeOf(desired)
-	if _, known := t.fields.Get(shape); !known {
-		if _, err := t.send(ctx, desired, metav1.DryRunAll); onlyImmutableFields(err) || len(clashesOf(err)) > 0 {
-			return false, nil
+	if _, known := t.fieldCounts.Get(shape); !known {
+		if _, err := t.send(ctx, desired, metav1.DryRunAll); apierrors.IsInvalid(err) {
+			return false, nil // it was valid when we applied it
 		} else if err != nil {
 			return false, err
 		}
 	}
-	cached, _ := t.fields.Get(shape)
+	cached, _ := t.fieldCounts.Get(shape)
 	full, known := cached.(int32)
 	return known && t.stored.Fields >= full, nil
-}
-
-func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) error {
-	return t.mirror.Write(t.key, func() (metav1.Object, error) { return t.send(ctx, desired) })
-}
-
-func (t *target) send(ctx context.Context, desired *unstructured.Unstructured, dryRun ...string) (metav1.Object, error) {
-	stored, err := t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
-		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
-		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
-		FieldValidation: metav1.FieldValidationIgnore,
-	})
-	if err != nil {
-		return nil, err
-	}
-	t.fields.Add(shapeOf(desired), ownership.Read(t.ref.Kind, stored).Fields)
-	return stored, nil
 }
 
 // shapeOf hashes an object's kind and structure, without its values.

@@ -4,6 +4,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -13,6 +16,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 )
 
 // shortestSecret is the length from which a Secret's value is cut out of an error. Shorter ones match by chance.
@@ -21,13 +25,56 @@ const shortestSecret = 4
 // explain rewords the API server's errors that mislead, lack the remedy, or say too much.
 func explain(err error, o render.Object) error {
 	err = Redact(err, o.Content)
-	if isBinding(o) {
+	switch {
+	case isBinding(o):
 		err = explainBinding(err, o.Content)
+	case o.Ref.Kind.Group == rbacv1.GroupName && apierrors.IsForbidden(err):
+		err = explainRole(err, o.Ref)
 	}
-	if onlyImmutableFields(err) && !recreates(o) {
+	switch {
+	case !fields.OnlyImmutable(err) || recreates(o):
+		return err
+	case render.HoldsData(o.Ref.Kind):
+		return fmt.Errorf("%w (it holds data, so it is not made again: revert the field, or give the new object another name)", err)
+	default:
 		return fmt.Errorf("%w (with recreate: true, and without prune: false, it would be deleted and made again)", err)
 	}
-	return err
+}
+
+var (
+	// RBAC lists the rights that a role would give and its writer lacks, only in words.
+	notHeld = regexp.MustCompile(`\{APIGroups:\[(.*?)], Resources:\[(.*?)], (?:ResourceNames:\[(.*?)], )?Verbs:\[(.*?)]}`)
+	quoted  = regexp.MustCompile(`"([^"]*)"`)
+)
+
+// explainRole asks for the very rights that the role gives. Escalate would do too, but it lets a role give anything.
+func explainRole(err error, ref render.Ref) error {
+	list := func(text string) (items []string) {
+		for _, found := range quoted.FindAllStringSubmatch(text, -1) {
+			items = append(items, found[1])
+		}
+		return items
+	}
+	resources := map[[3]string][]string{} // by group, names and verbs
+	for _, found := range notHeld.FindAllStringSubmatch(err.Error(), -1) {
+		key := [3]string{found[1], found[3], found[4]}
+		resources[key] = append(resources[key], list(found[2])...)
+	}
+	explained := errors.New("forbidden to grant more than the account holds")
+	for _, key := range slices.SortedFunc(maps.Keys(resources), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+		slices.Sort(resources[key])
+		explained = cause.Needs(explained, rbacv1.PolicyRule{APIGroups: list(key[0]), Resources: resources[key], ResourceNames: list(key[1]), Verbs: list(key[2])})
+	}
+	switch text := err.Error(); {
+	case len(resources) > 0:
+		return explained
+	case strings.Contains(text, "not currently held"), strings.Contains(text, "to use the aggregationRule"): // it gives URLs, or whatever others label
+		return cause.Needs(explained, rbacv1.PolicyRule{
+			APIGroups: []string{rbacv1.GroupName}, Resources: []string{"clusterroles"}, ResourceNames: []string{ref.Name}, Verbs: []string{"escalate"},
+		})
+	default:
+		return err
+	}
 }
 
 func explainBinding(err error, binding *unstructured.Unstructured) error {

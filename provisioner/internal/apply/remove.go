@@ -5,16 +5,19 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
 // Remove lets go of an object that the tenant no longer renders. It hands a
 // shared one to a namespace that still does, releases one that must stay, and deletes any other.
-func (a *Applier) Remove(ctx context.Context, tenant Tenant, ref render.Ref, release bool) error {
+// Prune is what the latest spec says of it, if anything.
+func (a *Applier) Remove(ctx context.Context, tenant Tenant, ref render.Ref, prune *bool) error {
 	t, err := a.target(ctx, tenant, ref, "")
 	if err == nil {
-		err = t.retrying(ctx, func() error { return t.letGo(ctx, release) })
+		err = t.retrying(ctx, func() error { return t.letGo(ctx, prune) })
 	}
 	if err != nil {
 		return fmt.Errorf("remove %s: %w", ref, err)
@@ -22,7 +25,7 @@ func (a *Applier) Remove(ctx context.Context, tenant Tenant, ref render.Ref, rel
 	return nil
 }
 
-func (t *target) letGo(ctx context.Context, release bool) error {
+func (t *target) letGo(ctx context.Context, prune *bool) error {
 	stored := t.stored
 	if stored == nil || stored.Component != t.inventory.Component || stored.For != t.tenant.Name || stored.Terminating {
 		return nil
@@ -33,7 +36,7 @@ func (t *target) letGo(ctx context.Context, release bool) error {
 	case heir != "":
 		marks.For, marks.Owner = heir, ""
 		err = t.remark(ctx, marks, true)
-	case release || stored.Keep:
+	case stored.Keep || !ptr.Deref(prune, stored.Prune || !ownership.NeedsPruneMark(t.ref.Kind)):
 		marks.Owner = ""
 		err = t.remark(ctx, marks, false)
 	default:

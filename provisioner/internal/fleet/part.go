@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -31,6 +32,8 @@ type part struct {
 	// running is set during a run, and stale if that run, or the last check of a kept part, may have missed something.
 	running, stale bool
 	removed        bool
+	// unaltered is set while admission is known to have left every object as the manifests say.
+	unaltered bool
 	// swept asks for the next outcome to be logged as that of a resync.
 	swept bool
 	// failurePublished says that the queue may hold a Failure to clear.
@@ -49,6 +52,7 @@ func (c *component) newPart(ns *namespace) *part {
 	if ns.shows(c.name) {
 		p.state = marks.PartOf(ns.stored, c.name)
 		p.ran, p.failurePublished = p.state.Hash, p.state.Phase == v1alpha1.PhaseFailed
+		p.unaltered = p.state.Phase == v1alpha1.PhaseActive && !strings.Contains(p.state.Message, marks.AlteredLead)
 	}
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -87,6 +88,7 @@ func (p *part) job() worker.Job {
 	job := worker.Job{
 		Namespace: p.namespace.inputs(), Revision: p.goal.revision, Selector: c.selector, Orphan: c.orphans(),
 		Gone: p.goal.gone, Restoring: p.goal.restoring, HoldsPods: c.guardsPods, GateClosed: p.namespace.gateClosed(),
+		Settled: p.state.Hash == p.goal.hash, Recheck: !p.unaltered,
 	}
 	if !p.goal.member && c.checked != nil {
 		job.Revision = c.checked.Revision
@@ -129,7 +131,7 @@ func (r *run) finish(result worker.Result, err error) error {
 	p, c := r.part, r.part.component
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p.running = false
+	p.running, p.unaltered = false, len(result.Altered) == 0 && (err == nil || p.unaltered)
 	switch {
 	case c.components[c.name] != c:
 		return nil
@@ -150,7 +152,11 @@ func (r *run) finish(result worker.Result, err error) error {
 	case err != nil:
 		p.fail(cause.Reason(err), err.Error())
 	case !p.stale:
-		p.succeed(result.Waiting, "Provisioned "+count(result.Objects, "object"))
+		done := "Provisioned " + count(result.Objects, "object")
+		if !p.unaltered && r.goal.action == provision {
+			done = cause.Message(done + marks.AlteredLead + strings.Join(result.Altered, "; "))
+		}
+		p.succeed(result.Waiting, done)
 		if result.Objects > 0 && r.goal.action == provision {
 			c.guard.Stays(p.namespace.name)
 		}

@@ -118,7 +118,7 @@ func (c *component) progress(underWay bool, ready, rolledOut, removalsHeld metav
 		case p.goal.action == keep || p.state.Phase == v1alpha1.PhaseActive || (p.goal.member && !c.cyclic && p.blockedByFailure()):
 		case !failed || (p.goal.takesWork() && p.state.Hash != p.goal.hash):
 			outstanding++
-		case p.goal.member && p.state.Reason != cause.InvalidParameter: // which is the tenant's to mend
+		case p.goal.member && p.state.Reason != cause.InvalidParameter && p.state.Reason != cause.Conflict: // those are the tenant's to mend
 			broken++
 		}
 	}
@@ -136,7 +136,7 @@ func (c *component) progress(underWay bool, ready, rolledOut, removalsHeld metav
 		return as(v1alpha1.ConditionReconciling, rolledOut)
 	case underWay && outstanding > 0:
 		return as(v1alpha1.ConditionReconciling, metav1.Condition{Reason: "Progressing", Message: "Waiting for " + count(outstanding, "namespace")})
-	case underWay && broken > 0 && broken == served:
+	case underWay && broken > 1 && broken == served:
 		return as(v1alpha1.ConditionStalled, metav1.Condition{Reason: "FailsEverywhere", Message: "It fails in every namespace; status.failures says why"})
 	default:
 		return nil

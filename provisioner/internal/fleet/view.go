@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
@@ -46,6 +47,19 @@ func (v view) Newer(name string) bool {
 	defer v.mu.Unlock()
 	other := v.components[name]
 	return other != nil && ownership.Newer(other.object, v.object)
+}
+
+func (v view) Copied(ref render.Ref) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, c := range v.ordered {
+		for _, revision := range c.revisions {
+			if c.object.DeletionTimestamp == nil && slices.Contains(revision.Sources(), ref) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (v view) Kinds() []schema.GroupKind {

@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,6 +59,9 @@ func served[T any](c *Client, kind schema.GroupVersionKind, request func(*meta.R
 	}
 	try := func() (T, error) {
 		mapping, err := c.discovery.current().RESTMapping(kind.GroupKind(), kind.Version)
+		if meta.IsNoMatchError(err) { // the mapper has several wordings, by what it has seen before
+			err = &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: strings.Fields(kind.Version)}
+		}
 		if err != nil {
 			return result, err
 		}

@@ -3,14 +3,17 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 
@@ -92,6 +95,31 @@ func (h Handle) Patch(ctx context.Context, kind types.PatchType, patch map[strin
 		return r.patch(ctx, h, kind, data, options)
 	}
 	return h.patch(ctx, kind, data, options)
+}
+
+// Update sends the difference between two versions of the object, if there is one, and returns the object as stored.
+// Unless it is a dry run, the object must not have changed since the first.
+func (h Handle) Update(ctx context.Context, before, after *unstructured.Unstructured, manager string, dryRun ...string) (*unstructured.Unstructured, error) {
+	from, fromErr := json.Marshal(before)
+	to, toErr := json.Marshal(after)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, fmt.Errorf("encode the object: %w", err)
+	}
+	difference, err := jsonpatch.CreateMergePatch(from, to)
+	if err != nil {
+		return nil, fmt.Errorf("make the patch: %w", err)
+	}
+	body := &unstructured.Unstructured{}
+	if err := kjson.Unmarshal(difference, &body.Object); err != nil {
+		return nil, fmt.Errorf("read the patch: %w", err)
+	}
+	if len(body.Object) == 0 {
+		return before, nil
+	}
+	if len(dryRun) == 0 {
+		body.SetResourceVersion(before.GetResourceVersion())
+	}
+	return h.Patch(ctx, types.MergePatchType, body.Object, metav1.PatchOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
 }
 
 func (h Handle) patch(ctx context.Context, kind types.PatchType, data []byte, options metav1.PatchOptions) (*unstructured.Unstructured, error) {

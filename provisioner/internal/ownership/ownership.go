@@ -22,7 +22,7 @@ const (
 	// FieldManager is one for all Components, so that a takeover drops the old one's fields.
 	FieldManager = "nsonboard"
 
-	// annotationApplied is hash[,keep][,adopted][,shared][,for=namespace].
+	// annotationApplied is hash[,keep][,prune][,adopted][,shared][,for=namespace].
 	annotationApplied = "nsonboard.dev/applied"
 	// hashOnce stands for the content of a CreateOnce object, which is the tenant's.
 	hashOnce = "once"
@@ -39,7 +39,9 @@ type Marks struct {
 	// Owner is the UID of that Namespace, if the object goes with it.
 	Owner types.UID
 	// Keep means never deleted. It is on the object because its entry in the spec may be gone by then.
-	Keep    bool
+	Keep bool
+	// Prune is the prune: true without which a kind that holds data is not deleted. A claim needs only the lack of Keep.
+	Prune   bool
 	Adopted bool
 	// Shared means that other namespaces have rendered the object too.
 	Shared bool
@@ -55,6 +57,10 @@ type Object struct {
 	Fields      int32
 	Labelled    bool
 	Terminating bool
+	// Tampered means that we have applied the object, and someone else has since removed or rewritten its owner annotation.
+	Tampered bool
+	// OtherWriters means that someone else manages some of its fields.
+	OtherWriters bool
 }
 
 // Enforced reports whether a Component would put back the fields that it applied.
@@ -67,6 +73,7 @@ func ownerText(component string, ref render.Ref) string {
 // Read sums up a stored object.
 func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	o := Object{UID: stored.GetUID(), ResourceVersion: stored.GetResourceVersion(), Terminating: stored.GetDeletionTimestamp() != nil}
+	o.readManagers(stored.GetManagedFields())
 	annotations := stored.GetAnnotations()
 	owner := annotations[v1alpha1.AnnotationOwner]
 	component, _, _ := strings.Cut(owner, "/")
@@ -77,7 +84,8 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	applied := strings.Split(annotations[annotationApplied], ",")
 	o.Marks = Marks{
 		Component: unique.Make(component).Value(), Hash: applied[0], For: stored.GetNamespace(),
-		Keep: slices.Contains(applied, "keep"), Adopted: slices.Contains(applied, "adopted"), Shared: slices.Contains(applied, "shared"),
+		Keep: slices.Contains(applied, "keep"), Prune: slices.Contains(applied, "prune"),
+		Adopted: slices.Contains(applied, "adopted"), Shared: slices.Contains(applied, "shared"),
 	}
 	if namespace, ok := strings.CutPrefix(applied[len(applied)-1], "for="); ok {
 		o.For = namespace
@@ -88,12 +96,24 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 			o.Owner = reference.UID
 		}
 	}
-	for _, entry := range stored.GetManagedFields() {
-		if IsOurApply(entry) && entry.FieldsV1 != nil {
-			o.Fields = int32(strings.Count(entry.FieldsV1.GetRawString(), "{}"))
-		}
-	}
 	return o
+}
+
+func (o *Object) readManagers(entries []metav1.ManagedFieldsEntry) {
+	ownsMark := false
+	for _, entry := range entries {
+		if entry.FieldsV1 == nil {
+			continue
+		}
+		fields := entry.FieldsV1.GetRawString()
+		if IsOurApply(entry) {
+			o.Fields = int32(strings.Count(fields, "{}"))
+		} else if entry.Subresource != "status" {
+			o.OtherWriters = true
+		}
+		ownsMark = ownsMark || (entry.Manager == FieldManager && strings.Contains(fields, `"f:`+v1alpha1.AnnotationOwner+`"`))
+	}
+	o.Tampered = o.Fields > 0 && !ownsMark
 }
 
 // IsOurApply reports whether an entry holds the fields that a Component has applied.
@@ -122,7 +142,13 @@ func Keeps(o render.Object, adopted bool) bool {
 	if o.Spec.Prune != nil {
 		return !*o.Spec.Prune
 	}
-	return adopted || o.Spec.Mode == v1alpha1.ModeCreateOnce || o.Ref.Kind == schema.GroupKind{Kind: "PersistentVolumeClaim"}
+	return adopted || o.Spec.Mode == v1alpha1.ModeCreateOnce || render.HoldsData(o.Ref.Kind)
+}
+
+// NeedsPruneMark reports whether an object of the kind is kept unless it is marked Prune. The first release
+// wrote no Keep on these, so its absence says nothing.
+func NeedsPruneMark(kind schema.GroupKind) bool {
+	return render.HoldsData(kind) && kind.Kind != "PersistentVolumeClaim"
 }
 
 // Put marks an object, and keeps its other labels, annotations and owners.
@@ -131,7 +157,7 @@ func (m Marks) Put(ref render.Ref, object metav1.Object) {
 	for _, flag := range []struct {
 		set  bool
 		text string
-	}{{m.Keep, "keep"}, {m.Adopted, "adopted"}, {m.Shared, "shared"}, {m.For != ref.Namespace, "for=" + m.For}} {
+	}{{m.Keep, "keep"}, {m.Prune, "prune"}, {m.Adopted, "adopted"}, {m.Shared, "shared"}, {m.For != ref.Namespace, "for=" + m.For}} {
 		if flag.set {
 			applied = append(applied, flag.text)
 		}

@@ -251,6 +251,15 @@ func (s *stage) JobOf(namespace string) (worker.Job, bool) {
 
 func (s *stage) Newer(name string) bool { return ownership.Newer(s.All[name], s.Component.Component) }
 
+func (s *stage) Copied(ref render.Ref) bool {
+	for _, c := range s.All {
+		if c.DeletionTimestamp == nil && slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Copy != nil && render.SourceOf(r.Copy) == ref }) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *stage) Kinds() []schema.GroupKind { return recordedKinds(s.Component.Component) }
 
 func recordedKinds(c *v1alpha1.Component) (kinds []schema.GroupKind) {

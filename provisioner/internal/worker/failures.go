@@ -2,7 +2,10 @@ package worker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 )
@@ -11,20 +14,26 @@ import (
 const shownFailures = 3
 
 // failures gathers the errors of a part's objects. The first gives the reason.
-type failures []error
-
-// add reports whether to stop: when the API server is in trouble, the next object would only add to it.
-func (f *failures) add(err error) (stop bool) {
-	if err == nil {
-		return false
-	}
-	*f = append(*f, err)
-	reason := cause.Reason(err)
-	return reason == cause.Timeout || (reason == cause.Unavailable && len(*f) >= shownFailures)
+type failures struct {
+	all []error
+	// troubled holds the kinds whose next object would only wait or fail as well.
+	troubled []schema.GroupKind
 }
 
+func (f *failures) add(kind schema.GroupKind, err error) {
+	if err == nil {
+		return
+	}
+	f.all = append(f.all, err)
+	if reason := cause.Reason(err); reason == cause.Timeout || (reason == cause.Unavailable && len(f.all) >= shownFailures) {
+		f.troubled = append(f.troubled, kind)
+	}
+}
+
+func (f *failures) gaveUp(kind schema.GroupKind) bool { return slices.Contains(f.troubled, kind) }
+
 func (f *failures) err() error {
-	all := *f
+	all := f.all
 	if len(all) == 0 {
 		return nil
 	}

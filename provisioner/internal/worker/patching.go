@@ -3,16 +3,12 @@ package worker
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -181,28 +177,7 @@ func (p *patching) note(ctx context.Context, target records.Target) error {
 
 // send patches the difference, if there is one, provided that the object has not changed. It returns the object as it then is.
 func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (metav1.Object, error) {
-	from, err := json.Marshal(before)
-	if err != nil {
-		return nil, fmt.Errorf("encode the object: %w", err)
-	}
-	to, err := json.Marshal(after)
-	if err != nil {
-		return nil, fmt.Errorf("encode the patched object: %w", err)
-	}
-	difference, err := jsonpatch.CreateMergePatch(from, to)
-	if err != nil {
-		return nil, fmt.Errorf("make the patch: %w", err)
-	}
-	body := &unstructured.Unstructured{}
-	if err := kjson.Unmarshal(difference, &body.Object); err != nil {
-		return nil, fmt.Errorf("read the patch: %w", err)
-	}
-	if len(body.Object) == 0 {
-		return before, nil
-	}
-	body.SetResourceVersion(before.GetResourceVersion())
-	patched, err := handle.Patch(ctx, types.MergePatchType, body.Object,
-		metav1.PatchOptions{FieldManager: patchManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
+	patched, err := handle.Update(ctx, before, after, patchManager, dryRun...)
 	if err != nil {
 		return nil, apply.Redact(err, before)
 	}

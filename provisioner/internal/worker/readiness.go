@@ -13,7 +13,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 )
 
 // inForce has a test for each built-in kind that takes effect only once a controller has seen it.
@@ -57,9 +56,9 @@ func (w *Worker) await(ctx context.Context, job Job, o render.Object) (waiting s
 		return "", nil
 	}
 	look := func() (string, error) {
-		stored, err := w.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.OwnVerbs).Get(ctx)
+		stored, err := w.read(ctx, o)
 		if err != nil {
-			return "", fmt.Errorf("%s: %w", o.Ref, err)
+			return "", err
 		}
 		return readiness(job, o, o.Ref, stored)
 	}

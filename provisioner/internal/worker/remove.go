@@ -54,8 +54,15 @@ func (w *Worker) Remove(ctx context.Context, job Job) error {
 func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, release func(render.Ref) bool) error {
 	var failures failures
 	for _, ref := range slices.Backward(refs) {
-		if err := w.applier.Remove(ctx, job.tenant(), ref, release(ref) || w.spares(job, ref)); !kindGone(err) && failures.add(err) {
-			break
+		if failures.gaveUp(ref.Kind) {
+			continue
+		}
+		prune := w.pruneSetting(job, ref)
+		if release(ref) || w.fleet.Copied(ref) {
+			prune = new(false)
+		}
+		if err := w.applier.Remove(ctx, job.tenant(), ref, prune); !kindGone(err) {
+			failures.add(ref.Kind, err)
 		}
 	}
 	return failures.err()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
@@ -44,13 +46,21 @@ func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render
 }
 
 func (w *Worker) input(job Job, outputs map[string]map[string]string) render.Input {
-	return render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: w.Inventory.Client.Namespaced}
+	return render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: func(kind schema.GroupVersionKind) (bool, error) {
+		namespaced, err := w.Inventory.Client.Namespaced(kind.GroupKind().WithVersion(""))
+		if kindGone(err) {
+			return true, nil // its own objects fail for it, and the others go ahead
+		}
+		return namespaced, err
+	}}
 }
 
-// spares reports whether the revision says prune: false of an object. Its
-// marks say so too, but only if the namespace has had that revision.
-func (w *Worker) spares(job Job, ref render.Ref) bool {
-	return job.Revision != nil && job.Revision.Spares(ref, func() ([]render.Object, error) { return w.renderRecorded(job) })
+// pruneSetting is what the revision says of an object. Its marks say so too, but only if the namespace has had that revision.
+func (w *Worker) pruneSetting(job Job, ref render.Ref) *bool {
+	if job.Revision == nil {
+		return nil
+	}
+	return job.Revision.Prune(ref, func() ([]render.Object, error) { return w.renderRecorded(job) })
 }
 
 // renderRecorded renders with the outputs on record, and calls no hook.

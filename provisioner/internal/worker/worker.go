@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -41,17 +40,23 @@ type Job struct {
 	Restoring bool
 	// HoldsPods means that pods rely on the part, and GateClosed that they wait for it now.
 	HoldsPods, GateClosed bool
+	// Settled means that the part has had this revision and these inputs before.
+	Settled bool
+	// Recheck means that admission may have altered objects that an earlier run wrote.
+	Recheck bool
 }
 
 func (j Job) tenant() apply.Tenant {
-	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring}
+	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring, Settled: j.Settled}
 }
 
-// Result is how a run that did not fail ended.
+// Result is how a run ended. Of one that failed, only Altered counts.
 type Result struct {
 	// Waiting says what the part waits for. It is empty if the part is Active.
 	Waiting string
 	Objects int
+	// Altered tells of each object of which admission has changed or dropped a field that we enforce.
+	Altered []string
 }
 
 // Fleet is what a Worker must know beyond the one namespace.
@@ -64,6 +69,8 @@ type Fleet interface {
 	// Kinds returns the kinds of which there may be objects. RecordKinds stores more.
 	Kinds() []schema.GroupKind
 	RecordKinds(ctx context.Context, kinds []schema.GroupKind) error
+	// Copied reports whether some Component has the object as a copy's source.
+	Copied(ref render.Ref) bool
 	// MayRemove asks the removal guard whether a namespace may lose all its objects.
 	MayRemove(namespace string) bool
 }
@@ -113,14 +120,14 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 	patches := newPatching(w, record)
 	result, err := w.ensureAll(ctx, job, objects, closed, patches)
 	if err != nil {
-		return Result{}, err
+		return result, err
 	}
 	w.Inventory.Repaired(name)
 	if err := w.prune(ctx, job, objects); err != nil {
-		return Result{}, err
+		return result, err
 	}
 	if err := patches.undoTheRest(ctx, false); err != nil {
-		return Result{}, err
+		return result, err
 	}
 	if job.HoldsPods && job.GateClosed && result.Waiting == "" {
 		time.Sleep(admissionLag(objects))
@@ -130,71 +137,26 @@ func (w *Worker) Provision(ctx context.Context, job Job) (Result, error) {
 
 // openKinds stores the objects' kinds before any is made, so that a later
 // process can find them. A kind that cannot be watched stays unrecorded, so
-// that dropping it from the spec mends the part. If it lacks only a right it is returned, so that the
-// other objects are still tried, and one failure names all the rules to add.
+// that dropping it from the spec mends the part. It is returned with its error, so that the
+// other objects are still tried.
 func (w *Worker) openKinds(ctx context.Context, namespace string, objects []render.Object) (closed map[schema.GroupKind]error, err error) {
 	recorded := w.fleet.Kinds()
 	var missing []schema.GroupKind
 	closed = map[schema.GroupKind]error{}
 	for _, o := range objects {
-		if o.Spec.Mode == v1alpha1.ModePatch || slices.Contains(recorded, o.Ref.Kind) || slices.Contains(missing, o.Ref.Kind) {
+		if o.Spec.Mode == v1alpha1.ModePatch || slices.Contains(recorded, o.Ref.Kind) || slices.Contains(missing, o.Ref.Kind) || closed[o.Ref.Kind] != nil {
 			continue
 		}
-		switch _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); {
-		case err == nil:
-			missing = append(missing, o.Ref.Kind)
-		case cause.Reason(err) == cause.MissingRights:
+		if _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); err != nil {
 			closed[o.Ref.Kind] = err
-		default:
-			return nil, fmt.Errorf("%s: %w", o.Ref, err)
+		} else {
+			missing = append(missing, o.Ref.Kind)
 		}
 	}
 	if len(missing) == 0 {
 		return closed, nil
 	}
 	return closed, w.fleet.RecordKinds(ctx, missing)
-}
-
-func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, closed map[schema.GroupKind]error, patches *patching) (Result, error) {
-	result := Result{Objects: len(objects)}
-	var failures failures
-	for _, o := range objects {
-		var waiting string
-		var err error
-		switch {
-		case o.Spec.Mode == v1alpha1.ModePatch:
-			waiting, err = patches.apply(ctx, job, o)
-		case closed[o.Ref.Kind] != nil:
-			err = fmt.Errorf("%s: %w", o.Ref, closed[o.Ref.Kind])
-		default:
-			waiting, err = w.ensure(ctx, job, o)
-		}
-		if failures.add(err) {
-			break
-		}
-		if result.Waiting == "" {
-			result.Waiting = waiting
-		}
-	}
-	return result, failures.err()
-}
-
-func (w *Worker) ensure(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
-	name := job.Namespace.Name
-	if o, err = w.withSource(ctx, name, o); err != nil {
-		return "", fmt.Errorf("%s: %w", o.Ref, err)
-	}
-	if o.Ref.Namespace != name || o.Spec.ReadyWhen != "" {
-		w.Inventory.Follow(name, o.Ref)
-	}
-	switch err := w.applier.Ensure(ctx, job.tenant(), o); {
-	case errors.Is(err, apply.ErrAwaitsRestore):
-		return fmt.Sprintf("Waiting for %s to be restored. To have it made anew, remove the namespace's annotation %s", o.Ref, v1alpha1.AnnotationRestoring), nil
-	case err != nil:
-		return "", err
-	default:
-		return w.await(ctx, job, o)
-	}
 }
 
 // known returns a namespace's objects of every recorded kind. A watch that is not in sync is an error, never an empty list.

@@ -88,6 +88,11 @@ func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	for _, c := range files.Components {
+		for _, warning := range c.Revision.Warnings() {
+			cmd.PrintErrln(screen.Plain(c.Origin.Errorf(warning.Field.String(), "Warning: %s", warning).Error()))
+		}
+	}
 	result, err := offline.Render(files, options)
 	if err = errors.Join(files.CheckAmong(nil), err); err != nil {
 		return fileError{err}

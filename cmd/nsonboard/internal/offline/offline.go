@@ -175,3 +175,7 @@ func (f *faults) err() error {
 	}
 	return errors.Join(errs...)
 }
+
+func (o Options) namespaced(kind schema.GroupVersionKind) (bool, error) {
+	return !render.ClusterScoped(kind.GroupKind()) && !slices.Contains(o.ClusterScoped, kind.GroupKind()), nil
+}

@@ -97,7 +97,7 @@ func (d *Detail) Write(out *screen.Screen) {
 	}
 	for _, p := range d.Parts {
 		out.Line("\n%s: %s%s", out.Paint(screen.Strong, p.Component), paint(out, p.Phase), since(p.Since))
-		if p.Phase != v1alpha1.PhaseActive {
+		if p.Phase != v1alpha1.PhaseActive || p.altered() {
 			out.Line("  %s: %s", p.Reason, p.Message)
 		}
 		if p.Outdated {

@@ -90,6 +90,8 @@ type Part struct {
 	Objects []Object `json:"objects,omitempty"`
 }
 
+func (p Part) altered() bool { return strings.Contains(p.Message, marks.AlteredLead) }
+
 const waitingForWave = "Waiting for its wave of the rollout"
 
 var worstFirst = []v1alpha1.Phase{v1alpha1.PhaseFailed, v1alpha1.PhasePending, v1alpha1.PhaseRemoving, v1alpha1.PhaseActive}
@@ -253,7 +255,7 @@ func (f *Fleet) findCauses() {
 			switch {
 			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != marks.ReasonPaused:
 				p.Reason, p.Message = marks.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
-			case p.Phase == v1alpha1.PhaseActive || p.Phase == v1alpha1.PhaseRemoving || p.Reason == marks.ReasonOutstanding:
+			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving || p.Reason == marks.ReasonOutstanding:
 				continue
 			}
 			generic := screen.Generic(p.Message, ns.Name)

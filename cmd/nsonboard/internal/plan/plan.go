@@ -170,6 +170,12 @@ func edited(ctx context.Context, c *cluster.Cluster, given *render.Component, li
 		// A patch has no resourceVersion, which the server's status writes would outdate.
 		err = c.Patch(ctx, object.DeepCopy(), client.MergeFrom(live), client.DryRunAll)
 	}
+	// Admission does not see one that is unchanged, and may be older than this program.
+	for _, warning := range given.Revision.Warnings() {
+		if !slices.Contains(component.Warnings, warning.String()) {
+			component.Warnings = append(component.Warnings, warning.String())
+		}
+	}
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		component.Refused, err = screen.Plain(err.Error()), nil
 	}

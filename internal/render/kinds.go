@@ -1,0 +1,57 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// clusterScoped lists Kubernetes' own kinds that live in no namespace, by group. A test holds it to the API server's.
+var clusterScoped = map[string][]string{
+	"": {"Namespace", "Node", "PersistentVolume"},
+	"admissionregistration.k8s.io": {
+		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
+		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+	},
+	"apiextensions.k8s.io":         {"CustomResourceDefinition"},
+	"apiregistration.k8s.io":       {"APIService"},
+	"certificates.k8s.io":          {"CertificateSigningRequest", "ClusterTrustBundle"},
+	"flowcontrol.apiserver.k8s.io": {"FlowSchema", "PriorityLevelConfiguration"},
+	"networking.k8s.io":            {"IPAddress", "IngressClass", "ServiceCIDR"},
+	"node.k8s.io":                  {"RuntimeClass"},
+	"nsonboard.dev":                {"Component"},
+	"rbac.authorization.k8s.io":    {"ClusterRole", "ClusterRoleBinding"},
+	"resource.k8s.io":              {"DeviceClass", "DeviceTaintRule", "ResourceSlice"},
+	"scheduling.k8s.io":            {"PriorityClass"},
+	"storage.k8s.io":               {"CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"},
+}
+
+// ClusterScoped reports whether a kind is one of Kubernetes' own that lives in no namespace.
+func ClusterScoped(kind schema.GroupKind) bool {
+	return slices.Contains(clusterScoped[kind.Group], kind.Kind)
+}
+
+// HoldsData reports whether deleting an object of the kind takes other people's data along.
+func HoldsData(kind schema.GroupKind) bool {
+	return slices.Contains([]string{
+		"Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolume", "PersistentVolumeClaim",
+		"VolumeSnapshot.snapshot.storage.k8s.io", "VolumeSnapshotContent.snapshot.storage.k8s.io",
+	}, kind.String())
+}
+
+// newestMinor is that of the Kubernetes whose types this build has.
+const newestMinor = 37
+
+// removed reports whether Kubernetes has stopped serving a version of one of its own kinds.
+func removed(kind schema.GroupVersionKind) bool {
+	typed, err := scheme.Scheme.New(kind)
+	if dated, ok := typed.(interface{ APILifecycleRemoved() (major, minor int) }); ok {
+		_, minor := dated.APILifecycleRemoved()
+		return minor <= newestMinor
+	}
+	// In the end a type is deleted too, and a few groups have theirs elsewhere.
+	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
+	return builtIn && err != nil && (strings.Contains(kind.Version, "alpha") || strings.Contains(kind.Version, "beta"))
+}

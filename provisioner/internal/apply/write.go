@@ -1,0 +1,140 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
+)
+
+func (t *target) create(ctx context.Context, desired *unstructured.Unstructured) error {
+	desired.SetResourceVersion(absentVersion)
+	return t.apply(ctx, desired)
+}
+
+// update gives a stored object a new manifest.
+func (t *target) update(ctx context.Context, desired *unstructured.Unstructured, adopted bool) error {
+	// Only a spec has defaults that follow from other fields.
+	if !t.stored.OtherWriters && desired.Object["spec"] == nil {
+		return t.apply(ctx, desired)
+	}
+	managed, err := t.managed(ctx, desired)
+	if err != nil {
+		return err
+	}
+	return t.overwrite(ctx, managed, desired, managed.Dropped(adopted))
+}
+
+// managed reads the whole of the object whose marks were checked.
+func (t *target) managed(ctx context.Context, desired *unstructured.Unstructured) (*fields.Managed, error) {
+	live, err := t.handle.Get(ctx)
+	if apierrors.IsNotFound(err) || (err == nil && live.GetResourceVersion() != t.stored.ResourceVersion) {
+		err = apierrors.NewConflict(schema.GroupResource{Resource: t.ref.Kind.Kind}, t.ref.Name, errors.New("it keeps changing"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return fields.Read(live, desired)
+}
+
+// overwrite applies the manifest so that the object is as if made from it. The unwanted fields go, and the
+// API server works out its defaults anew. An apply alone would leave both.
+func (t *target) overwrite(ctx context.Context, managed *fields.Managed, desired *unstructured.Unstructured, unwanted *fieldpath.Set) error {
+	defaults, err := t.defaults(ctx, managed)
+	if err != nil {
+		return err
+	}
+	claimed := unwanted.Union(defaults)
+	if claimed.Empty() {
+		return t.apply(ctx, desired)
+	}
+	// The dry run shows whether the claim makes a difference, and keeps a manifest that is refused from changing anything.
+	outcome := managed.Applied(claimed)
+	tried, err := t.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager, metav1.DryRunAll)
+	switch {
+	case err != nil && (!refused(err) || !unwanted.Empty()):
+		return err
+	case err != nil || managed.Changed(claimed, tried).Empty():
+		return t.apply(ctx, desired)
+	case kube.RehearsalOf(ctx) != nil: // no dry run can build on a claim
+		t.applied, err = t.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager)
+		return err
+	}
+	if err := t.claim(ctx, managed, claimed, desired); err != nil {
+		return fmt.Errorf("take over the fields that must go: %w", err)
+	}
+	return t.apply(ctx, desired)
+}
+
+// defaults finds the fields that the API server has filled in, by seeing which it would put back.
+func (t *target) defaults(ctx context.Context, managed *fields.Managed) (*fieldpath.Set, error) {
+	extra := managed.Extra()
+	if extra.Empty() || managed.Stored.Object["spec"] == nil {
+		return fieldpath.NewSet(), nil
+	}
+	answer, err := t.handle.Update(ctx, managed.Stored, managed.Without(extra), ownership.FieldManager, metav1.DryRunAll)
+	switch {
+	case refused(err): // as for a Job or a claim, where they are fixed at creation
+		return fieldpath.NewSet(), nil
+	case err != nil:
+		return nil, err
+	default:
+		return managed.Defaults(extra, answer), nil
+	}
+}
+
+func refused(err error) bool {
+	return err != nil && (cause.Reason(err) == cause.InvalidObject || cause.Reason(err) == cause.Denied)
+}
+
+// claim makes the fields ours alone, so that the next apply drops them. It moves desired on to the object's new version.
+func (t *target) claim(ctx context.Context, managed *fields.Managed, claimed *fieldpath.Set, desired *unstructured.Unstructured) error {
+	managers, err := managed.Claim(claimed)
+	if err != nil {
+		return err
+	}
+	metadata := map[string]any{"resourceVersion": t.stored.ResourceVersion}
+	if marks := t.stored.Marks; t.stored.Labelled {
+		marks.Hash = "" // so that the object does not pass for intact, should the apply never come
+		metadata, _ = marks.Patch(t.ref, managed.Stored, true)["metadata"].(map[string]any)
+	}
+	metadata["managedFields"] = managers
+	return t.mirror.Write(t.key, func() (metav1.Object, error) {
+		stored, err := t.handle.Patch(ctx, types.MergePatchType, map[string]any{"metadata": metadata}, metav1.PatchOptions{FieldManager: ownership.FieldManager})
+		if err == nil {
+			desired.SetResourceVersion(stored.GetResourceVersion())
+		}
+		return stored, err
+	})
+}
+
+func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) error {
+	return t.mirror.Write(t.key, func() (stored metav1.Object, err error) {
+		t.applied, err = t.send(ctx, desired)
+		return t.applied, err
+	})
+}
+
+func (t *target) send(ctx context.Context, desired *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	stored, err := t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
+		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
+		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
+		FieldValidation: metav1.FieldValidationIgnore,
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.fieldCounts.Add(shapeOf(desired), ownership.Read(t.ref.Kind, stored).Fields)
+	return stored, nil
+}

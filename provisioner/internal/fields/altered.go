@@ -1,0 +1,72 @@
+package fields
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+)
+
+// Altered returns the paths of the manifest's fields that the stored object lacks, or has otherwise.
+// Defaults, added fields and the API server's own spelling of a value are no difference.
+func Altered(manifest, stored *unstructured.Unstructured) []string {
+	c := comparison{}
+	spelled := manifest.Object
+	// A built-in kind goes through its Go type on the server, which respells quantities and leaves out some zeros.
+	// One that does not fit its type was refused, and has nothing stored to compare.
+	if typed, err := scheme.Scheme.New(manifest.GroupVersionKind()); err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(spelled, typed) == nil {
+		if converted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed); err == nil {
+			spelled, c.typed = converted, true
+		}
+	}
+	altered := c.compare("", manifest.Object, spelled, stored.Object)
+	slices.Sort(altered)
+	return altered
+}
+
+type comparison struct{ typed bool }
+
+// compare takes which fields to look at from the manifest, and their values from its spelled twin.
+func (c comparison) compare(path string, manifest, spelled, stored any) (altered []string) {
+	switch want := manifest.(type) {
+	case map[string]any:
+		twin, _ := spelled.(map[string]any)
+		have, _ := stored.(map[string]any)
+		for name, field := range want {
+			if at := strings.TrimPrefix(path+"."+name, "."); at != "metadata.resourceVersion" {
+				altered = append(altered, c.compare(at, field, twin[name], have[name])...)
+			}
+		}
+		return altered
+	case []any:
+		twin, _ := spelled.([]any)
+		have, _ := stored.([]any)
+		if len(want) == 0 && len(have) > 0 {
+			return []string{path}
+		}
+		for i := range min(len(want), len(twin)) {
+			at := fmt.Sprintf("%s[%d]", path, i)
+			here := []string{at}
+			if i < len(have) {
+				here = c.compare(at, want[i], twin[i], have[i])
+			}
+			// A webhook may have put an entry of its own ahead of it.
+			if len(here) > 0 && !slices.ContainsFunc(have, func(entry any) bool { return len(c.compare(at, want[i], twin[i], entry)) == 0 }) {
+				altered = append(altered, here...)
+			}
+		}
+		return altered
+	}
+	switch {
+	case manifest == nil || manifest == "" || fmt.Sprint(spelled) == fmt.Sprint(stored):
+	case spelled == nil && stored != true: // a zero that stands for the default
+	case stored == nil && !c.typed && reflect.ValueOf(manifest).IsZero(): // we can't tell whether its API leaves zeros out
+	default:
+		return []string{path}
+	}
+	return nil
+}

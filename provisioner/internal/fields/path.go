@@ -1,0 +1,145 @@
+// Package fields works out who owns which fields of an object, and what an apply would leave of them. It does no I/O.
+package fields
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+)
+
+// lookUp follows a path, as managedFields has them, into an object.
+func lookUp(at any, path fieldpath.Path) (found any, ok bool) {
+	for _, step := range path {
+		if step.FieldName != nil {
+			fields, _ := at.(map[string]any)
+			at, ok = fields[*step.FieldName]
+		} else {
+			list, _ := at.([]any)
+			i := slices.IndexFunc(list, func(entry any) bool { return names(step, entry) })
+			if ok = i >= 0; ok {
+				at = list[i]
+			}
+		}
+		if !ok {
+			return nil, false
+		}
+	}
+	return at, true
+}
+
+func has(object map[string]any, path fieldpath.Path) bool {
+	_, ok := lookUp(object, path)
+	return ok
+}
+
+// names reports whether a step of a path stands for a list's entry.
+func names(step fieldpath.PathElement, entry any) bool {
+	if step.Key == nil {
+		return step.Value != nil && value.Equals(*step.Value, value.NewValueInterface(entry))
+	}
+	fields, _ := entry.(map[string]any)
+	return !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
+		given, ok := fields[key.Name]
+		if !ok && key.Name == "protocol" {
+			given, ok = "TCP", true // the one built-in key with a default, and ports often differ in it alone
+		}
+		return ok && !value.Equals(key.Value, value.NewValueInterface(given))
+	})
+}
+
+// steps returns the first steps of a set's paths.
+func steps(set *fieldpath.Set) []fieldpath.PathElement {
+	all := slices.Collect(set.Members.All())
+	for step := range set.Children.All() {
+		if !set.Members.Has(step) {
+			all = append(all, step)
+		}
+	}
+	return all
+}
+
+// reaches reports whether a set has the path, or one below it.
+func reaches(set *fieldpath.Set, path fieldpath.Path) bool {
+	if set.Has(path) {
+		return true
+	}
+	for _, step := range path {
+		set = set.WithPrefix(step)
+	}
+	return !set.Empty()
+}
+
+func filter(set *fieldpath.Set, keep func(fieldpath.Path) bool) *fieldpath.Set {
+	kept := fieldpath.NewSet()
+	for path := range set.All() {
+		if keep(path) {
+			kept.Insert(path)
+		}
+	}
+	return kept
+}
+
+// remove deletes the paths from a value, in place, and with them each map or list that they leave empty.
+func remove(from any, paths *fieldpath.Set) (rest any, empty bool) {
+	switch v := from.(type) {
+	case map[string]any:
+		for _, step := range steps(paths) {
+			if step.FieldName == nil {
+				continue
+			}
+			name, below := *step.FieldName, paths.WithPrefix(step)
+			if v[name], empty = remove(v[name], below); empty || below.Empty() {
+				delete(v, name)
+			}
+		}
+		return v, len(v) == 0
+	case []any:
+		for _, step := range steps(paths) {
+			switch i := slices.IndexFunc(v, func(entry any) bool { return names(step, entry) }); {
+			case i < 0:
+			case paths.Members.Has(step):
+				v = slices.Delete(v, i, i+1)
+			default:
+				v[i], _ = remove(v[i], paths.WithPrefix(step))
+			}
+		}
+		return v, len(v) == 0
+	default:
+		return from, from == nil
+	}
+}
+
+// merge puts a manifest's value over a stored one, in place. The owned paths tell which lists merge by entry.
+func merge(stored, manifest any, owned *fieldpath.Set) any {
+	switch want := manifest.(type) {
+	case map[string]any:
+		have, ok := stored.(map[string]any)
+		if !ok {
+			return want
+		}
+		for name, field := range want {
+			have[name] = merge(have[name], field, owned.WithPrefix(fieldpath.FieldNameElement(name)))
+		}
+		return have
+	case []any:
+		have, _ := stored.([]any)
+		known := steps(owned)
+		if len(known) == 0 {
+			return want
+		}
+		var merged []any
+		for _, entry := range want {
+			if k := slices.IndexFunc(known, func(step fieldpath.PathElement) bool { return names(step, entry) }); k >= 0 {
+				if i := slices.IndexFunc(have, func(other any) bool { return names(known[k], other) }); i >= 0 {
+					entry = merge(have[i], entry, owned.WithPrefix(known[k]))
+					have = slices.Delete(have, i, i+1)
+				}
+			}
+			merged = append(merged, entry)
+		}
+		return append(merged, have...)
+	default:
+		return manifest
+	}
+}

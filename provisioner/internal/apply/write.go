@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,19 +80,21 @@ func (t *target) overwrite(ctx context.Context, managed *fields.Managed, desired
 
 // defaults finds the fields that the API server has filled in, by seeing which it would put back.
 func (t *target) defaults(ctx context.Context, managed *fields.Managed) (*fieldpath.Set, error) {
-	extra := managed.Extra()
+	extra, differing := managed.Extra()
 	if extra.Empty() || managed.Stored.Object["spec"] == nil {
 		return fieldpath.NewSet(), nil
 	}
-	answer, err := t.handle.Update(ctx, managed.Stored, managed.Without(extra), ownership.FieldManager, metav1.DryRunAll)
-	switch {
-	case refused(err): // as for a Job or a claim, where they are fixed at creation
-		return fieldpath.NewSet(), nil
-	case err != nil:
-		return nil, err
-	default:
-		return managed.Defaults(extra, answer), nil
+	// Some defaults come only while the field beside them is unset, and some fields that differ are required.
+	for _, left := range slices.CompactFunc([]*fieldpath.Set{extra.Union(differing), extra}, (*fieldpath.Set).Equals) {
+		answer, err := t.handle.Update(ctx, managed.Stored, managed.Without(left), ownership.FieldManager, metav1.DryRunAll)
+		if err == nil {
+			return managed.Defaults(left, answer), nil
+		}
+		if !refused(err) {
+			return nil, err
+		}
 	}
+	return fieldpath.NewSet(), nil // as for a Job or a claim, where they are fixed at creation
 }
 
 func refused(err error) bool {

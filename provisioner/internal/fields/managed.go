@@ -77,8 +77,9 @@ func (m *Managed) Dropped(adopted bool) *fieldpath.Set {
 }
 
 // Extra returns the fields of the body that are neither ours nor the manifest's. A list's entry counts as one.
-func (m *Managed) Extra() *fieldpath.Set {
-	extra := fieldpath.NewSet()
+// Differing are those that are not ours, and to which the manifest gives another value.
+func (m *Managed) Extra() (extra, differing *fieldpath.Set) {
+	extra, differing = fieldpath.NewSet(), fieldpath.NewSet()
 	var walk func(at any, path fieldpath.Path, owned *fieldpath.Set)
 	walk = func(at any, path fieldpath.Path, owned *fieldpath.Set) {
 		var below []fieldpath.PathElement
@@ -90,9 +91,13 @@ func (m *Managed) Extra() *fieldpath.Set {
 		case []any:
 			below = steps(owned)
 		}
-		if (len(below) == 0 || path[len(path)-1].FieldName == nil) && m.unwanted(path) && !reaches(m.ours, path) {
+		switch leaf := len(below) == 0; {
+		case reaches(m.ours, path):
+		case m.unwanted(path) && (leaf || path[len(path)-1].FieldName == nil):
 			extra.Insert(path)
 			return
+		case leaf && !m.same(path, m.manifest):
+			differing.Insert(path)
 		}
 		for _, step := range below {
 			if inner, ok := lookUp(at, fieldpath.Path{step}); ok {
@@ -106,7 +111,7 @@ func (m *Managed) Extra() *fieldpath.Set {
 			walk(field, fieldpath.Path{step}, owned.WithPrefix(step))
 		}
 	}
-	return extra
+	return extra, differing
 }
 
 // Without returns a copy of the stored object that lacks the fields.

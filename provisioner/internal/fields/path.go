@@ -119,7 +119,12 @@ func merge(stored, manifest any, owned *fieldpath.Set) any {
 			return want
 		}
 		for name, field := range want {
-			have[name] = merge(have[name], field, owned.WithPrefix(fieldpath.FieldNameElement(name)))
+			step := fieldpath.FieldNameElement(name)
+			if below := owned.WithPrefix(step); owned.Members.Has(step) && below.Empty() {
+				have[name] = field // it is owned as a whole, as a selector is
+			} else {
+				have[name] = merge(have[name], field, below)
+			}
 		}
 		return have
 	case []any:

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -60,7 +60,7 @@ func (r *Resolver) Get(name string) (Record, bool) {
 
 func recordOf(ns *corev1.Namespace) Record {
 	record := Record{Name: ns.Name, UID: ns.UID, Phase: v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase]), Parts: map[string]Part{}}
-	for _, part := range marks.Parts(ns) {
+	for _, part := range nsmeta.Parts(ns) {
 		record.Parts[part.Component] = Part{Phase: part.Phase, Reason: part.Reason, Message: part.Message}
 	}
 	return record

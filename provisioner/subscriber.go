@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/provisioner/internal/attach"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/subscription"
 )
 
 // Namespace is what a Subscriber is told of a namespace. Its maps are copies.
@@ -80,11 +81,13 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return cause.New(cause.Permanent, err)
+	return cause.New(v1alpha1.ReasonPermanentFailure, err)
 }
 
 // IsPermanent reports whether err is, or wraps, one from Permanent.
-func IsPermanent(err error) bool { return err != nil && cause.Reason(err) == cause.Permanent }
+func IsPermanent(err error) bool {
+	return err != nil && cause.Reason(err) == v1alpha1.ReasonPermanentFailure
+}
 
 // Attachment is state that a process keeps for each namespace, such as an
 // informers.Informer. Implement it on a pointer. Both methods must be idempotent.
@@ -100,7 +103,7 @@ type Attachment interface {
 // from them again when it leaves, before a new one of its name is added, and at
 // shutdown. Subscribers may share an Attachment: it is removed after the last.
 func Attach(ctx context.Context, attachments ...Attachment) error {
-	holder := attach.FromContext(ctx)
+	holder := subscription.FromContext(ctx)
 	if holder == nil {
 		return errors.New("provisioner.Attach needs the context of Add or Resync")
 	}

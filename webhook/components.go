@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/gate"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -151,8 +151,8 @@ func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Compon
 		}
 		for i := range page.Items {
 			ns := &page.Items[i]
-			part := marks.PartOf(ns, c.Name)
-			neverRan := part.Reason == marks.ReasonSuspended && part.Hash == marks.Hash{}
+			part := nsmeta.PartOf(ns, c.Name)
+			neverRan := part.Reason == v1alpha1.ReasonSuspended && part.Hash == nsmeta.Hash{}
 			if ns.DeletionTimestamp != nil || part.Phase == "" || neverRan {
 				continue
 			}

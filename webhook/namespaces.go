@@ -15,14 +15,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // keptAnnotations are those that no one can drop, and only an administrator can set.
-var keptAnnotations = append([]string{v1alpha1.AnnotationParts}, marks.StampKeys...)
+var keptAnnotations = append([]string{v1alpha1.AnnotationParts}, nsmeta.StampKeys...)
 
 // namespaceStamper never refuses a namespace. What it sees may never be
 // stored, so its messages are hints, and the leader's watch makes up for any that it misses.
@@ -99,7 +99,7 @@ func keepMarks(ns, old *corev1.Namespace) (warnings []string) {
 }
 
 func (s *namespaceStamper) stamp(ns, asked *corev1.Namespace, request admission.Request, components []*render.Component) {
-	maps.Copy(ns.Annotations, marks.NewStamp(request.UserInfo.Username, time.Now()))
+	maps.Copy(ns.Annotations, nsmeta.NewStamp(request.UserInfo.Username, time.Now()))
 	ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhasePending)
 	// Before the Components are read, any might hold pods, and the gate policy may know of one sooner.
 	// The leader opens a needless gate at once.
@@ -111,7 +111,7 @@ func (s *namespaceStamper) stamp(ns, asked *corev1.Namespace, request admission.
 
 // takeStamps lets an administrator correct a stamp, and a backup tool that is one bring a namespace back with its own.
 func (s *namespaceStamper) takeStamps(ctx context.Context, ns, asked, old *corev1.Namespace, request admission.Request) error {
-	keys := marks.StampKeys
+	keys := nsmeta.StampKeys
 	if request.Operation == admissionv1.Create {
 		keys = keptAnnotations // the leader knows a restored namespace by its parts
 	}
@@ -156,7 +156,7 @@ func (s *namespaceStamper) advice(ns *corev1.Namespace, enabled bool) []string {
 		return warnings
 	}
 	for _, c := range s.catalog.selecting(ns.Labels) {
-		if _, err := c.Revision.Params(render.NamespaceOf(ns)); err != nil {
+		if _, err := c.Revision.Params(nsmeta.InputsOf(ns)); err != nil {
 			warnings = append(warnings, fmt.Sprintf("Component %s will fail here: %v", c.Name, err))
 		}
 	}

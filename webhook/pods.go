@@ -17,7 +17,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -120,14 +120,14 @@ func (h *podHolder) follow(ctx context.Context, ns *corev1.Namespace) (*corev1.N
 
 // waitingFor names the part that keeps the gate closed, a failed one first, and its cause.
 func (h *podHolder) waitingFor(ns *corev1.Namespace) string {
-	parts := marks.Parts(ns)
+	parts := nsmeta.Parts(ns)
 	if phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase]); phase == "" || phase == v1alpha1.PhaseRemoving {
 		return "it opted out before its gate opened. Opt in again, or " + howToOpen(ns.Name)
 	}
 	reason := "its gate has yet to open"
 	for _, c := range slices.Backward(h.catalog.selecting(ns.Labels)) {
-		part := marks.Part{Phase: v1alpha1.PhasePending, Message: "Its work is not done yet"}
-		if i := slices.IndexFunc(parts, func(p marks.Part) bool { return p.Component == c.Name }); i >= 0 {
+		part := nsmeta.Part{Phase: v1alpha1.PhasePending, Message: "Its work is not done yet"}
+		if i := slices.IndexFunc(parts, func(p nsmeta.Part) bool { return p.Component == c.Name }); i >= 0 {
 			part = parts[i]
 		}
 		if c.Spec.HoldPods && part.Phase != v1alpha1.PhaseActive {

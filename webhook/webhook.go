@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/metrics"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 )
 
@@ -28,7 +28,7 @@ const (
 
 // Options sets up the handlers and their registration.
 type Options struct {
-	Selector marks.Selector
+	Selector nsmeta.Selector
 	// FailClosed refuses a namespace's opt-in, and updates of one that has opted in, while the webhook is away.
 	FailClosed bool
 	Queue      *queue.Client

@@ -11,26 +11,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-)
 
-// Reasons of a failed part. They are also metric labels, so the set is closed.
-const (
-	InvalidComponent = "InvalidComponent"
-	InvalidParameter = "InvalidParameter"
-	RenderFailed     = "RenderFailed"
-	UnknownKind      = "UnknownKind"
-	MissingRights    = "MissingRights"
-	Denied           = "Denied"
-	InvalidObject    = "InvalidObject"
-	Conflict         = "Conflict"
-	SourceMissing    = "SourceMissing"
-	HookFailed       = "HookFailed"
-	Unavailable      = "APIUnavailable"
-	Timeout          = "Timeout"
-	SubscriberFailed = "SubscriberFailed"
-	Permanent        = "PermanentFailure"
-	Panic            = "Panic"
-	Unknown          = "Error"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // MaxMessage is the most bytes of an error's text that a part shows.
@@ -58,20 +40,20 @@ func Reason(err error) string {
 	_, network := errors.AsType[net.Error](err)
 	switch {
 	case meta.IsNoMatchError(err):
-		return UnknownKind
+		return v1alpha1.ReasonUnknownKind
 	case deniedByAdmission(err), apierrors.IsForbidden(err):
-		return Denied
+		return v1alpha1.ReasonDenied
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err),
 		strings.Contains(err.Error(), "failed to create typed patch object"): // an unknown field comes as a 500
-		return InvalidObject
+		return v1alpha1.ReasonInvalidObject
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-		return Conflict
+		return v1alpha1.ReasonConflict
 	case errors.Is(err, context.DeadlineExceeded), apierrors.IsTimeout(err), apierrors.IsServerTimeout(err):
-		return Timeout
+		return v1alpha1.ReasonTimeout
 	case network, apierrors.IsServiceUnavailable(err), apierrors.IsTooManyRequests(err), apierrors.IsInternalError(err):
-		return Unavailable
+		return v1alpha1.ReasonAPIUnavailable
 	default:
-		return Unknown
+		return v1alpha1.ReasonError
 	}
 }
 
@@ -113,5 +95,5 @@ func Brief(text string) string {
 // ephemeral matches ports, request ids and times.
 var ephemeral = regexp.MustCompile(`[0-9a-f]{8}[0-9a-f-]*|[0-9][0-9:.TZ-]{3,}`)
 
-// Essence returns what stays the same of a message when its error repeats itself.
-func Essence(message string) string { return ephemeral.ReplaceAllString(message, "") }
+// WithoutIDs returns what stays the same of a message when its error repeats itself.
+func WithoutIDs(message string) string { return ephemeral.ReplaceAllString(message, "") }

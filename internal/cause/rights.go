@@ -8,6 +8,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 const ruleLead = "add the rule "
@@ -39,7 +41,7 @@ func WithRule(err error, verbs []string, names ...string) error {
 
 // Needs marks err as one that the rule would end.
 func Needs(err error, rule rbacv1.PolicyRule) error {
-	return New(MissingRights, fmt.Errorf("%w; %s%s", err, ruleLead, FormatRule(rule)))
+	return New(v1alpha1.ReasonMissingRights, fmt.Errorf("%w; %s%s", err, ruleLead, FormatRule(rule)))
 }
 
 // FormatRule writes a rule as one line of YAML.

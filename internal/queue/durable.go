@@ -138,7 +138,7 @@ func (c *Client) lookUp(ctx context.Context, d Durable, first bool) (jetstream.C
 // Tidy makes the streams if they are missing, and removes the durables and
 // messages of Components that no longer exist.
 func (c *Client) Tidy(ctx context.Context, exists func(component string) bool) error {
-	queued, err := c.Queued(ctx)
+	queued, _, err := c.Queued(ctx)
 	if err != nil {
 		return err
 	}

@@ -103,19 +103,20 @@ func await(ctx context.Context, futures ...jetstream.PubAckFuture) error {
 	return nil
 }
 
-// Queued returns the parts that have a message which is not yet acked.
-func (c *Client) Queued(ctx context.Context) (map[Key]bool, error) {
+// Queued returns the parts that have a message which is not yet acked, and the stream's last sequence.
+func (c *Client) Queued(ctx context.Context) (keys map[Key]bool, last uint64, err error) {
 	return c.keysIn(ctx, WorkStream, workPrefix)
 }
 
 // Failing returns the parts that have a Failure.
 func (c *Client) Failing(ctx context.Context) (map[Key]bool, error) {
-	return c.keysIn(ctx, FailureStream, failurePrefix)
+	keys, _, err := c.keysIn(ctx, FailureStream, failurePrefix)
+	return keys, err
 }
 
-func (c *Client) keysIn(ctx context.Context, name, prefix string) (map[Key]bool, error) {
-	keys := map[Key]bool{}
-	err := c.withStream(ctx, name, func(ctx context.Context, stream jetstream.Stream) error {
+func (c *Client) keysIn(ctx context.Context, name, prefix string) (keys map[Key]bool, last uint64, err error) {
+	keys = map[Key]bool{}
+	err = c.withStream(ctx, name, func(ctx context.Context, stream jetstream.Stream) error {
 		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(prefix+">"))
 		if err != nil {
 			return err
@@ -123,14 +124,15 @@ func (c *Client) keysIn(ctx context.Context, name, prefix string) (map[Key]bool,
 		for subject := range info.State.Subjects {
 			keys[keyOf(subject, prefix)] = true
 		}
+		last = info.State.LastSeq
 		return nil
 	})
-	return keys, err
+	return keys, last, err
 }
 
-// Withdraw removes a part's message.
-func (c *Client) Withdraw(ctx context.Context, key Key) error {
-	return c.purge(ctx, WorkStream, workPrefix+key.Component+"."+key.Namespace)
+// Withdraw removes a part's message, unless it was published after the sequence that Queued gave.
+func (c *Client) Withdraw(ctx context.Context, key Key, last uint64) error {
+	return c.purge(ctx, WorkStream, workPrefix+key.Component+"."+key.Namespace, jetstream.WithPurgeSequence(last+1))
 }
 
 // DropStranded removes those of the messages that were delivered, and that nothing waits for. A server that is
@@ -167,9 +169,9 @@ func (c *Client) ClearFailure(ctx context.Context, key Key) error {
 	return c.purge(ctx, FailureStream, failurePrefix+key.Component+"."+key.Namespace)
 }
 
-func (c *Client) purge(ctx context.Context, name, subject string) error {
+func (c *Client) purge(ctx context.Context, name, subject string, options ...jetstream.StreamPurgeOpt) error {
 	return c.withStream(ctx, name, func(ctx context.Context, stream jetstream.Stream) error {
-		return stream.Purge(ctx, jetstream.WithPurgeSubject(subject))
+		return stream.Purge(ctx, append(options, jetstream.WithPurgeSubject(subject))...)
 	})
 }
 

@@ -54,7 +54,7 @@ func NewGuard(status *v1alpha1.ComponentStatus) *Guard {
 }
 
 // Configure takes in a new version of the Component. An approval covers one edit, even one that removes nothing, and no later one.
-func (g *Guard) Configure(c *v1alpha1.Component, edited bool) {
+func (g *Guard) Configure(c *v1alpha1.Component, edited bool, now time.Time) {
 	edited = edited && g.spec != nil
 	g.edited, g.spec = g.edited || edited, &c.Spec
 	if approval := c.Annotations[v1alpha1.AnnotationApproveRemovals]; approval != g.approval {
@@ -63,7 +63,7 @@ func (g *Guard) Configure(c *v1alpha1.Component, edited bool) {
 		g.spent = true
 	}
 	if edited && g.approval != "" && g.approvalUsed.IsZero() {
-		g.approvalUsed = time.Now()
+		g.approvalUsed = now
 	}
 }
 
@@ -147,13 +147,10 @@ func (g *Guard) Review(now time.Time) {
 	}
 }
 
-// Recent sums up, for the status, the finished removals that count towards the limit. It is nil if there are none.
+// Recent sums up, for the status, the removals that count towards the limit. It is nil if there are none.
 func (g *Guard) Recent() *v1alpha1.RecentRemovals {
 	var recent v1alpha1.RecentRemovals
-	for name, r := range g.unapproved {
-		if _, underWay := g.cleared[name]; underWay {
-			continue // a restart finds it again
-		}
+	for _, r := range g.unapproved {
 		recent.Count++
 		if began := r.began.Truncate(time.Second); began.After(recent.LastAt.Time) {
 			recent.LastAt = metav1.NewTime(began)

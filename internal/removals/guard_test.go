@@ -12,7 +12,7 @@ var start = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func guardOf(served int, status v1alpha1.ComponentStatus) *Guard {
 	g := NewGuard(&status)
-	g.Configure(&v1alpha1.Component{}, true)
+	g.Configure(&v1alpha1.Component{}, true, start)
 	g.Served = served
 	return g
 }

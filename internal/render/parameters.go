@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/nsonboard/nsonboard/internal/params"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -25,8 +25,8 @@ func checkName(name string, taken *[]string, path *field.Path) field.ErrorList {
 	return nil
 }
 
-func compileParameter(spec v1alpha1.Parameter, path *field.Path) (params.Parameter, field.ErrorList) {
-	p, patternErr := params.New(spec)
+func compileParameter(spec v1alpha1.Parameter, path *field.Path) (nsmeta.Parameter, field.ErrorList) {
+	p, patternErr := nsmeta.NewParameter(spec)
 	var errs field.ErrorList
 	if (p.Label == "") == (p.Annotation == "") {
 		return p, field.ErrorList{field.Invalid(path, p.Name, "give exactly one of label and annotation")}
@@ -35,7 +35,7 @@ func compileParameter(spec v1alpha1.Parameter, path *field.Path) (params.Paramet
 	if problems := validation.IsQualifiedName(key); len(problems) > 0 {
 		errs = append(errs, field.Invalid(path.Child(kind), key, problems[0]))
 	}
-	if !isInput(key) {
+	if !nsmeta.IsInput(key) {
 		errs = append(errs, field.Invalid(path.Child(kind), key, "a Component cannot read this key"))
 	}
 	if patternErr != nil {
@@ -45,9 +45,4 @@ func compileParameter(spec v1alpha1.Parameter, path *field.Path) (params.Paramet
 		errs = append(errs, field.Invalid(path.Child("default"), *p.Default, "must be "+p.Allowed()))
 	}
 	return p, errs
-}
-
-// Params reads the namespace's parameters. Its error names every one that is missing or not allowed.
-func (r *Revision) Params(ns Namespace) (map[string]string, error) {
-	return params.Read(r.parameters, ns.Labels, ns.Annotations)
 }

@@ -15,11 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // Input is what a revision is rendered for.
 type Input struct {
-	Namespace Namespace
+	Namespace nsmeta.Inputs
 	// Hooks holds each hook's outputs.
 	Hooks map[string]map[string]string
 	// Namespaced tells whether a kind lives in a namespace.
@@ -35,16 +37,16 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 	}
 	part := &rendering{Input: in, seen: map[Ref]*resource{}}
 	part.vars = map[string]any{varName: in.Namespace.Name, varUID: in.Namespace.UID, varParams: params, varHooks: in.Hooks}
-	if r.readsLabels {
-		part.vars[varLabels] = inputsOf(in.Namespace.Labels)
+	if r.ReadsLabels {
+		part.vars[varLabels] = nsmeta.OnlyInputs(in.Namespace.Labels)
 	}
-	if r.readsAnnotations {
-		part.vars[varAnnotations] = inputsOf(in.Namespace.Annotations)
+	if r.ReadsAnnotations {
+		part.vars[varAnnotations] = nsmeta.OnlyInputs(in.Namespace.Annotations)
 	}
 	for _, res := range r.resources {
 		if err := part.addResource(res); err != nil {
 			if _, classified := errors.AsType[*cause.Error](err); !classified {
-				err = cause.New(cause.RenderFailed, err)
+				err = cause.New(v1alpha1.ReasonRenderFailed, err)
 			}
 			return nil, err
 		}
@@ -72,7 +74,7 @@ func (r *Revision) Prune(ref Ref, rendered func() ([]Object, error)) (prune *boo
 
 // RendersNothing reports whether when and forEach leave a namespace no object. It is
 // false where that cannot be told, and costs nothing if some resource has neither.
-func (r *Revision) RendersNothing(ns Namespace) bool {
+func (r *Revision) RendersNothing(ns nsmeta.Inputs) bool {
 	if slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
 		return false
 	}

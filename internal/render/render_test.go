@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -40,7 +41,7 @@ func withData(data string) string {
 
 func input(annotations map[string]string) Input {
 	return Input{
-		Namespace:  Namespace{Name: "team", UID: "1", Labels: map[string]string{"c": "3", "a": "1", "b": "2", v1alpha1.LabelPhase: "Active"}, Annotations: annotations},
+		Namespace:  nsmeta.Inputs{Name: "team", UID: "1", Labels: map[string]string{"c": "3", "a": "1", "b": "2", v1alpha1.LabelPhase: "Active"}, Annotations: annotations},
 		Namespaced: func(kind schema.GroupVersionKind) (bool, error) { return !strings.HasPrefix(kind.Kind, "Cluster"), nil },
 	}
 }
@@ -156,7 +157,7 @@ func TestStoredHashesStayTheSame(t *testing.T) {
 
 func TestTheHashCoversOnlyWhatTheRevisionCanRead(t *testing.T) {
 	before := input(nil).Namespace
-	withLabel := func(key string) Namespace {
+	withLabel := func(key string) nsmeta.Inputs {
 		after := before
 		after.Labels = maps.Clone(before.Labels)
 		after.Labels[key] = "changed"

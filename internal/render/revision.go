@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/params"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -25,15 +25,11 @@ var specPath = field.NewPath("spec")
 
 // Revision is the compiled form of the fields that decide what a namespace gets.
 type Revision struct {
-	// ID is a hash of Spec.
-	ID string
+	nsmeta.Revision
 	// Spec holds those fields alone. The others take effect everywhere at once.
 	Spec v1alpha1.ComponentSpec
 
-	parameters       []params.Parameter
-	resources        []*resource
-	readsLabels      bool
-	readsAnnotations bool
+	resources []*resource
 }
 
 // Compile checks and compiles a spec's parameters, hooks and resources.
@@ -49,7 +45,7 @@ func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
 		path := specPath.Child("parameters").Index(i)
 		p, problems := compileParameter(given, path)
 		errs = slices.Concat(errs, checkName(given.Name, &names.params, path.Child("name")), problems)
-		r.parameters = append(r.parameters, p)
+		r.Parameters = append(r.Parameters, p)
 	}
 	for i, hook := range r.Spec.Hooks {
 		errs = append(errs, checkHook(hook, &names.hooks, specPath.Child("hooks").Index(i))...)
@@ -70,10 +66,10 @@ func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
 	if err != nil {
 		return nil, field.ErrorList{field.InternalError(specPath, err)}
 	}
-	r.ID = Digest(encoded)[:10]
+	r.ID, r.DependsOn, r.External = nsmeta.Digest(encoded)[:10], r.Spec.DependsOn, spec.External
 	// An external subscriber may read anything.
-	r.readsLabels = names.used[varLabels] || spec.External
-	r.readsAnnotations = names.used[varAnnotations] || spec.External
+	r.ReadsLabels = names.used[varLabels] || spec.External
+	r.ReadsAnnotations = names.used[varAnnotations] || spec.External
 	return r, nil
 }
 

@@ -33,7 +33,7 @@ func (r *Revision) CheckSettles(in Input, selector labels.Selector, objects []Ob
 		}
 	}
 	if err != nil {
-		return cause.New(cause.RenderFailed, fmt.Errorf("spec.resources: the patch of the Namespace would undo itself: %w", err))
+		return cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("spec.resources: the patch of the Namespace would undo itself: %w", err))
 	}
 	return nil
 }

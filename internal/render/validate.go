@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -27,7 +27,7 @@ func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
 	revision, errs := Compile(spec)
 	errs = append(checkWith(validation.IsDNS1123Label, c.Name, field.NewPath("metadata", "name")), errs...)
 
-	selector, err := Selector(spec.NamespaceSelector)
+	selector, err := nsmeta.ParseSelector(spec.NamespaceSelector)
 	if err != nil {
 		errs = append(errs, field.Invalid(specPath.Child("namespaceSelector"), field.OmitValueType{}, err.Error()))
 	}
@@ -50,24 +50,6 @@ func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
 		return nil, errs
 	}
 	return &Component{Component: c, Revision: revision, Selector: selector}, nil
-}
-
-// Selector converts a selector of namespaces, where none means all.
-func Selector(given *metav1.LabelSelector) (labels.Selector, error) {
-	if given == nil {
-		return labels.Everything(), nil
-	}
-	selector, err := metav1.LabelSelectorAsSelector(given)
-	if err != nil {
-		return nil, err
-	}
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		if !isInput(r.Key()) {
-			return nil, fmt.Errorf("the label %s follows from the parts, so it cannot choose them", r.Key())
-		}
-	}
-	return selector, nil
 }
 
 func checkEnum[T ~string](value T, path *field.Path, allowed ...T) field.ErrorList {
@@ -104,7 +86,7 @@ func checkRollout(rollout *v1alpha1.Rollout, path *field.Path) field.ErrorList {
 	for i, wave := range rollout.Waves {
 		at := path.Child("waves").Index(i)
 		errs = append(errs, checkAmount(wave.Size, 1, at.Child("size"))...)
-		if _, err := Selector(wave.Selector); err != nil {
+		if _, err := nsmeta.ParseSelector(wave.Selector); err != nil {
 			errs = append(errs, field.Invalid(at.Child("selector"), field.OmitValueType{}, err.Error()))
 		}
 		if wave.Size == nil && wave.Selector == nil {

@@ -17,11 +17,12 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/internal/fleet"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/leader"
 )
 
 // Options sets up a Controller.
@@ -30,7 +31,7 @@ type Options struct {
 	Mapper   meta.RESTMapper
 	Queue    *queue.Client
 	Log      *zap.Logger
-	Selector marks.Selector
+	Selector nsmeta.Selector
 	// Namespace is where records and revisions live.
 	Namespace                    string
 	SweepInterval, CheckInterval time.Duration
@@ -43,7 +44,7 @@ type Options struct {
 
 // Controller is a controller-runtime Runnable that needs leader election.
 type Controller struct {
-	fleet  *fleet.Fleet
+	leader *leader.Leader
 	events record.EventBroadcaster
 }
 
@@ -66,20 +67,20 @@ func New(o Options) (*Controller, error) {
 		return nil, err
 	}
 	events := record.NewBroadcaster()
-	return &Controller{events: events, fleet: fleet.New(fleet.Config{
+	return &Controller{events: events, leader: leader.New(leader.Config{
 		Objects: objects, Kube: clientset, Components: components, Queue: o.Queue, Log: o.Log,
 		Events:   events.NewRecorder(scheme, corev1.EventSource{Component: "nsonboard"}),
 		Selector: o.Selector, Namespace: o.Namespace, SweepInterval: o.SweepInterval, CheckInterval: o.CheckInterval,
-		AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS, CheckLease: o.CheckLease,
+		Config: core.Config{AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS}, CheckLease: o.CheckLease,
 	})}, nil
 }
 
 // Start provisions until ctx ends.
 func (c *Controller) Start(ctx context.Context) error {
-	c.events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.fleet.Kube.CoreV1().Events("")})
+	c.events.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.leader.Kube.CoreV1().Events("")})
 	defer c.events.Shutdown()
-	return c.fleet.Run(ctx)
+	return c.leader.Run(ctx)
 }
 
 // Started closes once the Controller has read the cluster and begun its work.
-func (c *Controller) Started() <-chan struct{} { return c.fleet.Started() }
+func (c *Controller) Started() <-chan struct{} { return c.leader.Started() }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nsonboard/nsonboard/provisioner"
-	"github.com/nsonboard/nsonboard/provisioner/internal/attach"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
+	"github.com/nsonboard/nsonboard/provisioner/internal/subscription"
 )
 
 // Driver calls a Subscriber as one process would, one call at a time and with
@@ -18,13 +18,13 @@ import (
 type Driver struct {
 	t           testing.TB
 	subscriber  provisioner.Subscriber
-	attachments attach.Table
+	attachments subscription.Attachments
 	tenants     map[string]tenant
 }
 
 type tenant struct {
 	uid    types.UID
-	holder *attach.Holder
+	holder *subscription.Holder
 }
 
 // New returns a Driver that removes what was attached when the test ends.
@@ -41,7 +41,7 @@ func (d *Driver) Sync(ns provisioner.Namespace) error {
 		d.Forget(ns.Name)
 		d.tenants[ns.Name], method = tenant{ns.UID, d.attachments.Holder(ns.Name, string(ns.UID))}, d.subscriber.Add
 	}
-	return call(attach.NewContext(d.t.Context(), d.tenants[ns.Name].holder), method, ns)
+	return call(subscription.NewContext(d.t.Context(), d.tenants[ns.Name].holder), method, ns)
 }
 
 // Forget removes what was attached to a namespace. That is all that happens

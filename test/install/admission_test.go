@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/diff"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 	"github.com/nsonboard/nsonboard/webhook"
@@ -54,7 +54,7 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 		{values: "webhook: {failurePolicy: Fail}", failClosed: true},
 		{values: "selector: {matchExpressions: [{key: tier, operator: In, values: [a]}]}", selector: "tier=a"},
 	} {
-		selector, err := marks.NewSelector(c.selector, "nsonboard")
+		selector, err := nsmeta.NewSelector(c.selector, "nsonboard")
 		s.Must(err)
 		options := webhook.Options{Selector: selector, FailClosed: c.failClosed}
 		want := webhook.Registration(options, serviceURL, nil)

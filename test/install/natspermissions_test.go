@@ -78,7 +78,12 @@ func TestDocumentedNATSPermissionsAreEnoughAndAllNeeded(t *testing.T) {
 	s.WaitPhase(s.Namespace("later"), harness.Active)
 	s.Delete(scenario.Component(component))
 	s.WaitGone(scenario.Component(component))
-	s.Eventually("the durable to go", func() error {
+	_, err = admin.Publish(s.Context(), "nsonboard.work."+component+"."+namespace, []byte("{}"))
+	s.Must(err)
+	s.Eventually("the durable and its messages to go", func() error {
+		if subjects, err := harness.Subjects(s.Context(), admin, harness.WorkStream, ">"); err != nil || len(subjects) > 0 {
+			return errors.Join(err, fmt.Errorf("the stream has %v", subjects))
+		}
 		if _, err := admin.Consumer(s.Context(), harness.WorkStream, component); !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return fmt.Errorf("looking it up gives %w", err)
 		}

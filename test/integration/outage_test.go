@@ -21,11 +21,15 @@ func TestTheClusterWorksWhileNsonboardIsDown(t *testing.T) {
 	s.Apply("apiVersion: v1\nkind: Pod\nmetadata: {namespace: %s, name: a}\nspec: {serviceAccountName: fetcher, containers: [{name: a, image: a}]}", running)
 	s.Refused(s.Admin.Create(s.Context(), s.NewComponent("unchecked", settings("one"))), "failed calling webhook")
 	s.WaitGone(scenario.Namespace(doomed))
-	s.Must(unmarked(s, missed))
+	requester := "admin" // where the API server stamps by itself
+	if !s.StampsByPolicy() {
+		requester = "unknown"
+		s.Must(unmarked(s, missed))
+	}
 
 	s.Must(s.Server.Start(s.Context()))
 
-	s.Must(stampOf(s.WaitPhase(missed, harness.Active)).check("unknown", start))
+	s.Must(stampOf(s.WaitPhase(missed, harness.Active)).check(requester, start))
 	s.Get(scenario.ServiceAccount(missed, "fetcher"))
 }
 
@@ -39,13 +43,13 @@ func TestANamespaceThatTheWebhookMissedIsOnboarded(t *testing.T) {
 	s.Eventually("the webhook to be out of reach", func() error {
 		probe := s.NewNamespace("probe")
 		s.Must(s.Admin.Create(s.Context(), probe, client.DryRunAll))
-		return equal("stamp", stampOf(probe), stamp{})
+		return equal("id", stampOf(probe).id, "")
 	})
 	start := time.Now()
 
 	name := onboarded(s, "missed")
 
-	s.Must(stampOf(s.GetNamespace(name)).check("unknown", start))
+	s.Must(stampOf(s.GetNamespace(name)).check(map[bool]string{false: "unknown", true: "admin"}[s.StampsByPolicy()], start))
 	s.Get(settingsIn(name))
 }
 

@@ -97,7 +97,7 @@ func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, ver
 		return nil, err
 	}
 	t.stored, t.handle = t.mirror.Get(t.key), a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
-	if _, rehearsed := kube.RehearsalOf(ctx).Object(ref); rehearsed {
+	if _, simulated := kube.DryRunOf(ctx).Object(ref); simulated {
 		err = t.read(ctx)
 	}
 	return t, err
@@ -186,7 +186,7 @@ func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Ma
 	switch stored := t.stored; {
 	case stored == nil:
 	case stored.Terminating:
-		return want, cause.New(cause.Conflict, errors.New("it is being deleted, and a finalizer holds it"))
+		return want, cause.New(v1alpha1.ReasonConflict, errors.New("it is being deleted, and a finalizer holds it"))
 	case stored.Component == want.Component:
 		want.Adopted, want.Shared = stored.Adopted, stored.Shared
 		if stored.For != t.tenant.Name && stored.Labelled {
@@ -194,12 +194,12 @@ func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Ma
 				return want, err
 			}
 		}
-	case stored.Tampered, stored.Component == "" && t.inventory.Strayed(t.tenant.Name, t.ref, stored.UID):
+	case stored.Tampered, stored.Component == "" && t.inventory.WasOurs(t.tenant.Name, t.ref, stored.UID):
 		want.Adopted = o.Spec.Adopt // we no longer know, so err towards keeping it
 	case stored.Component != "" && (!o.Spec.Adopt || t.neighbours.Newer(stored.Component)):
-		return want, cause.New(cause.Conflict, fmt.Errorf("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component))
+		return want, cause.New(v1alpha1.ReasonConflict, fmt.Errorf("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component))
 	case !o.Spec.Adopt:
-		return want, cause.New(cause.Conflict, errors.New("it already exists and is someone else's; delete it, or set adopt: true to take it over"))
+		return want, cause.New(v1alpha1.ReasonConflict, errors.New("it already exists and is someone else's; delete it, or set adopt: true to take it over"))
 	default:
 		want.Adopted = true
 	}
@@ -230,7 +230,7 @@ func (t *target) share(ctx context.Context, want *ownership.Marks) error {
 	case want.Hash:
 		want.For, want.Shared = t.stored.For, true
 	default:
-		return cause.New(cause.Conflict, fmt.Errorf("namespace %s renders it differently, and had it first", t.stored.For))
+		return cause.New(v1alpha1.ReasonConflict, fmt.Errorf("namespace %s renders it differently, and had it first", t.stored.For))
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 )
 
 // repair puts back what someone has changed, unless that is a fight.
@@ -67,7 +67,7 @@ func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured)
 
 // shapeOf hashes an object's kind and structure, without its values.
 func shapeOf(object *unstructured.Unstructured) string {
-	return render.Digest(appendShape([]byte(object.GetAPIVersion()+object.GetKind()), object.Object))
+	return nsmeta.Digest(appendShape([]byte(object.GetAPIVersion()+object.GetKind()), object.Object))
 }
 
 func appendShape(shape []byte, value any) []byte {

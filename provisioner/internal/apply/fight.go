@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 const (
@@ -30,7 +31,7 @@ func (f *fight) conflict(retryAfter time.Duration) error {
 	if f.repairs < fightRepairs || retryAfter <= 0 {
 		return nil
 	}
-	return &cause.Error{Reason: cause.Conflict, RetryAfter: retryAfter, Err: fmt.Errorf(
+	return &cause.Error{Reason: v1alpha1.ReasonConflict, RetryAfter: retryAfter, Err: fmt.Errorf(
 		"%s, and undoes each repair; stop that writer, or take the field out of the manifest", f.rival)}
 }
 

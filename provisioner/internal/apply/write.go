@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
@@ -68,7 +69,7 @@ func (t *target) overwrite(ctx context.Context, managed *fields.Managed, desired
 		return err
 	case err != nil || managed.Changed(claimed, tried).Empty():
 		return t.apply(ctx, desired)
-	case kube.RehearsalOf(ctx) != nil: // no dry run can build on a claim
+	case kube.DryRunOf(ctx) != nil: // no dry run can build on a claim
 		t.applied, err = t.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager)
 		return err
 	}
@@ -98,7 +99,7 @@ func (t *target) defaults(ctx context.Context, managed *fields.Managed) (*fieldp
 }
 
 func refused(err error) bool {
-	return err != nil && (cause.Reason(err) == cause.InvalidObject || cause.Reason(err) == cause.Denied)
+	return err != nil && (cause.Reason(err) == v1alpha1.ReasonInvalidObject || cause.Reason(err) == v1alpha1.ReasonDenied)
 }
 
 // claim makes the fields ours alone, so that the next apply drops them. It moves desired on to the object's new version.

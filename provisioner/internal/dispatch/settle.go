@@ -12,6 +12,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 const (
@@ -47,7 +48,7 @@ func Recovering(log *zap.Logger, f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			log.Error("A handler panicked", zap.Stack("stack"))
-			err = cause.New(cause.Panic, fmt.Errorf("panic: %v", value))
+			err = cause.New(v1alpha1.ReasonPanic, fmt.Errorf("panic: %v", value))
 		}
 	}()
 	return f()
@@ -73,7 +74,7 @@ func (d *Dispatcher) settle(delivery *queue.Delivery, err error) {
 	case d.handlerCtx.Err() != nil:
 		log.Info("Gave a message back at shutdown")
 		d.check(delivery, delivery.Nak(firstDelay))
-	case reason == cause.Permanent:
+	case reason == v1alpha1.ReasonPermanentFailure:
 		log.Warn("Part failed, and waits for the next change", zap.String("reason", reason))
 		metrics.Failures.WithLabelValues(work.Component, reason).Inc()
 		metrics.Terminated.WithLabelValues(work.Component, reason).Inc()

@@ -1,4 +1,5 @@
-// Package fields works out who owns which fields of an object, and what an apply would leave of them. It does no I/O.
+// Package fields works out who owns which fields of an object, what an apply would leave of them, and
+// how a Patch's fields go on someone else's object and come off again. It does no I/O.
 package fields
 
 import (

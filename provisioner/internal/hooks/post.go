@@ -46,7 +46,7 @@ func timeoutOf(hook v1alpha1.Hook) time.Duration {
 
 // post makes one call, and returns the outputs in its reply or, if it has none, the earlier ones.
 func (c *Caller) post(ctx context.Context, record *records.Record, call records.Call, eventType string) (map[string]string, error) {
-	if r := kube.RehearsalOf(ctx); r != nil {
+	if r := kube.DryRunOf(ctx); r != nil {
 		r.Calls = append(r.Calls, "hook "+call.Hook.Name+": "+eventType[strings.LastIndex(eventType, ".")+1:])
 		return nil, nil
 	}
@@ -72,10 +72,10 @@ func (c *Caller) post(ctx context.Context, record *records.Record, call records.
 
 // failed lets a missing right keep its reason, by which the Component's status finds the rule to add.
 func failed(err error) error {
-	if cause.Reason(err) == cause.MissingRights {
+	if cause.Reason(err) == v1alpha1.ReasonMissingRights {
 		return err
 	}
-	return &cause.Error{Reason: cause.HookFailed, RetryAfter: cause.RetryAfter(err), Err: err}
+	return &cause.Error{Reason: v1alpha1.ReasonHookFailed, RetryAfter: cause.RetryAfter(err), Err: err}
 }
 
 func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.CloudEvent[payload]) (reply []byte, err error) {
@@ -111,7 +111,7 @@ func (c *Caller) send(ctx context.Context, hook v1alpha1.Hook, event queue.Cloud
 	if response.StatusCode/100 != 2 {
 		// The body is left out: tenants read the part's message, and an error page may tell too much.
 		return nil, &cause.Error{
-			Reason: cause.HookFailed, RetryAfter: retryAfter(response.Header.Get("Retry-After")),
+			Reason: v1alpha1.ReasonHookFailed, RetryAfter: retryAfter(response.Header.Get("Retry-After")),
 			Err: fmt.Errorf("%s answered %d %s", hook.URL, response.StatusCode, http.StatusText(response.StatusCode)),
 		}
 	}

@@ -13,11 +13,13 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 )
 
-// widely is the number of followers from which a change is fleet-wide work.
+// widely is the number of followers from which a change is background work.
 const widely = 16
 
 // followers says which namespaces' parts want to hear of any change of an
@@ -31,7 +33,7 @@ func newFollowers() followers {
 	return followers{of: map[render.Ref]map[string]struct{}{}, by: map[string][]render.Ref{}}
 }
 
-// Follow raises an alarm for the namespace at each change of an object that is
+// Follow tells the namespace of each change of an object that is
 // watched. Call it before reading the object, so that no change is missed.
 func (v *Inventory) Follow(namespace string, ref render.Ref) {
 	v.mu.Lock()
@@ -63,13 +65,13 @@ func (v *Inventory) notify(ref render.Ref, include func(follower string) bool) {
 	namespaces := slices.Collect(maps.Keys(v.followers.of[ref]))
 	namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
 	v.mu.Unlock()
-	alarm := Touched
+	drift := core.Touched
 	if len(namespaces) >= widely {
-		alarm = TouchedWidely
+		drift = core.TouchedWidely
 	}
 	for _, namespace := range namespaces {
 		if include(namespace) {
-			v.Alarm(namespace, alarm)
+			v.tellDrift(namespace, drift)
 		}
 	}
 }
@@ -79,7 +81,7 @@ func everyone(string) bool { return true }
 // FollowTarget is Follow for someone else's object. Its watch keeps nothing.
 func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref render.Ref) error {
 	scope := v.scope(ref.Kind, namespace)
-	_, err := synced(ctx, v.targets, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
+	_, err := synced(ctx, v, v.targets, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
 		source, err := v.Client.Metadata(ref.Kind, scope.Namespace)
 		return mirror.Config[struct{}]{
 			Source: source,
@@ -88,7 +90,7 @@ func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref rend
 				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, everyone)
 			},
 			Health: func(err error) {
-				v.Health(scope.Namespace, err)
+				v.tellHealth(scope.Namespace, err)
 				if err == nil {
 					v.relisted(scope)
 				}
@@ -99,7 +101,7 @@ func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref rend
 	return err
 }
 
-// relisted alarms all who follow a watch that keeps nothing, since it cannot tell what it missed.
+// relisted tells all who follow a watch that keeps nothing, since it cannot tell what it missed.
 func (v *Inventory) relisted(scope render.Ref) {
 	var namespaces []string
 	v.mu.Lock()
@@ -110,7 +112,7 @@ func (v *Inventory) relisted(scope render.Ref) {
 	}
 	v.mu.Unlock()
 	for _, namespace := range namespaces {
-		v.Alarm(namespace, TouchedWidely)
+		v.tellDrift(namespace, core.TouchedWidely)
 	}
 }
 
@@ -119,7 +121,7 @@ type Source map[string]any
 
 // Source returns the source of a copy. Callers must not change it.
 func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) {
-	m, err := synced(ctx, v.sources, ref, kube.ReadVerbs, func() (mirror.Config[Source], error) {
+	m, err := synced(ctx, v, v.sources, ref, kube.ReadVerbs, func() (mirror.Config[Source], error) {
 		return mirror.Config[Source]{
 			// By name, so that a rule with resourceNames is enough.
 			Source: v.Client.Objects(ref.Kind, ref.Namespace).Where("", fields.OneTermEqualSelector("metadata.name", ref.Name).String()),
@@ -129,20 +131,20 @@ func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) 
 					v.notify(ref, everyone)
 				}
 			},
-			Health: func(err error) { v.Health("", err) },
+			Health: func(err error) { v.tellHealth("", err) },
 		}, nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", ref, err)
 	}
 	source := m.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
-	if object, rehearsed := kube.RehearsalOf(ctx).Object(ref); object != nil {
+	if object, simulated := kube.DryRunOf(ctx).Object(ref); object != nil {
 		source = trimSource(object)
-	} else if rehearsed {
+	} else if simulated {
 		source = nil
 	}
 	if source == nil {
-		return nil, cause.New(cause.SourceMissing, fmt.Errorf("source %s does not exist", ref))
+		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s does not exist", ref))
 	}
 	return *source, nil
 }

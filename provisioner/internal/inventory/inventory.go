@@ -12,10 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
@@ -24,21 +26,6 @@ import (
 // syncTimeout bounds the wait for a first list.
 const syncTimeout = time.Minute
 
-// Alarm says why a namespace's part should be looked at again.
-type Alarm int
-
-// The alarms.
-const (
-	// Appeared is an object of ours that this process had not known of.
-	Appeared Alarm = iota
-	// Touched is a change of an object that the part follows.
-	Touched
-	// TouchedWidely is the same for an object that many namespaces follow.
-	TouchedWidely
-	// Damaged is an object of the part that was edited or deleted.
-	Damaged
-)
-
 // Config sets up an Inventory.
 type Config struct {
 	Component string
@@ -46,9 +33,8 @@ type Config struct {
 	// PerNamespace gives each namespace watches of its own.
 	PerNamespace bool
 	Relist       time.Duration
-	Alarm        func(namespace string, alarm Alarm)
-	// Health is told when a watch fails, and with nil when one is in sync. The namespace is "" for a watch of all.
-	Health func(namespace string, err error)
+	// Tell passes an event on. It makes the event under its own lock, so that those of several watches stay in order.
+	Tell func(event func() core.Event)
 }
 
 // Inventory keeps a summary of each object of ours, and nothing of others but the sources of copies.
@@ -61,8 +47,8 @@ type Inventory struct {
 	mu sync.Mutex
 	// objects lists, by onboarded namespace, those it answers for.
 	objects map[string][]object
-	// strayed remembers objects that left the watch, in case they only lost their marks.
-	strayed   map[string]map[render.Ref]types.UID
+	// lost remembers objects that left the watch, in case they only lost their marks.
+	lost      map[string]map[render.Ref]types.UID
 	followers followers
 }
 
@@ -83,7 +69,7 @@ func New(cfg Config) *Inventory {
 		owned:   mirror.NewSet[render.Ref, ownership.Object](cfg.Relist),
 		targets: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
 		sources: mirror.NewSet[render.Ref, Source](cfg.Relist),
-		objects: map[string][]object{}, strayed: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
+		objects: map[string][]object{}, lost: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
 	}
 }
 
@@ -98,7 +84,7 @@ func (v *Inventory) scope(kind schema.GroupKind, namespace string) render.Ref {
 // Owned returns the synced mirror of our objects of a kind, as far as they concern a namespace.
 func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace string) (*mirror.Mirror[ownership.Object], error) {
 	scope := v.scope(kind, namespace)
-	return synced(ctx, v.owned, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
+	return synced(ctx, v, v.owned, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
 		source, err := v.Client.Metadata(kind, scope.Namespace)
 		return mirror.Config[ownership.Object]{
 			Source: source.Where(v1alpha1.LabelComponent+"="+v.Component, ""),
@@ -109,12 +95,12 @@ func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace 
 				return nil
 			},
 			Changed: func(change mirror.Change[ownership.Object]) { v.changed(object{&kind, change.Key}, change) },
-			Health:  func(err error) { v.Health(scope.Namespace, err) },
+			Health:  func(err error) { v.tellHealth(scope.Namespace, err) },
 		}, err
 	})
 }
 
-func synced[T any](ctx context.Context, set *mirror.Set[render.Ref, T], scope render.Ref, verbs []string,
+func synced[T any](ctx context.Context, v *Inventory, set *mirror.Set[render.Ref, T], scope render.Ref, verbs []string,
 	configure func() (mirror.Config[T], error),
 ) (*mirror.Mirror[T], error) {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
@@ -125,7 +111,7 @@ func synced[T any](ctx context.Context, set *mirror.Set[render.Ref, T], scope re
 		if scope.Name != "" {
 			names = append(names, scope.Name)
 		}
-		return nil, fmt.Errorf("cannot watch %s: %w", scope.Kind.Kind, cause.WithRule(err, verbs, names...))
+		return nil, fmt.Errorf("cannot watch %s: %w", scope.Kind.Kind, v.Client.WithRule(err, verbs, names...))
 	}
 	return m, nil
 }
@@ -133,15 +119,43 @@ func synced[T any](ctx context.Context, set *mirror.Set[render.Ref, T], scope re
 func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 	before, after := change.Old, change.New
 	v.index(o, change)
+	for _, side := range []*ownership.Object{before, after} {
+		if side != nil {
+			v.Tell(func() core.Event { return v.count(side.For) })
+		}
+	}
 	switch {
 	case change.Own:
 	case before == nil && after != nil:
-		v.Alarm(after.For, Appeared)
+		v.tellDrift(after.For, core.Appeared)
 	case before != nil && (after == nil || after.Marks != before.Marks || after.Terminating != before.Terminating || after.Fields < before.Fields):
-		v.Alarm(before.For, Damaged)
+		v.tellDrift(before.For, core.Damaged)
 	}
 	// Namespaces that share the object must also hear of each other's writes.
 	v.notify(o.ref(), func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+}
+
+func (v *Inventory) key(namespace string) queue.Key {
+	return queue.Key{Component: v.Component, Namespace: namespace}
+}
+
+func (v *Inventory) tellDrift(namespace string, drift core.Drift) {
+	v.Tell(func() core.Event { return core.Drifted{Key: v.key(namespace), Drift: drift} })
+}
+
+func (v *Inventory) tellHealth(namespace string, err error) {
+	v.Tell(func() core.Event { return core.WatchChanged{Key: v.key(namespace), Err: err} })
+}
+
+func (v *Inventory) count(namespace string) core.ObjectsCounted {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	counted := core.ObjectsCounted{Key: v.key(namespace)}
+	for _, o := range v.objects[namespace] {
+		inside := o.key.Namespace == namespace
+		counted.Inside, counted.Elsewhere = counted.Inside || inside, counted.Elsewhere || !inside
+	}
+	return counted
 }
 
 func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) {
@@ -161,10 +175,10 @@ func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) {
 		v.objects[after.For] = append(v.objects[after.For], o)
 	}
 	if before != nil && after == nil && !change.Own {
-		if v.strayed[before.For] == nil {
-			v.strayed[before.For] = map[render.Ref]types.UID{}
+		if v.lost[before.For] == nil {
+			v.lost[before.For] = map[render.Ref]types.UID{}
 		}
-		v.strayed[before.For][o.ref()] = before.UID
+		v.lost[before.For][o.ref()] = before.UID
 	}
 }
 
@@ -191,18 +205,18 @@ func (v *Inventory) HasKind(kind schema.GroupKind) bool {
 	return false
 }
 
-// Strayed reports whether this very object was ours until its marks were taken off.
-func (v *Inventory) Strayed(namespace string, ref render.Ref, uid types.UID) bool {
+// WasOurs reports whether this very object was ours until its marks were taken off.
+func (v *Inventory) WasOurs(namespace string, ref render.Ref, uid types.UID) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.strayed[namespace][ref] == uid
+	return v.lost[namespace][ref] == uid
 }
 
-// Repaired forgets what strayed from a namespace.
+// Repaired forgets what lost from a namespace.
 func (v *Inventory) Repaired(namespace string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	delete(v.strayed, namespace)
+	delete(v.lost, namespace)
 }
 
 // Forget drops what is kept for a namespace that has left, and stops its own watches.
@@ -216,17 +230,27 @@ func (v *Inventory) Forget(namespace string) {
 	}
 }
 
-// Uses lists what the revisions in use need watched.
-type Uses struct {
-	Owned, Targets []schema.GroupKind
-	Sources        []render.Ref
+// RecordedKinds returns the kinds of which a Component may have objects. It may be nil.
+func RecordedKinds(c *v1alpha1.Component) (kinds []schema.GroupKind) {
+	if c != nil {
+		for _, name := range c.Status.Kinds {
+			kinds = append(kinds, schema.ParseGroupKind(name))
+		}
+	}
+	return kinds
 }
 
-// Retain stops the watches that are no longer needed.
-func (v *Inventory) Retain(uses Uses) {
-	v.owned.Stop(func(scope render.Ref) bool { return !slices.Contains(uses.Owned, scope.Kind) })
-	v.targets.Stop(func(scope render.Ref) bool { return !slices.Contains(uses.Targets, scope.Kind) })
-	v.sources.Stop(func(source render.Ref) bool { return !slices.Contains(uses.Sources, source) })
+// Retain stops the watches that neither the revisions in use nor the objects that are left need.
+func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.Revision) {
+	owned, targets, sources := sets.New(RecordedKinds(c)...), sets.New[schema.GroupKind](), sets.New[render.Ref]()
+	for _, revision := range revisions {
+		owned.Insert(revision.Kinds()...)
+		targets.Insert(revision.Targets()...)
+		sources.Insert(revision.Sources()...)
+	}
+	v.owned.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
+	v.targets.Stop(func(scope render.Ref) bool { return !targets.Has(scope.Kind) })
+	v.sources.Stop(func(source render.Ref) bool { return !sources.Has(source) })
 }
 
 // Close stops every watch.

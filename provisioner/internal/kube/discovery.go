@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // discoveryInterval is the least time between two fresh starts of discovery.
@@ -75,7 +76,7 @@ func served[T any](c *Client, kind schema.GroupVersionKind, request func(*meta.R
 	}
 	if result, err = try(); unserved(err) {
 		// Discovery lags. Were this a 404, it would pass for an object that is gone.
-		err = cause.New(cause.UnknownKind, fmt.Errorf("%s is not served where discovery says: %v", kind.Kind, err)) //nolint:errorlint // as above
+		err = cause.New(v1alpha1.ReasonUnknownKind, fmt.Errorf("%s is not served where discovery says: %v", kind.Kind, err)) //nolint:errorlint // as above
 	}
 	return result, err
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -48,12 +47,12 @@ func call[T any](ctx context.Context, h Handle, request func(context.Context, en
 		}
 		return Timed(ctx, func(ctx context.Context) (T, error) { return request(ctx, at) })
 	})
-	return result, cause.WithRule(withoutObject(err), h.verbs)
+	return result, h.client.WithRule(withoutObject(err), h.verbs)
 }
 
 // GetMetadata reads the object's metadata.
 func (h Handle) GetMetadata(ctx context.Context) (metav1.Object, error) {
-	if _, rehearsed := RehearsalOf(ctx).Object(h.ref); rehearsed {
+	if _, simulated := DryRunOf(ctx).Object(h.ref); simulated {
 		return h.Get(ctx)
 	}
 	return call(ctx, h, func(ctx context.Context, at endpoint) (metav1.Object, error) {
@@ -63,10 +62,10 @@ func (h Handle) GetMetadata(ctx context.Context) (metav1.Object, error) {
 
 // Get reads the whole object.
 func (h Handle) Get(ctx context.Context) (*unstructured.Unstructured, error) {
-	switch object, rehearsed := RehearsalOf(ctx).Object(h.ref); {
+	switch object, simulated := DryRunOf(ctx).Object(h.ref); {
 	case object != nil:
 		return object, nil
-	case rehearsed:
+	case simulated:
 		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: h.ref.Kind.Kind}, h.ref.Name)
 	}
 	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
@@ -79,7 +78,7 @@ func (h Handle) List(ctx context.Context, selector string) (*unstructured.Unstru
 	list, err := call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.UnstructuredList, error) {
 		return at.dynamic.List(ctx, metav1.ListOptions{LabelSelector: selector})
 	})
-	if r := RehearsalOf(ctx); r != nil && err == nil {
+	if r := DryRunOf(ctx); r != nil && err == nil {
 		err = r.amend(list, h.ref, selector)
 	}
 	return list, err
@@ -91,7 +90,7 @@ func (h Handle) Patch(ctx context.Context, kind types.PatchType, patch map[strin
 	if err != nil {
 		return nil, fmt.Errorf("encode the patch: %w", err)
 	}
-	if r := RehearsalOf(ctx); r != nil {
+	if r := DryRunOf(ctx); r != nil {
 		return r.patch(ctx, h, kind, data, options)
 	}
 	return h.patch(ctx, kind, data, options)
@@ -131,13 +130,13 @@ func (h Handle) patch(ctx context.Context, kind types.PatchType, data []byte, op
 // TryCreate runs a create as a dry run.
 func (h Handle) TryCreate(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
-		return at.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: dryRun})
+		return at.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: onServer})
 	})
 }
 
 // Delete deletes the object if it is still the one that was seen, unchanged.
 func (h Handle) Delete(ctx context.Context, uid types.UID, resourceVersion string) error {
-	if r := RehearsalOf(ctx); r != nil {
+	if r := DryRunOf(ctx); r != nil {
 		return r.delete(ctx, h)
 	}
 	return h.delete(ctx, metav1.DeleteOptions{

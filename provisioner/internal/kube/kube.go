@@ -4,8 +4,11 @@ package kube
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -68,6 +71,16 @@ func (c *Client) As(account *v1alpha1.ServiceAccountRef) *Client {
 	return newClient(config, c.discovery)
 }
 
+// WithRule is cause.WithRule. It also knows whom we impersonate, which the refusal of a newer API server does not say.
+func (c *Client) WithRule(err error, verbs []string, names ...string) error {
+	if user := c.config.Impersonate.UserName; user != "" && apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate-on:") {
+		return cause.Needs(err, rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"impersonate"}, ResourceNames: []string{user[strings.LastIndex(user, ":")+1:]},
+		})
+	}
+	return cause.WithRule(err, verbs, names...)
+}
+
 // Namespaced tells whether a kind lives in a namespace.
 func (c *Client) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	return served(c, kind, func(mapping *meta.RESTMapping) (bool, error) {
@@ -79,7 +92,7 @@ func (c *Client) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 func (c *Client) Metadata(kind schema.GroupKind, namespace string) (mirror.Source, error) {
 	namespaced, err := c.Namespaced(kind.WithVersion(""))
 	if err == nil && namespace != "" && !namespaced {
-		err = cause.New(cause.InvalidComponent, fmt.Errorf("%s is cluster-scoped, so watchScope: Namespace cannot serve it", kind))
+		err = cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("%s is cluster-scoped, so watchScope: Namespace cannot serve it", kind))
 	}
 	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
 		return mirror.From(c.metadata.Resource(resource).Namespace(namespace))

@@ -11,9 +11,9 @@ import (
 )
 
 // changesOf leaves out the writes that would change only nsonboard's own marks.
-func changesOf(rehearsal *kube.Rehearsal, component string) ([]change.Change, error) {
+func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
 	var changes []change.Change
-	for _, step := range rehearsal.Steps {
+	for _, step := range dryRun.Steps {
 		c := change.Change{Ref: step.Ref, Action: actionOf(step, component), After: step.After.DeepCopy()}
 		if c.Action != change.Delete {
 			var err error

@@ -15,9 +15,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
@@ -30,7 +31,7 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 		return nil, err
 	}
 	states, scopes := map[render.Ref]change.State{}, map[render.Ref]bool{}
-	for _, kind := range recordedKinds(c) {
+	for _, kind := range inventory.RecordedKinds(c) {
 		// A kind that is gone from the cluster took its objects along.
 		if namespaced, err := client.Namespaced(kind.WithVersion("")); namespaced {
 			scopes[render.Ref{Kind: kind, Namespace: ns.Name}] = true
@@ -70,10 +71,10 @@ func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String(
 // wanted renders the part, if it is on the latest revision and that can be rendered here. Otherwise its status says why.
 func wanted(client *kube.Client, c *v1alpha1.Component, ns *corev1.Namespace) []render.Object {
 	revision, errs := render.Compile(&c.Spec)
-	if len(errs) > 0 || !serves(c, ns) || marks.PartOf(ns, c.Name).Hash.Revision != revision.ID {
+	if part := nsmeta.PartOf(ns, c.Name); len(errs) > 0 || ns.DeletionTimestamp != nil || part.Leaving() || part.Hash.Revision != revision.ID {
 		return nil
 	}
-	objects, err := revision.Render(render.Input{Namespace: render.NamespaceOf(ns), Namespaced: client.Namespaced})
+	objects, err := revision.Render(render.Input{Namespace: nsmeta.InputsOf(ns), Namespaced: client.Namespaced})
 	if err != nil {
 		return nil
 	}

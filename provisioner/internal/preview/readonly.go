@@ -11,7 +11,7 @@ import (
 )
 
 // readOnly returns a config that sends only reads and dry runs. So a write that
-// the provisioner may one day make outside a rehearsal fails a plan, and harms no cluster.
+// the provisioner may one day make outside a dry run fails a plan, and harms no cluster.
 func readOnly(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnlyTransport{next} })

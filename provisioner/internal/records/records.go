@@ -25,10 +25,11 @@ import (
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
-	"github.com/nsonboard/nsonboard/provisioner/internal/patch"
 )
 
 const (
@@ -71,12 +72,12 @@ type Call struct {
 
 // Target is an object that was patched, with the edits to take back. After a restore its UID is not known.
 type Target struct {
-	APIVersion string       `json:"apiVersion"`
-	Kind       string       `json:"kind"`
-	Namespace  string       `json:"namespace,omitempty"`
-	Name       string       `json:"name"`
-	UID        types.UID    `json:"uid"`
-	Edits      []patch.Edit `json:"edits"`
+	APIVersion string        `json:"apiVersion"`
+	Kind       string        `json:"kind"`
+	Namespace  string        `json:"namespace,omitempty"`
+	Name       string        `json:"name"`
+	UID        types.UID     `json:"uid"`
+	Edits      []fields.Edit `json:"edits"`
 }
 
 // GroupVersionKind returns the kind, in the version that the edits are written in.
@@ -111,8 +112,8 @@ type Store struct {
 	byKey map[queue.Key][]*Record
 }
 
-// NewStore returns a Store that tells of each change that it did not make itself.
-func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.Logger, changed func(queue.Key)) *Store {
+// NewStore returns a Store that tells of each change.
+func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.Logger, changed func(core.RecordsChanged)) *Store {
 	s := &Store{client: client.ConfigMaps(namespace), namespace: namespace, byKey: map[queue.Key][]*Record{}}
 	s.Mirror = mirror.New(mirror.Config[Record]{
 		Source: mirror.From(s.client).Where(labelComponent, ""),
@@ -129,9 +130,11 @@ func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.L
 				return
 			}
 			s.index(record, change.New != nil)
-			if !change.Own {
-				changed(record.Key)
+			event := core.RecordsChanged{Key: record.Key, Own: change.Own}
+			for _, record := range s.Of(record.Key) {
+				event.Records = append(event.Records, record.Summary())
 			}
+			changed(event)
 		},
 		Health: mirror.LogErrors(log, "records"),
 	})
@@ -195,7 +198,7 @@ func (s *Store) All() []*Record {
 
 // Save stores a record, unless someone has changed it since it was read. An empty one is deleted.
 func (s *Store) Save(ctx context.Context, record *Record) error {
-	if kube.RehearsalOf(ctx) != nil {
+	if kube.DryRunOf(ctx) != nil {
 		return nil
 	}
 	if !record.OwesRemoval() && len(record.Targets) == 0 {
@@ -232,7 +235,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 
 // Delete removes a record.
 func (s *Store) Delete(ctx context.Context, record *Record) error {
-	if record.resourceVersion == "" || kube.RehearsalOf(ctx) != nil {
+	if record.resourceVersion == "" || kube.DryRunOf(ctx) != nil {
 		return nil
 	}
 	err := s.Remove(s.key(record), func() error {

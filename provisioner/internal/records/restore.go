@@ -7,40 +7,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
-// Tenant tells a namespace that has come back from a backup from a new one of its name.
-type Tenant struct {
-	UID, OnboardingID, Requester string
-	Restoring                    bool
-}
-
-// TenantOf reads the namespace's stamps.
-func TenantOf(ns render.Namespace, restoring bool) Tenant {
-	return Tenant{ns.UID, ns.Annotations[v1alpha1.AnnotationOnboardingID], ns.Annotations[v1alpha1.AnnotationRequestedBy], restoring}
-}
-
-// IsOf reports whether the record is the tenant's, from before a restore or since. The id alone
-// is no proof, as anyone can give one during an outage. Admission vouches for the other two.
-func (r *Record) IsOf(t Tenant) bool {
-	sameRequester := !slices.ContainsFunc(r.Calls, func(call Call) bool { return call.Requester != t.Requester })
-	switch {
-	case r.UID == t.UID:
-		return true
-	case r.OnboardingID == "":
-		return t.Restoring && sameRequester
-	default:
-		return r.OnboardingID == t.OnboardingID && (t.Restoring || sameRequester)
+// Summary is what the core needs to know of the record.
+func (r *Record) Summary() core.Record {
+	summary := core.Record{UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(), AwaitsNamespace: r.restored && r.OwesRemoval()}
+	for _, call := range r.Calls {
+		summary.Requesters = append(summary.Requesters, call.Requester)
+		summary.AwaitsNamespace = summary.AwaitsNamespace && !call.Leaving
 	}
-}
-
-// AwaitsNamespace reports whether a backup has brought the record of a tenant who had not begun to leave.
-func (r *Record) AwaitsNamespace() bool {
-	return r.restored && r.OwesRemoval() && !slices.ContainsFunc(r.Calls, func(call Call) bool { return call.Leaving })
+	return summary
 }
 
 // writtenHere is false for a restored object, even if the tool has put its old managedFields back.
@@ -53,11 +32,11 @@ func writtenHere(stored metav1.Object) bool {
 }
 
 // Open returns a copy of the tenant's record, or else an empty one. It first moves into it those from before a restore.
-func (s *Store) Open(ctx context.Context, key queue.Key, t Tenant) (*Record, error) {
+func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record, error) {
 	record := s.For(key, t.UID)
 	stale := record.OnboardingID != "" && record.OnboardingID != t.OnboardingID
 	record.OnboardingID = t.OnboardingID
-	earlier := slices.DeleteFunc(s.Of(key), func(other *Record) bool { return other.UID == t.UID || !other.IsOf(t) })
+	earlier := slices.DeleteFunc(s.Of(key), func(other *Record) bool { return other.UID == t.UID || !other.Summary().IsOf(t) })
 	for _, other := range earlier {
 		record.inherit(other)
 	}
@@ -72,6 +51,16 @@ func (s *Store) Open(ctx context.Context, key queue.Key, t Tenant) (*Record, err
 		}
 	}
 	return record, nil
+}
+
+// HandOver stores that a subscriber is owed the tenant's removal.
+func (s *Store) HandOver(ctx context.Context, key queue.Key, t core.Tenant) error {
+	record, err := s.Open(ctx, key, t)
+	if err != nil || record.External {
+		return err
+	}
+	record.External = true
+	return s.Save(ctx, record)
 }
 
 func (r *Record) inherit(earlier *Record) {

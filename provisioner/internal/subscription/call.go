@@ -15,7 +15,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/internal/attach"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 )
 
@@ -168,7 +167,7 @@ func (s *subscription) invoke(ctx context.Context, c *call) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 	defer cancel()
 	if c.tenant != nil {
-		ctx = attach.NewContext(ctx, c.tenant.holder)
+		ctx = NewContext(ctx, c.tenant.holder)
 	}
 	log := s.log.With(zap.String("namespace", c.work.Namespace))
 	if err := dispatch.Recovering(log, func() error { return s.Call(ctx, c.verb, c.ns, c.work.Params) }); err != nil {

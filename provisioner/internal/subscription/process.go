@@ -20,7 +20,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/provisioner/internal/attach"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 )
 
@@ -36,7 +35,7 @@ type Process struct {
 	// replica names the process in its reports. In a pod it is the same after a crash.
 	replica       string
 	namespaces    *mirror.Mirror[corev1.Namespace]
-	attachments   attach.Table
+	attachments   Attachments
 	queue         *queue.Client
 	subscriptions []*subscription
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 )
 
@@ -69,7 +70,7 @@ func (c *call) report(outcome dispatch.Outcome) queue.Report {
 	switch {
 	case outcome.Err != nil:
 		report.Result, report.Message, report.Attempt = queue.ResultFailed, cause.Message(outcome.Err.Error()), outcome.Attempt
-		if report.Permanent = cause.Reason(outcome.Err) == cause.Permanent; !report.Permanent && outcome.RetryIn > 0 {
+		if report.Permanent = cause.Reason(outcome.Err) == v1alpha1.ReasonPermanentFailure; !report.Permanent && outcome.RetryIn > 0 {
 			report.RetryIn = outcome.RetryIn.String()
 			report.ValidForSeconds = int((outcome.RetryIn + 2*time.Since(c.began) + reportSlack).Seconds())
 		}

@@ -6,12 +6,9 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/marks"
-	"github.com/nsonboard/nsonboard/internal/params"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/internal/attach"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 )
@@ -19,7 +16,7 @@ import (
 // tenant is a namespace that has had its Add in this process. The subscription's mutex guards it.
 type tenant struct {
 	uid    string
-	holder *attach.Holder
+	holder *Holder
 	// hash and params are those of the latest call. Shown is the part's hash at that time, which lags a message's.
 	hash, shown string
 	params      map[string]string
@@ -39,12 +36,12 @@ type tenant struct {
 type view struct {
 	component *v1alpha1.Component
 	ns        *corev1.Namespace
-	part      marks.Part
+	part      nsmeta.Part
 }
 
 func (s *subscription) view(name string) view {
 	ns := s.namespaces.Get(mirror.Key{Name: name})
-	return view{s.component(), ns, marks.PartOf(ns, s.Component)}
+	return view{s.component(), ns, nsmeta.PartOf(ns, s.Component)}
 }
 
 // has reports whether the namespace of that UID is there, and has the part.
@@ -57,17 +54,17 @@ func (v view) keeps(uid string) bool {
 	return v.component != nil && v.has(uid) && (!v.part.Leaving() || v.part.Phase == v1alpha1.PhaseRemoving)
 }
 
-func (v view) held() bool { return v.part.Reason == marks.ReasonRemovalHeld }
+func (v view) held() bool { return v.part.Reason == v1alpha1.ReasonRemovalHeld }
 
 // frozen reports whether an administrator wants the part left alone.
 func (v view) frozen() bool {
 	return (v.component != nil && v.component.Spec.Suspend) ||
-		(v.ns != nil && v.ns.DeletionTimestamp == nil && marks.Lists(v.ns.Annotations[v1alpha1.AnnotationPaused], v.part.Component))
+		(v.ns != nil && v.ns.DeletionTimestamp == nil && nsmeta.Lists(v.ns.Annotations[v1alpha1.AnnotationPaused], v.part.Component))
 }
 
 // answered reports whether the part's state is a subscriber's word. Until then it may wait for a dependency or a wave.
 func (v view) answered() bool {
-	failed := v.part.Reason == cause.SubscriberFailed || v.part.Reason == cause.Permanent
+	failed := v.part.Reason == v1alpha1.ReasonSubscriberFailed || v.part.Reason == v1alpha1.ReasonPermanentFailure
 	return v.part.Phase == v1alpha1.PhaseActive || (failed && !v.part.Leaving())
 }
 
@@ -88,14 +85,14 @@ func (v view) wantsCall(t *tenant) bool {
 		return inUse && (t == nil || (!t.worked && !t.permanent && !time.Now().Before(t.due)))
 	case t == nil:
 		return v.answered()
-	case !v.answered() && v.part.Reason != marks.ReasonSubscriber:
+	case !v.answered() && v.part.Reason != v1alpha1.ReasonWaitingForSubscriber:
 		return false
 	case v.changed(t):
 		return true
 	case t.permanent:
 		return t.permanentShown && v.part.Phase == v1alpha1.PhaseActive // it was retried, and another replica succeeded
 	default:
-		return !time.Now().Before(t.due) && v.part.Reason != cause.Permanent
+		return !time.Now().Before(t.due) && v.part.Reason != v1alpha1.ReasonPermanentFailure
 	}
 }
 
@@ -121,14 +118,14 @@ func (s *subscription) readParams(v view) (map[string]string, error) {
 	if !known {
 		specs = v.component.Spec.Parameters
 	}
-	parameters := make([]params.Parameter, len(specs))
+	parameters := make([]nsmeta.Parameter, len(specs))
 	for i, spec := range specs {
 		var err error
-		if parameters[i], err = params.New(spec); err != nil {
+		if parameters[i], err = nsmeta.NewParameter(spec); err != nil {
 			return nil, err
 		}
 	}
-	return params.Read(parameters, v.ns.Labels, v.ns.Annotations)
+	return nsmeta.ReadParameters(parameters, v.ns.Labels, v.ns.Annotations)
 }
 
 // review looks at a namespace, and lines up whatever it needs here.
@@ -187,7 +184,7 @@ func (s *subscription) forget(name string) {
 }
 
 func (s *subscription) serves(ns *corev1.Namespace) bool {
-	v := view{s.component(), ns, marks.PartOf(ns, s.Component)}
+	v := view{s.component(), ns, nsmeta.PartOf(ns, s.Component)}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := s.tenants[ns.Name]

@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 )
@@ -22,13 +23,14 @@ import (
 type ensuring struct {
 	*Worker
 	job    Job
-	result Result
+	result *core.Result
 	// unread holds the enforced objects that needed no write.
 	unread []render.Object
 }
 
-func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, closed map[schema.GroupKind]error, patches *patching) (Result, error) {
-	e := &ensuring{Worker: w, job: job, result: Result{Objects: len(objects)}}
+func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object, closed map[schema.GroupKind]error, patches *patching) error {
+	e := &ensuring{Worker: w, job: job, result: patches.result}
+	e.result.Objects = len(objects)
 	var failures failures
 	for _, o := range objects {
 		var waiting string
@@ -50,7 +52,7 @@ func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object
 		err = e.recheck(ctx)
 	}
 	slices.Sort(e.result.Altered)
-	return e.result, err
+	return err
 }
 
 func (e *ensuring) ensure(ctx context.Context, o render.Object) (waiting string, err error) {

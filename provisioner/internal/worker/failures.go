@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // shownFailures is how many objects' errors one message holds.
@@ -25,7 +26,7 @@ func (f *failures) add(kind schema.GroupKind, err error) {
 		return
 	}
 	f.all = append(f.all, err)
-	if reason := cause.Reason(err); reason == cause.Timeout || (reason == cause.Unavailable && len(f.all) >= shownFailures) {
+	if reason := cause.Reason(err); reason == v1alpha1.ReasonTimeout || (reason == v1alpha1.ReasonAPIUnavailable && len(f.all) >= shownFailures) {
 		f.troubled = append(f.troubled, kind)
 	}
 }

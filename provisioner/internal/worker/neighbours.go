@@ -10,7 +10,7 @@ import (
 
 // neighbours finds who shares an object by rendering them, so that no list of sharers is stored.
 type neighbours struct {
-	Fleet
+	Cluster
 	worker *Worker
 }
 
@@ -36,4 +36,9 @@ func (n neighbours) Claim(ctx context.Context, namespace string, ref render.Ref)
 		hash, err = ownership.HashOf(o)
 	}
 	return hash, err == nil
+}
+
+func (n neighbours) Newer(name string) bool {
+	ours := n.Component(n.worker.Inventory.Component)
+	return ours != nil && ownership.Newer(n.Component(name), ours)
 }

@@ -13,8 +13,9 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
-	"github.com/nsonboard/nsonboard/provisioner/internal/patch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
 
@@ -25,12 +26,13 @@ const patchManager = "nsonboard-patch"
 type patching struct {
 	*Worker
 	record *records.Record
+	result *core.Result
 	// wanted holds the edits of each target so far. Several resources may reach one.
-	wanted map[render.Ref][]patch.Edit
+	wanted map[render.Ref][]fields.Edit
 }
 
-func newPatching(w *Worker, record *records.Record) *patching {
-	return &patching{Worker: w, record: record, wanted: map[render.Ref][]patch.Edit{}}
+func newPatching(w *Worker, record *records.Record, result *core.Result) *patching {
+	return &patching{Worker: w, record: record, result: result, wanted: map[render.Ref][]fields.Edit{}}
 }
 
 // apply adds one resource's edits to its targets.
@@ -42,14 +44,14 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", o.Ref, err)
 	}
-	edits := patch.Edits(o.Content)
+	edits := fields.Edits(o.Content)
 	for _, stored := range targets {
 		ref := o.Ref
 		ref.Name = stored.GetName()
 		p.wanted[ref] = append(p.wanted[ref], edits...)
 		// What is recorded stays until undoTheRest, when every resource has had its say.
-		result, err := p.converge(ctx, ref, &stored, func(made []patch.Edit) []patch.Edit {
-			return append(slices.DeleteFunc(slices.Clone(made), func(old patch.Edit) bool {
+		result, err := p.converge(ctx, ref, &stored, func(made []fields.Edit) []fields.Edit {
+			return append(slices.DeleteFunc(slices.Clone(made), func(old fields.Edit) bool {
 				return slices.ContainsFunc(p.wanted[ref], old.Contradicts)
 			}), edits...)
 		})
@@ -90,7 +92,7 @@ func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 	for _, target := range slices.Clone(p.record.Targets) {
 		ref, wanted := target.Ref(), p.wanted[target.Ref()]
 		inside := ref.Namespace == p.record.Namespace || ref.IsNamespace(p.record.Namespace)
-		stale := slices.ContainsFunc(target.Edits, func(edit patch.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
+		stale := slices.ContainsFunc(target.Edits, func(edit fields.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
 		if !stale || (gone && inside) {
 			continue
 		}
@@ -101,13 +103,13 @@ func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 	return nil
 }
 
-func (p *patching) undo(ctx context.Context, target records.Target, wanted []patch.Edit) error {
+func (p *patching) undo(ctx context.Context, target records.Target, wanted []fields.Edit) error {
 	stored, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs).Get(ctx)
 	if kindGone(err) { // perhaps only the version is
 		stored, err = p.Inventory.Client.Handle(target.Ref(), "", kube.PatchVerbs).Get(ctx)
 	}
 	if err == nil {
-		_, err = p.converge(ctx, target.Ref(), stored, func([]patch.Edit) []patch.Edit { return wanted })
+		_, err = p.converge(ctx, target.Ref(), stored, func([]fields.Edit) []fields.Edit { return wanted })
 	}
 	if kindGone(err) || apierrors.IsNotFound(err) {
 		target.Edits = nil
@@ -118,7 +120,7 @@ func (p *patching) undo(ctx context.Context, target records.Target, wanted []pat
 
 // converge brings a target to the edits that choose gives for those made, and returns it as it then is.
 func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstructured.Unstructured,
-	choose func(made []patch.Edit) []patch.Edit,
+	choose func(made []fields.Edit) []fields.Edit,
 ) (*unstructured.Unstructured, error) {
 	handle := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
 	var result *unstructured.Unstructured
@@ -131,7 +133,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		}
 		target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
 		made := p.made(target)
-		plan := patch.Compute(stored, made, choose(made))
+		plan := fields.PlanEdits(stored, made, choose(made))
 		result = plan.Result
 		if err := p.checkUncontested(ctx, handle, ref, stored, plan); err != nil {
 			return err
@@ -140,8 +142,12 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		if err := p.note(ctx, target); err != nil {
 			return err
 		}
-		if _, err := send(ctx, handle, stored, plan.Result); err != nil {
+		patched, err := send(ctx, handle, stored, plan.Result)
+		if err != nil {
 			return err
+		}
+		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
+			p.result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
 		return p.note(ctx, target)
@@ -150,7 +156,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 }
 
 // made returns the recorded edits of this very object.
-func (p *patching) made(target records.Target) []patch.Edit {
+func (p *patching) made(target records.Target) []fields.Edit {
 	for _, recorded := range p.record.Targets {
 		if recorded.Ref() == target.Ref() && cmp.Or(recorded.UID, target.UID) == target.UID {
 			return recorded.Edits
@@ -162,7 +168,7 @@ func (p *patching) made(target records.Target) []patch.Edit {
 // note stores a target's edits, if they differ from those recorded.
 func (p *patching) note(ctx context.Context, target records.Target) error {
 	before := len(p.record.Targets)
-	unchanged := slices.EqualFunc(p.made(target), target.Edits, patch.Edit.Same)
+	unchanged := slices.EqualFunc(p.made(target), target.Edits, fields.Edit.Same)
 	if unchanged && len(target.Edits) > 0 {
 		return nil
 	}

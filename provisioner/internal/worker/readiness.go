@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // inForce has a test for each built-in kind that takes effect only once a controller has seen it.
@@ -75,9 +76,9 @@ func readiness(job Job, o render.Object, ref render.Ref, stored *unstructured.Un
 	switch ready, err := o.Ready(stored); {
 	case err != nil && ref.Kind.String() == "Secret":
 		// CEL's errors may quote the values.
-		return "", cause.New(cause.RenderFailed, fmt.Errorf("%s: readyWhen: %s cannot be evaluated", ref, o.Spec.ReadyWhen))
+		return "", cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("%s: readyWhen: %s cannot be evaluated", ref, o.Spec.ReadyWhen))
 	case err != nil:
-		return "", cause.New(cause.RenderFailed, fmt.Errorf("%s: readyWhen: %w", ref, err))
+		return "", cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("%s: readyWhen: %w", ref, err))
 	case !ready:
 		return fmt.Sprintf("Waiting until %s meets %s", ref, o.Spec.ReadyWhen), nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
 
@@ -21,8 +22,10 @@ func (w *Worker) prune(ctx context.Context, job Job, rendered []render.Object) e
 		wanted[o.Ref] = o.Spec.Mode != v1alpha1.ModePatch
 	}
 	stale := slices.DeleteFunc(known, func(ref render.Ref) bool { return wanted[ref] })
-	if len(rendered) == 0 && len(stale) > 0 && !w.fleet.MayRemove(job.Namespace.Name) {
-		return ErrRemovalHeld
+	if len(rendered) == 0 && len(stale) > 0 {
+		if err := w.cluster.AskRemoval(ctx, job.Namespace.Name); err != nil {
+			return err
+		}
 	}
 	// An object that a Patch now names has become someone else's to keep.
 	return w.removeAll(ctx, job, stale, func(ref render.Ref) bool {
@@ -32,23 +35,26 @@ func (w *Worker) prune(ctx context.Context, job Job, rendered []render.Object) e
 }
 
 // Remove takes the Component out of a namespace: objects first, then patches, then hooks.
-func (w *Worker) Remove(ctx context.Context, job Job) error {
+func (w *Worker) Remove(ctx context.Context, job Job) (result core.Result, err error) {
 	name := job.Namespace.Name
-	if !job.Gone && !job.Orphan && !w.fleet.MayRemove(name) {
-		return ErrRemovalHeld
+	if !job.Gone && !job.Orphan {
+		if err := w.cluster.AskRemoval(ctx, name); err != nil {
+			return result, err
+		}
 	}
 	w.Inventory.Unfollow(name)
 	if !job.Gone || !w.Inventory.PerNamespace {
 		known, err := w.known(ctx, name)
 		if err != nil {
-			return fmt.Errorf("look for objects to remove: %w", err)
+			return result, fmt.Errorf("look for objects to remove: %w", err)
 		}
 		known = slices.DeleteFunc(known, func(ref render.Ref) bool { return job.Gone && ref.Namespace == name })
 		if err := w.removeAll(ctx, job, known, func(render.Ref) bool { return job.Orphan }); err != nil {
-			return err
+			return result, err
 		}
 	}
-	return w.closeRecords(ctx, job, func(*records.Record) bool { return true })
+	err = w.closeRecords(ctx, job, &result, func(*records.Record) bool { return true })
+	return result, err
 }
 
 func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, release func(render.Ref) bool) error {
@@ -58,7 +64,7 @@ func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, rele
 			continue
 		}
 		prune := w.pruneSetting(job, ref)
-		if release(ref) || w.fleet.Copied(ref) {
+		if release(ref) || w.cluster.Copied(ref) {
 			prune = new(false)
 		}
 		if err := w.applier.Remove(ctx, job.tenant(), ref, prune); !kindGone(err) {
@@ -69,7 +75,7 @@ func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, rele
 }
 
 // closeRecords undoes what the chosen records tell of, and deletes them.
-func (w *Worker) closeRecords(ctx context.Context, job Job, chosen func(*records.Record) bool) error {
+func (w *Worker) closeRecords(ctx context.Context, job Job, result *core.Result, chosen func(*records.Record) bool) error {
 	var latest []v1alpha1.Hook
 	if job.Revision != nil {
 		latest = job.Revision.Spec.Hooks
@@ -80,7 +86,7 @@ func (w *Worker) closeRecords(ctx context.Context, job Job, chosen func(*records
 		}
 		if !job.Orphan {
 			gone := job.Gone || record.UID != job.Namespace.UID
-			if err := newPatching(w, record).undoTheRest(ctx, gone); err != nil {
+			if err := newPatching(w, record, result).undoTheRest(ctx, gone); err != nil {
 				return err
 			}
 			if err := w.hooks.Offboard(ctx, record, nil, latest); err != nil {
@@ -92,11 +98,4 @@ func (w *Worker) closeRecords(ctx context.Context, job Job, chosen func(*records
 		}
 	}
 	return nil
-}
-
-// Has reports whether anything of a namespace is left to remove. With gone
-// set, the objects inside it do not count, since they go with it.
-func (w *Worker) Has(namespace string, gone bool) bool {
-	return len(w.records.Of(w.key(namespace))) > 0 ||
-		slices.ContainsFunc(w.Inventory.Objects(namespace), func(ref render.Ref) bool { return !gone || ref.Namespace != namespace })
 }

@@ -28,7 +28,7 @@ func (w *Worker) callAndRender(ctx context.Context, job Job, record *records.Rec
 	objects, err := w.render(job, outputs)
 
 	// Only the hook can mend a missing output, so each retry asks it again.
-	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.RehearsalOf(ctx) == nil {
+	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.DryRunOf(ctx) == nil {
 		if err := w.hooks.Repeat(ctx, record, missing.Hooks); err != nil {
 			return nil, err
 		}

@@ -73,5 +73,5 @@ func (h Hook) retry(ctx context.Context, step func() error) error {
 // refused tells a verdict of validation or admission from rights that have yet to take effect.
 func refused(err error) bool {
 	reason := cause.Reason(cause.WithRule(err, nil))
-	return reason == cause.InvalidObject || reason == cause.Denied
+	return reason == v1alpha1.ReasonInvalidObject || reason == v1alpha1.ReasonDenied
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/offline"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 )
 
 type renderCommand struct {
@@ -55,7 +55,7 @@ func noBareFiles(_ *cobra.Command, args []string) error {
 }
 
 func (r *renderCommand) options() (o offline.Options, err error) {
-	if o.Selector, err = marks.NewSelector(r.selector, cluster.DefaultNamespace); err != nil {
+	if o.Selector, err = nsmeta.NewSelector(r.selector, cluster.DefaultNamespace); err != nil {
 		return o, fmt.Errorf("--selector: %w", err)
 	}
 	o.Hooks = map[string]map[string]string{}

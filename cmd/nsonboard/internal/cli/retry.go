@@ -15,7 +15,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -102,11 +102,11 @@ func (r *retryCommand) choose(ctx context.Context, c *cluster.Cluster, names []s
 		if err := c.Get(ctx, client.ObjectKey{Name: name}, ns); err != nil {
 			return nil, err
 		}
-		if len(marks.Parts(ns)) == 0 {
+		if len(nsmeta.Parts(ns)) == 0 {
 			return nil, fmt.Errorf("namespace %s has no part", name)
 		}
 		for _, component := range r.components {
-			if marks.PartOf(ns, component).Phase == "" {
+			if nsmeta.PartOf(ns, component).Phase == "" {
 				return nil, fmt.Errorf("namespace %s has no part of Component %s", name, component)
 			}
 		}
@@ -116,7 +116,7 @@ func (r *retryCommand) choose(ctx context.Context, c *cluster.Cluster, names []s
 }
 
 func (r *retryCommand) partsIn(ns *corev1.Namespace) (components []string) {
-	for _, part := range marks.Parts(ns) {
+	for _, part := range nsmeta.Parts(ns) {
 		if (!r.failed || part.Phase == v1alpha1.PhaseFailed) && (len(r.components) == 0 || slices.Contains(r.components, part.Component)) {
 			components = append(components, part.Component)
 		}

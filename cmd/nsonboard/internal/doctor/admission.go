@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/webhook"
 )
 
@@ -101,14 +101,14 @@ func (e *exam) checkWebhooks(ctx context.Context) error {
 	}
 	e.answers = true
 
-	selector, err := marks.NewSelector(optInFlag(e.hooks.optIn), e.server.Namespace)
+	selector, err := nsmeta.NewSelector(optInFlag(e.hooks.optIn), e.server.Namespace)
 	if err != nil {
 		return err
 	}
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-doctor-", Labels: selector.Example()}}
 	if err := e.Create(ctx, ns, client.DryRunAll); err != nil {
 		e.say(Unknown, "they answer for Components, but the dry run of a Namespace was refused: "+err.Error(), "")
-	} else if !marks.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
+	} else if !nsmeta.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
 		e.fail("a new namespace would not be stamped", "Give the webhook namespaces.nsonboard.dev the server's address and selector. "+e.reinstall())
 	} else {
 		e.ok("the API server reaches them, and they answer")

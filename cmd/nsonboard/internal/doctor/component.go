@@ -18,7 +18,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -52,13 +52,13 @@ func (e *exam) checkComponent(ctx context.Context, c *v1alpha1.Component) error 
 // checkConditions passes on what the server says. Explained means that a cause of its not being ready is told already.
 func (e *exam) checkConditions(c *v1alpha1.Component, explained bool) {
 	switch ready := readyOf(c); {
-	case ready.Reason == marks.ReasonEmbeddedNATS:
+	case ready.Reason == v1alpha1.ReasonEmbeddedNATS:
 		e.say(Warn, "NATS is embedded, so a subscriber in another pod cannot reach it", "Run an external NATS server, and give nsonboard --nats-url.")
-	case ready.Status != metav1.ConditionFalse, explained, ready.Reason == marks.ReasonQueueUnavailable, ready.Reason == marks.ReasonDeleting:
+	case ready.Status != metav1.ConditionFalse, explained, ready.Reason == v1alpha1.ReasonQueueUnavailable, ready.Reason == v1alpha1.ReasonDeleting:
 	default:
 		e.fail("it is not ready: "+ready.Message, "Mend what the message names. It recovers by itself.")
 	}
-	if rolledOut := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionRolledOut); rolledOut != nil && rolledOut.Reason == marks.ReasonHalted {
+	if rolledOut := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionRolledOut); rolledOut != nil && rolledOut.Reason == v1alpha1.ReasonHalted {
 		e.say(Warn, "its rollout is halted", "`nsonboard status` shows the failures. Mend the spec, or revert it to roll back.")
 	}
 	if meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
@@ -76,8 +76,8 @@ func (e *exam) checkSubscriber(ctx context.Context, c *v1alpha1.Component) error
 	namespaces, err := e.Namespaces(ctx, v1alpha1.LabelPhase)
 	var waiting []string
 	for _, ns := range namespaces {
-		part := marks.PartOf(ns, c.Name)
-		if (part.Reason == marks.ReasonSubscriber || part.Reason == marks.ReasonRemoving) && time.Since(part.Since) > subscriberPatience {
+		part := nsmeta.PartOf(ns, c.Name)
+		if (part.Reason == v1alpha1.ReasonWaitingForSubscriber || part.Reason == v1alpha1.ReasonRemoving) && time.Since(part.Since) > subscriberPatience {
 			waiting = append(waiting, ns.Name)
 		}
 	}
@@ -144,7 +144,7 @@ func (e *exam) rightsOf(ctx context.Context, c *render.Component) ([]change.Righ
 	}
 	namespaces, err := e.Namespaces(ctx, v1alpha1.LabelPhase)
 	for _, ns := range namespaces {
-		if marks.PartOf(ns, c.Name).Phase != "" {
+		if nsmeta.PartOf(ns, c.Name).Phase != "" {
 			return controller.Rights(c, ns.Name), nil
 		}
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -124,7 +123,7 @@ func (e *exam) checkQueue(context.Context) error {
 	var broken []string
 	var why string
 	for _, c := range e.components {
-		if ready := readyOf(&c); ready.Reason == marks.ReasonQueueUnavailable {
+		if ready := readyOf(&c); ready.Reason == v1alpha1.ReasonQueueUnavailable {
 			broken, why = append(broken, c.Name), ready.Message
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -28,7 +28,7 @@ const noUID = "00000000-0000-0000-0000-000000000000"
 
 // Options stands in for the cluster.
 type Options struct {
-	Selector marks.Selector
+	Selector nsmeta.Selector
 	// Hooks holds each hook's outputs.
 	Hooks         map[string]map[string]string
 	ClusterScoped []schema.GroupKind
@@ -84,12 +84,12 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 }
 
 // asStored adds what the API server and the webhook would.
-func asStored(ns *corev1.Namespace) render.Namespace {
-	inputs := render.Namespace{
+func asStored(ns *corev1.Namespace) nsmeta.Inputs {
+	inputs := nsmeta.Inputs{
 		Name: ns.Name, UID: cmp.Or(string(ns.UID), noUID),
 		Labels: labels.Merge(ns.Labels, labels.Set{corev1.LabelMetadataName: ns.Name}),
 		Annotations: map[string]string{
-			v1alpha1.AnnotationRequestedBy: marks.UnknownRequester, v1alpha1.AnnotationRequestedAt: "1970-01-01T00:00:00Z", v1alpha1.AnnotationOnboardingID: noUID,
+			v1alpha1.AnnotationRequestedBy: nsmeta.UnknownRequester, v1alpha1.AnnotationRequestedAt: "1970-01-01T00:00:00Z", v1alpha1.AnnotationOnboardingID: noUID,
 		},
 	}
 	maps.Copy(inputs.Annotations, ns.Annotations)
@@ -122,7 +122,7 @@ type faults struct {
 
 func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, err error) {
 	message := manifests.WithoutSecrets(&c.Spec, err.Error())
-	if cause.Reason(err) == cause.InvalidParameter {
+	if cause.Reason(err) == v1alpha1.ReasonInvalidParameter {
 		f.add("", ns.Origin.Errorf(parameterField(c, message), "Component %s: %s", c.Name, message))
 		return
 	}

@@ -15,8 +15,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/marks"
-	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -90,7 +89,7 @@ type Part struct {
 	Objects []Object `json:"objects,omitempty"`
 }
 
-func (p Part) altered() bool { return strings.Contains(p.Message, marks.AlteredLead) }
+func (p Part) altered() bool { return strings.Contains(p.Message, nsmeta.AlteredLead) }
 
 const waitingForWave = "Waiting for its wave of the rollout"
 
@@ -135,7 +134,7 @@ func tally(counts *v1alpha1.NamespaceCounts, phase v1alpha1.Phase) {
 
 func componentOf(object *v1alpha1.Component) *Component {
 	c := &Component{Name: object.Name, Ready: metav1.ConditionUnknown, Revision: object.Status.Revision, object: object, selector: labels.Nothing()}
-	if selector, err := render.Selector(object.Spec.NamespaceSelector); err == nil && object.DeletionTimestamp == nil { // Ready tells of the error
+	if selector, err := nsmeta.ParseSelector(object.Spec.NamespaceSelector); err == nil && object.DeletionTimestamp == nil { // Ready tells of the error
 		c.selector = selector
 	}
 	if progress := object.Status.Rollout; progress != nil {
@@ -145,12 +144,12 @@ func componentOf(object *v1alpha1.Component) *Component {
 		c.Alerts = append(c.Alerts, Alert{condition.Reason, screen.Plain(condition.Message)})
 	}
 	if ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady); ready != nil && c.observed() {
-		if c.Ready = ready.Status; c.Ready == metav1.ConditionFalse && ready.Reason != marks.ReasonDeleting {
+		if c.Ready = ready.Status; c.Ready == metav1.ConditionFalse && ready.Reason != v1alpha1.ReasonDeleting {
 			alert(ready)
 		}
 	}
 	if rolledOut := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionRolledOut); rolledOut != nil && c.observed() {
-		if c.Rollout = rolledOut.Reason; c.Rollout == marks.ReasonHalted {
+		if c.Rollout = rolledOut.Reason; c.Rollout == v1alpha1.ReasonHalted {
 			alert(rolledOut)
 		}
 	}
@@ -190,7 +189,7 @@ func (f *Fleet) namespaceOf(stored *corev1.Namespace) Namespace {
 	ns := Namespace{Name: stored.Name, Phase: v1alpha1.Phase(stored.Labels[v1alpha1.LabelPhase]), Parts: []Part{}, stored: stored}
 	if !slices.Contains(worstFirst, ns.Phase) {
 		// It may have opted in while nsonboard was down.
-		if ns.Phase = v1alpha1.PhasePending; !(marks.Selector{}).Enabled(stored.Name, stored.Labels) {
+		if ns.Phase = v1alpha1.PhasePending; !(nsmeta.Selector{}).Enabled(stored.Name, stored.Labels) {
 			return Namespace{}
 		}
 	}
@@ -199,9 +198,9 @@ func (f *Fleet) namespaceOf(stored *corev1.Namespace) Namespace {
 			ns.Since = condition.LastTransitionTime.UTC()
 		}
 	}
-	for _, p := range marks.Parts(stored) {
+	for _, p := range nsmeta.Parts(stored) {
 		part := Part{Component: p.Component, Phase: p.Phase, Since: p.Since.UTC(), Reason: screen.Plain(p.Reason), Message: screen.Plain(p.Message)}
-		if p.Hash != marks.Removal {
+		if p.Hash != nsmeta.Removal {
 			part.Revision = screen.Plain(p.Hash.Revision)
 		}
 		ns.Parts = append(ns.Parts, part)
@@ -210,7 +209,7 @@ func (f *Fleet) namespaceOf(stored *corev1.Namespace) Namespace {
 		c.count(&ns)
 	}
 	for i, p := range ns.Parts {
-		ns.Parts[i].Paused = marks.Lists(stored.Annotations[v1alpha1.AnnotationPaused], p.Component)
+		ns.Parts[i].Paused = nsmeta.Lists(stored.Annotations[v1alpha1.AnnotationPaused], p.Component)
 	}
 	slices.SortFunc(ns.Parts, func(a, b Part) int { return cmp.Compare(a.Component, b.Component) })
 	return ns
@@ -228,7 +227,7 @@ func (c *Component) count(ns *Namespace) {
 		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector) {
 			message = waitingForWave
 		}
-		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: marks.ReasonOutstanding, Message: message})
+		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonOutstanding, Message: message})
 		part = &ns.Parts[len(ns.Parts)-1]
 	case selected:
 		part.Outdated = !c.observed() || (part.Revision != "" && part.Revision != c.Revision)
@@ -253,13 +252,13 @@ func (f *Fleet) findCauses() {
 	for _, ns := range f.Namespaces {
 		for _, p := range ns.Parts {
 			switch {
-			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != marks.ReasonPaused:
-				p.Reason, p.Message = marks.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
-			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving || p.Reason == marks.ReasonOutstanding:
+			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != v1alpha1.ReasonPaused:
+				p.Reason, p.Message = v1alpha1.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
+			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving || p.Reason == v1alpha1.ReasonOutstanding:
 				continue
 			}
 			generic := screen.Generic(p.Message, ns.Name)
-			key := strings.Join([]string{p.Component, p.Reason, cause.Essence(generic)}, "\n")
+			key := strings.Join([]string{p.Component, p.Reason, cause.WithoutIDs(generic)}, "\n")
 			if found := known[key]; found != nil {
 				found.Message, found.Namespaces = generic, append(found.Namespaces, ns.Name)
 				continue

@@ -5,8 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -44,11 +42,11 @@ type outlook struct {
 }
 
 func (o outlook) rolloutStuck(c *Component) bool {
-	return c.Rollout == marks.ReasonHalted || c.object.Spec.Suspend || meta.IsStatusConditionTrue(c.object.Status.Conditions, v1alpha1.ConditionRemovalsHeld) ||
+	return c.Rollout == v1alpha1.ReasonHalted || c.object.Spec.Suspend || meta.IsStatusConditionTrue(c.object.Status.Conditions, v1alpha1.ConditionRemovalsHeld) ||
 		slices.ContainsFunc(o.Namespaces, func(ns Namespace) bool {
 			p := ns.part(c.Name)
 			// No wave waits for a part whose dependency fails.
-			return p != nil && p.Reason == marks.ReasonDependency && ns.Phase != v1alpha1.PhaseFailed && !o.moves(ns, *p, 0)
+			return p != nil && p.Reason == v1alpha1.ReasonWaitingForDependency && ns.Phase != v1alpha1.PhaseFailed && !o.moves(ns, *p, 0)
 		})
 }
 
@@ -56,9 +54,9 @@ func (o outlook) rolloutStuck(c *Component) bool {
 func (o outlook) moves(ns Namespace, p Part, depth int) bool {
 	c := o.component(p.Component)
 	switch {
-	case c == nil || c.cannotWork() || p.Paused || p.Reason == marks.ReasonRemovalHeld || depth > len(o.Components):
+	case c == nil || c.cannotWork() || p.Paused || p.Reason == v1alpha1.ReasonRemovalHeld || depth > len(o.Components):
 		return false
-	case p.Reason == marks.ReasonDependency:
+	case p.Reason == v1alpha1.ReasonWaitingForDependency:
 		return !slices.ContainsFunc(c.object.Spec.DependsOn, func(name string) bool {
 			other := ns.part(name)
 			return other == nil || (other.Phase != v1alpha1.PhaseActive && !o.moves(ns, *other, depth+1))
@@ -80,7 +78,7 @@ func (o outlook) moves(ns Namespace, p Part, depth int) bool {
 
 func (c *Component) cannotWork() bool {
 	return c.object.Spec.Suspend || slices.ContainsFunc(c.Alerts, func(a Alert) bool {
-		return a.Reason == cause.InvalidComponent || a.Reason == marks.ReasonQueueUnavailable
+		return a.Reason == v1alpha1.ReasonInvalidComponent || a.Reason == v1alpha1.ReasonQueueUnavailable
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -17,7 +17,7 @@ func TestTenThousandNamespacesFitOnOneScreen(t *testing.T) {
 	var namespaces []*corev1.Namespace
 	for i := range 10_000 {
 		name := fmt.Sprint("team-", i)
-		part := marks.Part{Component: "config", Phase: v1alpha1.PhaseActive}
+		part := nsmeta.Part{Component: "config", Phase: v1alpha1.PhaseActive}
 		switch i % 10 {
 		case 1, 2:
 			part.Phase, part.Reason, part.Message = v1alpha1.PhaseFailed, "Denied", fmt.Sprintf("ConfigMap %s/a: \x1b[2Jrequest %08x was denied", name, i)

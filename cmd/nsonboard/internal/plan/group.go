@@ -8,7 +8,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -62,7 +62,7 @@ func (g *grouping) sorted() []*Group {
 }
 
 // group sorts the outcomes' findings. Today holds each namespace's part as it is.
-func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part) {
+func (c *Component) group(outcomes []change.Outcome, today map[string]nsmeta.Part) {
 	var changes, calls, failures, stillFailing, undecided grouping
 	for _, o := range outcomes {
 		for _, made := range o.Changes {
@@ -92,7 +92,7 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]marks.Part
 	c.Failures, c.StillFailing = failures.sorted(), stillFailing.sorted()
 }
 
-func (c *Component) failsAlready(part marks.Part, err error) bool {
+func (c *Component) failsAlready(part nsmeta.Part, err error) bool {
 	// What the rollout under way has broken counts against the next edit too.
 	regressed := part.RegressedFrom != "" && c.proposed.Status.Rollout != nil && c.Edit != Unchanged
 	return part.Phase == v1alpha1.PhaseFailed && part.Reason == cause.Reason(err) && !regressed

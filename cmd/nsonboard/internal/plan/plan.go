@@ -21,7 +21,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/change"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -98,7 +98,7 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if request.Namespaces, err = c.Namespaces(ctx, v1alpha1.LabelPhase); err != nil {
 		return nil, err
 	}
-	if err := p.rehearse(ctx, c, request); err != nil {
+	if err := p.simulate(ctx, c, request); err != nil {
 		return nil, err
 	}
 	for _, component := range p.Components {
@@ -203,9 +203,9 @@ func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace str
 
 func (c *Component) sumUp(namespaces []*corev1.Namespace) {
 	preview := c.preview
-	today := map[string]marks.Part{}
+	today := map[string]nsmeta.Part{}
 	for _, ns := range namespaces {
-		if part := marks.PartOf(ns, c.Name); part.Phase != "" && ns.DeletionTimestamp == nil {
+		if part := nsmeta.PartOf(ns, c.Name); part.Phase != "" && ns.DeletionTimestamp == nil {
 			today[ns.Name] = part
 		}
 	}

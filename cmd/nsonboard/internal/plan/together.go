@@ -14,9 +14,9 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
-// rehearse plans each Component on top of what those before it would do. One that a later one
+// simulate plans each Component on top of what those before it would do. One that a later one
 // could unblock gets a second turn, as the server's retry would give it.
-func (p *Plan) rehearse(ctx context.Context, c *cluster.Cluster, request change.Request) error {
+func (p *Plan) simulate(ctx context.Context, c *cluster.Cluster, request change.Request) error {
 	ordered, stored := p.byDependency(), request.Namespaces
 	turn := func(component *Component) (err error) {
 		request.Component, request.Planned = component.proposed, plannedBy(ordered, component)

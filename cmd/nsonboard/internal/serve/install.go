@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nsonboard/nsonboard/internal/gate"
-	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/webhook"
 )
@@ -97,12 +97,12 @@ func await(ctx context.Context, what string, check func(context.Context) error) 
 }
 
 // probeAdmission shows with two dry runs that the API server calls this process, which it does only a moment after it is told to.
-func probeAdmission(ctx context.Context, c client.Client, selector marks.Selector) error {
+func probeAdmission(ctx context.Context, c client.Client, selector nsmeta.Selector) error {
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-probe-", Labels: selector.Example()}}
 	if err := c.Create(ctx, ns, client.DryRunAll); err != nil {
 		return fmt.Errorf("try a Namespace: %w", err)
 	}
-	if !marks.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
+	if !nsmeta.Stamped(ns.Annotations) && selector.Enabled(ns.Name, ns.Labels) {
 		return errors.New("a Namespace was not stamped; can the API server reach --webhook-url?")
 	}
 	// It has no resources, which only the webhook refuses.

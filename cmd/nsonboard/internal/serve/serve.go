@@ -20,8 +20,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
-	"github.com/nsonboard/nsonboard/internal/marks"
 	"github.com/nsonboard/nsonboard/internal/metrics"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/controller"
@@ -34,7 +34,7 @@ const shutdownTimeout = 20 * time.Second
 type process struct {
 	Options
 	log      *zap.Logger
-	selector marks.Selector
+	selector nsmeta.Selector
 	config   *rest.Config
 	// client reads from the API server, not from a cache.
 	client client.Client
@@ -52,7 +52,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if p.log, err = newLogger(o.LogLevel, o.LogFormat); err != nil {
 		return err
 	}
-	if p.selector, err = marks.NewSelector(o.Selector, o.Namespace); err != nil {
+	if p.selector, err = nsmeta.NewSelector(o.Selector, o.Namespace); err != nil {
 		return fmt.Errorf("--selector: %w", err)
 	}
 	if err := p.connect(); err != nil {

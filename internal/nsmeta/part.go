@@ -1,0 +1,147 @@
+package nsmeta
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// AlteredLead is in the message of an Active part whose objects are not quite as the manifests say.
+const AlteredLead = ", but admission changes or drops "
+
+// Hash identifies what a part's work was done for.
+type Hash struct {
+	Revision string
+	Inputs   string
+}
+
+// Removal is the Hash of the work that takes a part away.
+var Removal = Hash{Revision: "removal", Inputs: "removal"}
+
+func (h Hash) String() string { return h.Revision + "." + h.Inputs }
+
+// Part is one Component's state in one namespace.
+type Part struct {
+	Component string
+	Phase     v1alpha1.Phase
+	Reason    string
+	Message   string
+	Hash      Hash
+	// RegressedFrom is set on a part that began to fail during a staged
+	// rollout, to a hash of the revision and the selector that were stable then.
+	RegressedFrom string
+	Since         time.Time
+}
+
+// Parts reads a namespace's parts, in order of component.
+func Parts(ns *corev1.Namespace) []Part {
+	recorded := map[string][]string{}
+	for entry := range strings.SplitSeq(ns.Annotations[v1alpha1.AnnotationParts], ",") {
+		component, hash, _ := strings.Cut(entry, "=")
+		recorded[component] = strings.Split(hash, ".")
+	}
+	var parts []Part
+	for _, c := range ns.Status.Conditions {
+		component, ok := strings.CutPrefix(string(c.Type), v1alpha1.ConditionPartPrefix)
+		if !ok {
+			continue
+		}
+		fields := slices.Concat(recorded[component], []string{"", "", ""})
+		parts = append(parts, Part{
+			Component: component, Phase: phaseOf(c), Reason: c.Reason, Message: c.Message,
+			Hash: Hash{Revision: fields[0], Inputs: fields[1]}, RegressedFrom: fields[2], Since: c.LastTransitionTime.Time,
+		})
+	}
+	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Component, b.Component) })
+	return parts
+}
+
+// PartOf returns a Component's part, which has no Phase if the namespace is nil or has none.
+func PartOf(ns *corev1.Namespace, component string) Part {
+	if ns != nil {
+		for _, p := range Parts(ns) {
+			if p.Component == component {
+				return p
+			}
+		}
+	}
+	return Part{}
+}
+
+// Leaving reports whether the part's removal is under way, held or failing.
+func (p Part) Leaving() bool {
+	return p.Phase == v1alpha1.PhaseRemoving || (p.Phase == v1alpha1.PhaseFailed && p.Hash == Removal)
+}
+
+func phaseOf(c corev1.NamespaceCondition) v1alpha1.Phase {
+	switch {
+	case c.Status == corev1.ConditionTrue:
+		return v1alpha1.PhaseActive
+	case c.Status == corev1.ConditionFalse:
+		return v1alpha1.PhaseFailed
+	case c.Reason == v1alpha1.ReasonRemoving || c.Reason == v1alpha1.ReasonRemovalHeld:
+		return v1alpha1.PhaseRemoving
+	default:
+		return v1alpha1.PhasePending
+	}
+}
+
+// Condition returns the part as it is stored.
+func (p Part) Condition() corev1.NamespaceCondition {
+	status := corev1.ConditionUnknown
+	switch p.Phase {
+	case v1alpha1.PhaseActive:
+		status = corev1.ConditionTrue
+	case v1alpha1.PhaseFailed:
+		status = corev1.ConditionFalse
+	case v1alpha1.PhasePending, v1alpha1.PhaseRemoving:
+	}
+	return corev1.NamespaceCondition{
+		Type: corev1.NamespaceConditionType(v1alpha1.ConditionPartPrefix + p.Component), Status: status,
+		Reason: p.Reason, Message: p.Message, LastTransitionTime: metav1.NewTime(p.Since),
+	}
+}
+
+// EncodeHashes returns the value of the parts annotation:
+// component=revision.inputs[.regressedFrom], with commas between.
+func EncodeHashes(parts []Part) string {
+	var entries []string
+	for _, p := range parts {
+		if p.Hash == (Hash{}) {
+			continue
+		}
+		entry := p.Component + "=" + p.Hash.String()
+		if p.RegressedFrom != "" {
+			entry += "." + p.RegressedFrom
+		}
+		entries = append(entries, entry)
+	}
+	return strings.Join(entries, ",")
+}
+
+// Phase derives a namespace's phase from its parts. One that has opted out is
+// Removing until its last part is gone, and then has no phase. In one that
+// stays, a part on its way out counts only if its removal fails.
+func Phase(enabled bool, parts []Part) v1alpha1.Phase {
+	has := func(phase v1alpha1.Phase) bool {
+		return slices.ContainsFunc(parts, func(p Part) bool { return p.Phase == phase })
+	}
+	switch {
+	case !enabled && len(parts) == 0:
+		return ""
+	case !enabled:
+		return v1alpha1.PhaseRemoving
+	case has(v1alpha1.PhaseFailed):
+		return v1alpha1.PhaseFailed
+	case has(v1alpha1.PhasePending) || !has(v1alpha1.PhaseActive):
+		return v1alpha1.PhasePending
+	default:
+		return v1alpha1.PhaseActive
+	}
+}

@@ -1,0 +1,158 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// A change that follows a run within quickRepair, freeRepairs times in a row,
+	// is another controller undoing our work. Repairs then slow down.
+	quickRepair    = time.Second
+	freeRepairs    = 10
+	maxRepairDelay = 5 * time.Second
+)
+
+// Presence says where a part has objects: inside its namespace, or elsewhere.
+type Presence struct{ Inside, Elsewhere bool }
+
+// ObjectsCounted tells where the watches now show a part's objects.
+type ObjectsCounted struct {
+	Key queue.Key
+	Presence
+}
+
+func (e ObjectsCounted) apply(s *State) {
+	if c := s.components[e.Key.Component]; c != nil {
+		if c.objects[e.Key.Namespace] = e.Presence; e.Presence == (Presence{}) {
+			delete(c.objects, e.Key.Namespace)
+		}
+	}
+}
+
+// Drift is how an object that concerns a part has changed, through no write of the part's.
+type Drift int
+
+// The kinds of drift.
+const (
+	// Appeared is an object of the part that this process had not known of.
+	Appeared Drift = iota
+	// TouchedWidely is as Touched, for an object that many namespaces follow.
+	TouchedWidely
+	// Touched is a change of an object that the part follows, such as a copy's source.
+	Touched
+	// Damaged is an object of the part that was edited or deleted.
+	Damaged
+)
+
+// Drifted tells of such a change.
+type Drifted struct {
+	Key   queue.Key
+	Drift Drift
+}
+
+func (e Drifted) apply(s *State) {
+	demand := Demand{Background, queue.TriggerCheck}
+	if e.Drift >= Touched {
+		demand = Demand{Urgent, queue.TriggerDrift}
+	}
+	p := s.part(e.Key)
+	if p == nil || !p.goal.takesWork() {
+		if p != nil && e.Drift == Damaged && p.goal.action == keep {
+			p.component.unchecked.Insert(e.Key.Namespace)
+			p.component.statusChanged()
+		}
+		s.reconcile(s.namespace(e.Key.Namespace), demand)
+		if s.part(e.Key) == nil {
+			s.emit(Forget{e.Key})
+		}
+		return
+	}
+	if e.Drift == Damaged {
+		p.move(outdated)
+		p.showOutstanding()
+	}
+	if demand.Priority == Urgent {
+		p.repair(demand)
+	} else if !p.isQueued() {
+		p.request(demand)
+	}
+	if e.Drift == Damaged || p.namespace.loop != nil {
+		s.scheduleStatus(p.namespace, Urgent)
+	}
+}
+
+func (p *part) repair(demand Demand) {
+	c := p.component
+	switch {
+	case p.isQueued() && c.now.Before(p.notBefore):
+		return // its timer runs
+	case p.isRunning() || (!p.isQueued() && c.now.Sub(p.movedAt) < quickRepair):
+		p.quickRepairs = min(p.quickRepairs+1, 2*freeRepairs)
+	case !p.isQueued():
+		p.quickRepairs = 0
+	}
+	if p.quickRepairs <= freeRepairs {
+		p.request(demand)
+		return
+	}
+	if p.quickRepairs == freeRepairs+1 {
+		c.emit(Log{Key: p.key(), Warning: true, Message: "Something keeps changing this part's objects; repairs slow down"})
+	}
+	p.demand = demand
+	p.postpone(c.now.Add(min(125*time.Millisecond<<(p.quickRepairs-freeRepairs), maxRepairDelay)))
+}
+
+// WatchChanged says that a watch of a Component's objects has failed or, with no Err, is in sync.
+type WatchChanged struct {
+	// Key has no Namespace for a watch of all.
+	Key queue.Key
+	Err error
+}
+
+// apply retries what a broken watch had failed, and has a part whose own watch has lost its rights find that out.
+func (e WatchChanged) apply(s *State) {
+	check := func(p *part) {
+		mended := e.Err == nil && p.is(v1alpha1.PhaseFailed) && slices.Contains(
+			[]string{v1alpha1.ReasonMissingRights, v1alpha1.ReasonUnknownKind, v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, p.status.Reason)
+		if mended || (e.Key.Namespace != "" && e.Err != nil && cause.Reason(e.Err) == v1alpha1.ReasonDenied && p.is(v1alpha1.PhaseActive)) {
+			p.request(Demand{Background, queue.TriggerCheck})
+		}
+	}
+	if p := s.part(e.Key); p != nil {
+		check(p)
+	} else if c := s.components[e.Key.Component]; c != nil && e.Key.Namespace == "" {
+		c.statusChanged()
+		for p := range c.parts() {
+			check(p)
+		}
+	}
+}
+
+// KeptChecked tells what an Inspect has found of one of its Kept. No run will notice that such a part has lost an object.
+type KeptChecked struct {
+	Key queue.Key
+	// Missing names one that it lacks, if any. With an error it is checked again at the next sync.
+	Missing string
+	Err     error
+}
+
+func (e KeptChecked) apply(s *State) {
+	switch p := s.part(e.Key); {
+	case p == nil || !p.keptActive():
+	case e.Err != nil:
+		p.component.unchecked.Insert(e.Key.Namespace)
+	case e.Missing != "":
+		p.show(v1alpha1.PhasePending, p.goal.reason, fmt.Sprintf("%s, and %s is missing", p.goal.message, e.Missing))
+		s.reconcile(p.namespace, Demand{Urgent, queue.TriggerDrift})
+	}
+}
+
+func (p *part) keptActive() bool {
+	return p.goal.action == keep && p.goal.member && p.is(v1alpha1.PhaseActive)
+}

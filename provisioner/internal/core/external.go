@@ -1,0 +1,135 @@
+package core
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// subscriberPatience is how long a subscriber has to report before the namespace says whom it waits for.
+	subscriberPatience = time.Second
+	// maxSubscriberParams keeps a message under the queue's limit, even if JSON escapes every byte.
+	maxSubscriberParams = 32 << 10
+)
+
+func subscriberParams(revision *nsmeta.Revision, inputs nsmeta.Inputs) (map[string]string, error) {
+	params, err := revision.Params(inputs)
+	size := 0
+	for _, value := range params {
+		size += len(value)
+	}
+	if size > maxSubscriberParams {
+		return nil, cause.New(v1alpha1.ReasonInvalidParameter, errors.New("the parameters are larger than the limit of 32 KiB for an external Component"))
+	}
+	return params, err
+}
+
+// owedTo returns a UID, of another tenant than the one given, whose removal an external subscriber has yet to confirm.
+func (p *part) owedTo(except Tenant) string {
+	for _, record := range p.records() {
+		if p.component.external() && !record.IsOf(except) {
+			return record.UID
+		}
+	}
+	return ""
+}
+
+// handOver takes an external part one step towards its message.
+func (p *part) handOver(work queue.Work, live *Live) {
+	c, ns, g := p.component, p.namespace, p.goal
+	if g.action == provision {
+		// The record comes first, so that the removal is owed whatever happens next.
+		tenant, records := ns.tenant(), p.records()
+		if len(records) != 1 || records[0].UID != tenant.UID || !records[0].External || cmp.Or(records[0].OnboardingID, tenant.OnboardingID) != tenant.OnboardingID {
+			c.emit(StoreRecord{tenant})
+			return
+		}
+		work.Params, _ = subscriberParams(g.revision, ns.inputs()) // with an error, the goal would be to fail
+	} else if work.UID, work.OnboardingID = g.owed, ""; !p.prepareRemoval(live) {
+		return
+	}
+	reported := p.status.Reason == v1alpha1.ReasonSubscriberFailed || p.status.Reason == v1alpha1.ReasonPermanentFailure
+	if p.isHeld() || (p.is(v1alpha1.PhaseFailed) && !reported) {
+		p.showWaiting()
+	}
+	if !p.announced() {
+		p.showOutstanding()
+		p.move(deferred)
+		c.emit(ScheduleStatus{ns.name, p.demand.Priority, 0})
+		return
+	}
+	if ns.stored != nil {
+		work.ResourceVersion = ns.stored.ResourceVersion
+	}
+	work.Hash, p.ran = g.hash.String(), g.hash
+	p.move(handedOver)
+	c.emit(Publish{work})
+	c.emit(ScheduleStatus{ns.name, Background, subscriberPatience})
+}
+
+// prepareRemoval reports whether the subscriber can be asked now.
+func (p *part) prepareRemoval(live *Live) bool {
+	c, ns, g := p.component, p.namespace, p.goal
+	if ns.stored != nil {
+		live = &Live{UID: string(ns.stored.UID), Gone: ns.gone()}
+	}
+	switch {
+	case live == nil: // a watch that lags must cause no removal
+		c.emit(LookUp{})
+		return false
+	case live.Concerns:
+	case g.owed == "":
+		p.showSuccess("", "")
+	case c.orphans():
+		c.emit(DeleteRecord{g.owed})
+		return false
+	case live.Gone || g.owed != live.UID:
+		return true
+	case c.admitRemoval(ns.name):
+		return !c.storeRemovals()
+	default:
+		p.showHeld()
+	}
+	p.move(handedOver)
+	c.reconcile(ns, Demand{p.demand.Priority, queue.TriggerNamespace})
+	return false
+}
+
+// announced reports whether the stored Namespace shows which way the part is going. No
+// message goes out before it does, because the replicas that do not get it have only the Namespace to go by.
+func (p *part) announced() bool {
+	ns := p.namespace
+	if ns.gone() || (p.goal.action == remove && p.goal.owed != string(ns.stored.UID)) {
+		return true
+	}
+	shown := nsmeta.PartOf(ns.stored, p.component.name)
+	return shown.Phase != "" && shown.Leaving() == (p.goal.action == remove) && shown.Reason != v1alpha1.ReasonRemovalHeld
+}
+
+func (p *part) resumeHandover() {
+	if p.state == announcing && p.announced() {
+		p.request(p.demand)
+	}
+}
+
+// HandoverFailed says that the API server has failed an answer to PublishDue, which comes again.
+type HandoverFailed struct {
+	Key queue.Key
+	Err error
+}
+
+func (e HandoverFailed) apply(s *State) {
+	if p := s.part(e.Key); p != nil && p.isQueued() {
+		reason := cause.Reason(e.Err)
+		s.emit(Log{Key: e.Key, Warning: true, Message: "Part failed, and will be tried again", Reason: reason, Error: e.Err.Error()})
+		s.emit(CountFailure{Component: e.Key.Component, Reason: reason})
+		p.showFailure(reason, e.Err.Error())
+		s.reconcile(p.namespace, p.demand)
+	}
+}

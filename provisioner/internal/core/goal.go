@@ -1,0 +1,208 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+type action uint8
+
+const (
+	undecided action = iota
+	// none: there is no part.
+	none
+	// keep: the part is left as it is.
+	keep
+	// wait: the part waits for another.
+	wait
+	// fail: no run could succeed.
+	fail
+	provision
+	remove
+)
+
+// goal is what should happen to a part, given the namespace and the Component as they are.
+type goal struct {
+	action action
+	// member says that the namespace should have the Component, and gone that it is being deleted.
+	member, gone, restoring bool
+	revision                *nsmeta.Revision
+	hash                    nsmeta.Hash
+	// owed is the UID of a namespace that an external subscriber must remove first.
+	owed            string
+	reason, message string
+}
+
+func (g goal) takesWork() bool { return g.action == provision || g.action == remove }
+
+// leaving reports whether the part is on its way out, or would be were it not kept or waiting.
+func (g goal) leaving() bool { return g.action > none && !g.member }
+
+func (g *goal) set(action action, reason, message string) {
+	g.action, g.reason, g.message = action, reason, message
+}
+
+func (p *part) nextGoal() (g goal) {
+	defer func() {
+		if value := recover(); value != nil { // a bug that one part runs into fails that part alone
+			g = goal{action: fail, member: g.member, gone: g.gone, reason: v1alpha1.ReasonPanic, message: fmt.Sprint("panic: ", value)}
+		}
+	}()
+	c, ns := p.component, p.namespace
+	g = goal{member: p.selected(), gone: ns.gone(), restoring: ns.restoring()}
+	if g.member && c.invalid == nil {
+		g.revision = p.revision()
+	}
+	switch awaitsWave := g.member && c.invalid == nil && g.revision == nil; {
+	case awaitsWave && p.status.Phase == "", !g.member && !p.hasAnything():
+		g.action = none
+	case awaitsWave:
+		g.set(keep, v1alpha1.ReasonOutstanding, "Waiting for its wave of the rollout")
+	case p.awaitsNamespace():
+		g.set(keep, v1alpha1.ReasonWaitingForNamespace, "Its record was restored, and its namespace has not been")
+	case c.object.Spec.Suspend && !g.member && !p.hasMade():
+		g.action = none
+	case c.object.Spec.Suspend:
+		g.set(keep, v1alpha1.ReasonSuspended, "The Component is suspended")
+	case p.paused():
+		g.set(keep, v1alpha1.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused)
+	case !g.member:
+		p.planRemoval(&g)
+	case c.invalid != nil:
+		g.set(fail, cause.Reason(c.invalid), c.invalid.Error())
+	default:
+		p.planProvision(&g)
+	}
+	return g
+}
+
+// selected reports whether the namespace should have the Component.
+func (p *part) selected() bool {
+	c, ns := p.component, p.namespace
+	switch {
+	case !ns.enabled || c.deleting():
+		return false
+	case c.selector == nil: // it is invalid, which must neither add nor remove
+		return p.status.Phase != ""
+	default:
+		return c.selector.Matches(labels.Set(ns.stored.Labels))
+	}
+}
+
+func (p *part) paused() bool {
+	return !p.namespace.gone() && nsmeta.Lists(p.namespace.annotation(v1alpha1.AnnotationPaused), p.component.name)
+}
+
+// hasObjects counts records too, but not what a namespace that is being deleted takes along.
+func (p *part) hasObjects() bool {
+	ns, objects := p.namespace, p.component.objects[p.namespace.name]
+	return len(p.records()) > 0 || objects.Elsewhere || (objects.Inside && (ns.stored == nil || !ns.gone()))
+}
+
+func (p *part) hasAnything() bool {
+	return (p.status.Phase != "" && !p.namespace.gone()) || p.hasObjects()
+}
+
+// hasMade reports whether the part has, or could have, anything to remove but its own condition.
+func (p *part) hasMade() bool {
+	return p.hasObjects() || (p.ran != nsmeta.Hash{} && !p.component.seesAll)
+}
+
+func (p *part) planRemoval(g *goal) {
+	c := p.component
+	g.action, g.hash, g.owed = remove, nsmeta.Removal, p.owedTo(Tenant{})
+	for _, other := range p.namespace.parts {
+		if other.goal.leaving() && !c.cyclic && slices.Contains(other.component.object.Spec.DependsOn, c.name) {
+			g.set(wait, v1alpha1.ReasonRemoving, fmt.Sprintf("Waiting for Component %s, which depends on it, to be removed first", other.component.name))
+			return
+		}
+	}
+}
+
+func (p *part) planProvision(g *goal) {
+	if g.owed = p.owedTo(p.namespace.tenant()); g.owed != "" {
+		g.action, g.hash = remove, nsmeta.Removal
+		return
+	}
+	inputs := p.namespace.inputs()
+	g.action, g.hash = provision, g.revision.Hash(inputs)
+	if g.revision.External {
+		if _, err := subscriberParams(g.revision, inputs); err != nil {
+			g.set(fail, cause.Reason(err), err.Error())
+			return
+		}
+	}
+	// Work that has begun goes on, and is repaired, whatever becomes of its dependencies.
+	if p.ran == g.hash {
+		return
+	}
+	for _, name := range g.revision.DependsOn {
+		if lack := p.lacks(name); lack != "" && !p.closesCycle(name) {
+			g.set(wait, v1alpha1.ReasonWaitingForDependency, fmt.Sprintf("Waiting for Component %s, which %s", name, lack))
+			return
+		}
+	}
+}
+
+// lacks says what keeps a dependency from being Active here.
+func (p *part) lacks(dependency string) string {
+	switch other := p.namespace.part(dependency); {
+	case other == nil:
+		return "does not exist"
+	case !other.goal.member:
+		return "does not serve this namespace"
+	case other.goal.action == none:
+		return "has yet to reach this namespace with its rollout"
+	case !other.is(v1alpha1.PhaseActive):
+		return "is " + string(cmp.Or(other.status.Phase, v1alpha1.PhasePending)) + " here"
+	default:
+		return ""
+	}
+}
+
+// dependencies are those of the revision that the part is to have, which need not be the latest.
+func (p *part) dependencies() []string {
+	if p.goal.revision == nil {
+		return nil
+	}
+	return p.goal.revision.DependsOn
+}
+
+// reaches follows the dependencies of the parts that it may pass through, and reports whether it comes to one that is wanted.
+// Admission keeps only the latest specs free of cycles, so it looks at each part once.
+func (p *part) reaches(through, wanted func(*part) bool) bool {
+	for found, i := []*part{p}, 0; i < len(found); i++ {
+		if !through(found[i]) {
+			continue
+		}
+		for _, name := range found[i].dependencies() {
+			switch other := p.namespace.part(name); {
+			case other == nil:
+			case wanted(other):
+				return true
+			case !slices.Contains(found, other):
+				found = append(found, other)
+			}
+		}
+	}
+	return false
+}
+
+// closesCycle reports whether a dependency that the latest spec has dropped would wait for this part in turn.
+func (p *part) closesCycle(dependency string) bool {
+	other := p.namespace.part(dependency)
+	return other != nil && !slices.Contains(p.component.object.Spec.DependsOn, dependency) &&
+		other.reaches(func(*part) bool { return true }, func(found *part) bool { return found == p })
+}
+
+// blockedByFailure reports whether the part waits for a dependency that is failing.
+func (p *part) blockedByFailure() bool {
+	return p.reaches(func(p *part) bool { return p.goal.action == wait }, func(p *part) bool { return p.is(v1alpha1.PhaseFailed) })
+}

@@ -1,0 +1,101 @@
+package core
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// tellGuard tells the removal guard of a part's new goal. A namespace's own deletion is no removal to guard.
+func (p *part) tellGuard(old goal) {
+	c, g, name := p.component, p.goal, p.namespace.name
+	served := func(g goal) bool { return g.action > none && !g.gone }
+	if served(old) {
+		c.guard.Served--
+	}
+	if served(g) {
+		c.guard.Served++
+	}
+	switch wasHeld := old.action == undecided && p.isHeld(); {
+	case served(g) && !c.orphans() && (wasHeld || (g.leaving() && g.action != keep)):
+		c.guard.Leaves(name)
+	case g.member && old.leaving():
+		c.guard.Stays(name)
+	default:
+		c.guard.Done(name, !g.member, c.now)
+	}
+	if c.edited.Delete(name); g.action == provision && p.status.Phase != "" && p.status.Hash != g.hash {
+		c.edited.Insert(name)
+	}
+	c.statusChanged()
+}
+
+// RemovalAsked says that a run is about to take all of a part's objects.
+type RemovalAsked struct {
+	Key queue.Key
+	// RendersNothing is asked about the other namespaces that an edit has changed, so that one which empties too many empties none.
+	RendersNothing func(Job) bool
+}
+
+func (e RemovalAsked) apply(s *State) {
+	c := s.components[e.Key.Component]
+	if c == nil {
+		return
+	}
+	for name := range c.edited {
+		if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && c.objects[name] != (Presence{}) && e.RendersNothing(p.job()) {
+			c.guard.Leaves(name)
+		}
+	}
+	clear(c.edited)
+	if c.admitRemoval(e.Key.Namespace) {
+		c.storeRemovals()
+		s.emit(AllowRemoval{})
+	}
+}
+
+func (c *component) admitRemoval(namespace string) bool {
+	admitted := c.guard.Admit(namespace, c.now)
+	if !admitted {
+		c.statusChanged()
+	}
+	return admitted
+}
+
+// storeRemovals reports whether the guard's count has to be stored. That comes before the removal, or a crash would lose it.
+func (c *component) storeRemovals() bool {
+	return c.update(true, func(object *v1alpha1.Component) { object.Status.RecentRemovals = c.guard.Recent() })
+}
+
+// reviewRemovals lets held parts go on once they may, and returns the guard's condition.
+func (c *component) reviewRemovals() metav1.Condition {
+	condition := func(status metav1.ConditionStatus, reason, message string) metav1.Condition {
+		return metav1.Condition{Type: v1alpha1.ConditionRemovalsHeld, Status: status, Reason: reason, Message: message}
+	}
+	c.guard.Review(c.now)
+	if held := c.guard.Held(); held > 0 {
+		losing, served := c.guard.Counts()
+		undo := "undo the change of label, selector or spec"
+		if c.deleting() {
+			undo = "set spec.removalPolicy to Orphan"
+		}
+		return condition(metav1.ConditionTrue, v1alpha1.ReasonTooManyRemovals, fmt.Sprintf(
+			"%d of %d namespaces would lose this Component's objects, and %d wait for approval. To go on, %s. To keep them, %s.",
+			losing, served, held, removals.HowToApprove(c.name), undo))
+	}
+	for p := range c.parts() {
+		if p.goal.takesWork() && p.isHeld() {
+			p.showOutstanding()
+			p.request(Demand{Background, queue.TriggerComponent})
+		}
+	}
+	if c.anyPart(func(p *part) bool { return p.goal.reason == v1alpha1.ReasonWaitingForNamespace }) {
+		return condition(metav1.ConditionTrue, v1alpha1.ReasonWaitingForNamespace,
+			"Records were restored without their namespaces, which status.removalsOwed lists. Restore those too or, to offboard them, "+removals.HowToApprove(c.name)+".")
+	}
+	return condition(metav1.ConditionFalse, v1alpha1.ReasonWithinLimit, "No removal waits for approval")
+}

@@ -1,0 +1,203 @@
+package core
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// part is one Component in one namespace.
+type part struct {
+	component *component
+	namespace *namespace
+	goal      goal
+	// status is what the Namespace should show. It starts as what it does show.
+	status nsmeta.Part
+	state  workState
+	// demand is that of its latest request.
+	demand Demand
+	// ran is the hash of the latest run that began, or that could not.
+	ran nsmeta.Hash
+	// recheck is set unless admission is known to have left every object as the manifests say.
+	recheck bool
+	// quickRepairs counts the repairs in a row that were undone at once.
+	quickRepairs uint8
+	// movedAt is when its message was last asked for, published or answered.
+	// Its next one is not expected before notBefore.
+	movedAt, notBefore time.Time
+	// replicas holds the latest failure of each of a subscriber's replicas that has not recovered.
+	replicas map[string]replicaFailure
+}
+
+// workState is how far a part's work has come.
+type workState uint8
+
+const (
+	// idle: no work is asked for. A failed part is idle while it waits for its redelivery.
+	idle workState = iota
+	// queued: a message is asked for, and has not started a run.
+	queued
+	running
+	// requeued: running, and queued again.
+	requeued
+	// superseded: as requeued, but the run may have missed something, so its success does not count.
+	superseded
+	// announcing: a subscriber's message waits until the Namespace shows the part.
+	announcing
+)
+
+// workEvent is what moves a part's work on.
+type workEvent uint8
+
+const (
+	requested workEvent = iota
+	// outdated: an object was damaged, or the Component's rights have changed.
+	outdated
+	goalChanged
+	runBegan
+	runEnded
+	// handedOver: a subscriber's message is on its way, or none is needed.
+	handedOver
+	// deferred: a subscriber's message cannot go yet.
+	deferred
+)
+
+// transitions is the whole life of a part's work. An event that a state does not list leaves it as it is.
+var transitions = [...]map[workEvent]workState{
+	idle:       {requested: queued, runBegan: running},
+	queued:     {goalChanged: idle, runBegan: running, handedOver: idle, deferred: announcing},
+	running:    {requested: requeued, outdated: superseded, goalChanged: superseded, runEnded: idle},
+	requeued:   {outdated: superseded, goalChanged: superseded, runEnded: queued},
+	superseded: {runEnded: queued},
+	announcing: {requested: queued, goalChanged: idle, runBegan: running},
+}
+
+func (p *part) move(event workEvent) {
+	if next, ok := transitions[p.state][event]; ok {
+		p.state = next
+	}
+}
+
+func (p *part) isRunning() bool {
+	return p.state == running || p.state == requeued || p.state == superseded
+}
+
+// isQueued reports whether a message is wanted.
+func (p *part) isQueued() bool {
+	return p.goal.takesWork() && (p.state == queued || p.state == requeued || p.state == superseded)
+}
+
+func (p *part) isBusy() bool { return p.isQueued() || p.isRunning() || p.state == announcing }
+
+func (c *component) newPart(ns *namespace) *part {
+	p := &part{component: c, namespace: ns, recheck: true}
+	if p.shown() {
+		p.status = nsmeta.PartOf(ns.stored, c.name)
+		p.ran, p.recheck = p.status.Hash, !p.is(v1alpha1.PhaseActive) || strings.Contains(p.status.Message, nsmeta.AlteredLead)
+	}
+	return p
+}
+
+func (p *part) key() queue.Key {
+	return queue.Key{Component: p.component.name, Namespace: p.namespace.name}
+}
+
+func (p *part) is(phase v1alpha1.Phase) bool { return p.status.Phase == phase }
+
+// shown reports whether the stored Namespace has the part's condition.
+func (p *part) shown() bool {
+	return p.namespace.hasCondition(v1alpha1.ConditionPartPrefix, p.component.name)
+}
+
+// over reports whether there is nothing left to remember.
+func (p *part) over() bool {
+	return p.goal.action == none && !p.goal.member && !p.isRunning() && !p.shown()
+}
+
+// inProgress reports whether the part's status is about to change by itself.
+func (p *part) inProgress() bool {
+	reason := p.status.Reason
+	return p.goal.takesWork() && (reason == v1alpha1.ReasonOutstanding || reason == v1alpha1.ReasonRemoving || reason == v1alpha1.ReasonWaitingForSubscriber)
+}
+
+// setGoal reports whether the goal is a new one.
+func (p *part) setGoal(g goal, demand Demand) bool {
+	c, old := p.component, p.goal
+	if g == old {
+		return false
+	}
+	p.goal = g
+	p.move(goalChanged)
+	if g.action == none && old.action == undecided && p.status.Phase == "" {
+		return false // the Component has nothing to do with this namespace
+	}
+	p.tellGuard(old)
+	switch g.action {
+	case undecided, none:
+		p.status, p.ran = nsmeta.Part{}, nsmeta.Hash{}
+		c.emit(Forget{p.key()})
+	case keep:
+		if p.is(v1alpha1.PhaseActive) {
+			c.unchecked.Insert(p.namespace.name)
+		} else if p.status.Phase == "" || (p.is(v1alpha1.PhasePending) && p.status.Reason != g.reason) {
+			p.show(v1alpha1.PhasePending, g.reason, g.message)
+		}
+	case wait:
+		p.show(p.waitingPhase(), g.reason, g.message)
+	case fail:
+		// It has had its turn: a halted rollout must not send it back to the revision before.
+		p.ran = cmp.Or(g.hash, p.ran)
+		c.emit(Log{Key: p.key(), Warning: true, Message: "Part failed", Reason: g.reason, Error: g.message})
+		c.emit(CountFailure{Component: c.name, Reason: g.reason})
+		p.showFailure(g.reason, g.message)
+	case provision, remove:
+		// After a restart, a stored status that is about this very goal stands while it is checked.
+		stands := old.action == undecided && p.status.Hash == g.hash
+		if !stands {
+			p.showOutstanding()
+		}
+		// A subscriber checks its own work, and the sweep finds a message that was lost.
+		if answered := p.is(v1alpha1.PhaseActive) || p.is(v1alpha1.PhaseFailed); !stands || !answered || !c.external() {
+			p.request(demand)
+		}
+	}
+	return true
+}
+
+// request asks for a run.
+func (p *part) request(demand Demand) {
+	if !p.goal.takesWork() {
+		return
+	}
+	c, priority := p.component, demand.Priority
+	if p.isQueued() {
+		priority = max(priority, p.demand.Priority)
+	}
+	p.demand = Demand{priority, demand.Trigger}
+	if !p.waitOutLoop() {
+		p.move(requested)
+		p.movedAt, p.notBefore = c.now, time.Time{}
+		c.emit(Enqueue{p.key(), demand})
+	}
+}
+
+// postpone asks for a run, later.
+func (p *part) postpone(until time.Time) {
+	c := p.component
+	if p.move(requested); !p.notBefore.Equal(until) {
+		p.movedAt, p.notBefore = c.now, until
+		c.emit(Timer{until.Sub(c.now), postponed{p.key()}})
+	}
+}
+
+type postponed struct{ key queue.Key }
+
+func (e postponed) apply(s *State) {
+	if p := s.part(e.key); p != nil && p.isQueued() {
+		p.request(p.demand)
+	}
+}

@@ -1,0 +1,109 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// These methods only read.
+
+// Component returns the Component as last seen, or nil. Callers must not change it.
+func (s *State) Component(name string) *v1alpha1.Component {
+	if c := s.components[name]; c != nil {
+		return c.object
+	}
+	return nil
+}
+
+// Members returns the namespaces that a Component serves.
+func (s *State) Members(component string) (names []string) {
+	for _, ns := range s.namespaces {
+		if p := ns.part(component); p != nil && p.goal.member && p.goal.action != none {
+			names = append(names, ns.name)
+		}
+	}
+	return names
+}
+
+// JobOf returns what a namespace should have of a Component. One that keeps what it has gets a Job with no RevisionID.
+func (s *State) JobOf(key queue.Key) (job Job, member bool) {
+	switch p := s.part(key); {
+	case p == nil || p.goal.action == none:
+		return Job{}, false
+	case p.goal.action == keep || p.goal.revision == nil:
+		return Job{}, p.goal.action == keep || p.goal.member
+	default:
+		return p.job(), true
+	}
+}
+
+// Early reports whether the watch has yet to show the change that admission has published a message for.
+func (s *State) Early(work queue.Work) bool {
+	ns := s.find(work.Namespace)
+	switch enabled := ns != nil && ns.enabled; {
+	case work.Trigger != queue.TriggerAdmission:
+		return false
+	case work.Action == queue.Remove:
+		return enabled
+	default:
+		return !enabled || ns.annotation(v1alpha1.AnnotationOnboardingID) != work.OnboardingID
+	}
+}
+
+// Awaits reports whether a part's message may still be needed. Withdraw sees to an external part's.
+func (s *State) Awaits(key queue.Key) bool {
+	c, p := s.components[key.Component], s.part(key)
+	return c == nil || c.external() || (p != nil && p.unsettled())
+}
+
+// Failing reports whether a part has failed, and is being retried.
+func (s *State) Failing(key queue.Key) bool {
+	p := s.part(key)
+	return p != nil && p.is(v1alpha1.PhaseFailed) && p.goal.takesWork()
+}
+
+// Forecast is what a Component's latest spec means for one namespace, once no wave or suspension holds it back.
+type Forecast struct {
+	Job Job
+	// Outdated means that the namespace has yet to have this job.
+	Outdated, Paused bool
+	// Lacks names a dependency that does not serve the namespace.
+	Lacks string
+}
+
+// Forecast tells of each namespace that a Component serves or would leave, and returns the sizes of its waves if it has any to go through.
+func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, err error) {
+	c := s.components[component]
+	for p := range c.parts() {
+		if p.namespace.gone() || (!p.goal.member && !p.shown()) {
+			continue
+		}
+		f := Forecast{Outdated: true, Paused: p.paused(), Job: Job{
+			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Selector: c.selector, Orphan: c.orphans(), Restoring: p.goal.restoring,
+		}}
+		if p.goal.member {
+			f.Outdated = nsmeta.PartOf(p.namespace.stored, component).Hash != c.latest.Hash(f.Job.Namespace)
+			for _, name := range slices.Backward(c.latest.DependsOn) {
+				if other := p.namespace.part(name); other == nil || !other.goal.member {
+					f.Lacks = name
+				}
+			}
+		}
+		forecasts = append(forecasts, f)
+	}
+	if members := c.members(); c.staging() && len(members) > 0 {
+		for i := range members {
+			members[i].joined = time.Time{} // each was there before a rollout that has yet to begin
+		}
+		var assigned [][]member
+		assigned, err = assignWaves(c.object.Spec.Rollout.Waves, members, s.now)
+		for _, wave := range assigned {
+			waves = append(waves, len(wave))
+		}
+	}
+	return forecasts, waves, err
+}

@@ -1,0 +1,116 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// restoreTime is how long a backup has to bring a restored namespace's objects.
+const restoreTime = time.Hour
+
+// Record sums up what is stored about one Component's work for one namespace UID.
+type Record struct {
+	UID string
+	// OnboardingID may be missing from an older record. Requesters are those that its hooks were told of.
+	OnboardingID string
+	Requesters   []string
+	// External means that a subscriber is owed a removal, and OwesRemoval that it or a hook is.
+	External, OwesRemoval bool
+	// AwaitsNamespace means that a backup has brought it, and that its tenant had not begun to leave.
+	AwaitsNamespace bool
+}
+
+// Tenant tells a namespace that has come back from a backup from a new one of its name.
+type Tenant struct {
+	UID, OnboardingID, Requester string
+	Restoring                    bool
+}
+
+func tenantOf(ns nsmeta.Inputs, restoring bool) Tenant {
+	return Tenant{ns.UID, ns.Annotations[v1alpha1.AnnotationOnboardingID], ns.Annotations[v1alpha1.AnnotationRequestedBy], restoring}
+}
+
+// Tenant returns whom the job is for.
+func (j Job) Tenant() Tenant { return tenantOf(j.Namespace, j.Restoring) }
+
+func (ns *namespace) tenant() Tenant { return tenantOf(ns.inputs(), ns.restoring()) }
+
+// IsOf reports whether the record is the tenant's, from before a restore or since. The id alone
+// is no proof, as anyone can give one during an outage. Admission vouches for the other two.
+func (r Record) IsOf(t Tenant) bool {
+	sameRequester := !slices.ContainsFunc(r.Requesters, func(requester string) bool { return requester != t.Requester })
+	switch {
+	case r.UID == t.UID:
+		return true
+	case r.OnboardingID == "":
+		return t.Restoring && sameRequester
+	default:
+		return r.OnboardingID == t.OnboardingID && (t.Restoring || sameRequester)
+	}
+}
+
+// RecordsChanged tells of all of a part's records: one for each namespace that has had the name.
+type RecordsChanged struct {
+	Key     queue.Key
+	Records []Record
+	// Own is unset for someone else's change, such as an administrator's who drops a removal.
+	Own bool
+}
+
+func (e RecordsChanged) apply(s *State) {
+	if s.records[e.Key] = e.Records; len(e.Records) == 0 {
+		delete(s.records, e.Key)
+	}
+	// A run's own changes are looked at when it ends.
+	if p := s.part(e.Key); e.Own && p != nil && p.isRunning() {
+		return
+	}
+	demand := Demand{Urgent, queue.TriggerDrift}
+	if p := s.part(e.Key); e.Own && p != nil {
+		demand = Demand{p.demand.Priority, queue.TriggerNamespace}
+	}
+	s.reconcile(s.namespace(e.Key.Namespace), demand)
+	if p := s.part(e.Key); p != nil {
+		if p.component.statusChanged(); !e.Own {
+			p.request(demand)
+		}
+	}
+}
+
+func (p *part) records() []Record { return p.component.records[p.key()] }
+
+// awaitsNamespace reports whether a backup has brought the part's record, and may yet bring its namespace.
+func (p *part) awaitsNamespace() bool {
+	c := p.component
+	return p.namespace.stored == nil && !c.deleting() && !c.orphans() && !removals.Approved(approvalOf(c.object), c.now) &&
+		slices.ContainsFunc(p.records(), func(r Record) bool { return r.AwaitsNamespace })
+}
+
+// justRestored reports whether the namespace has a past but no status. We write the two together.
+func (ns *namespace) justRestored() bool {
+	return ns.annotation(v1alpha1.AnnotationParts) != "" && !ns.hasCondition("", v1alpha1.ConditionOnboarded)
+}
+
+func (ns *namespace) restoring() bool {
+	return ns.enabled && (ns.annotation(v1alpha1.AnnotationRestoring) != "" || ns.justRestored())
+}
+
+// restoringUntil returns what the restoring annotation should be. A value that is no time stays until someone removes it.
+func (ns *namespace) restoringUntil(now time.Time) string {
+	if !ns.restoring() {
+		return ""
+	}
+	if ns.justRestored() {
+		return now.Add(restoreTime).UTC().Format(time.RFC3339)
+	}
+	stored := ns.annotation(v1alpha1.AnnotationRestoring)
+	if until, err := time.Parse(time.RFC3339, stored); err == nil && until.Before(now) {
+		return ""
+	}
+	return stored
+}

@@ -1,0 +1,198 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// rollout is a Component's revisions, and how far the latest has come.
+type rollout struct {
+	revisions map[string]*nsmeta.Revision
+	// stable is what last passed all its waves, and wanted what the last valid spec asks for.
+	stable, wanted target
+	// reached holds the namespaces of the waves that are stored as begun. It is nil until the rollout is stored.
+	reached sets.Set[string]
+	// step is what the last sync made of the rollout. It takes effect once it is stored.
+	step step
+}
+
+// target is a revision, and the namespaces that get it. A rollout leads from the stable one to the spec's.
+type target struct {
+	revision, selector string
+	matcher            labels.Selector
+	// baseline names what a part has regressed from, if it fails in a rollout that starts here.
+	baseline string
+}
+
+func newTarget(revision, selector string, matcher labels.Selector) target {
+	return target{revision, selector, matcher, nsmeta.Digest([]byte(revision + " " + selector))}
+}
+
+// stableTarget has no revision for a new Component.
+func stableTarget(status *v1alpha1.ComponentStatus) target {
+	matcher, err := labels.Parse(status.StableSelector)
+	if err != nil { // someone has edited the status: the waves run again, and mend it
+		matcher = labels.Nothing()
+	}
+	return newTarget(status.StableRevision, status.StableSelector, matcher)
+}
+
+func (t target) selects(ns *namespace) bool { return t.matcher.Matches(labels.Set(ns.stored.Labels)) }
+
+func (t target) gives(revision string, ns *namespace) bool {
+	return t.revision == revision && t.selects(ns)
+}
+
+// beginRollout takes in the spec's revision and selector. Without waves they are stable at once.
+func (c *component) beginRollout() {
+	if c.reached = nil; c.invalid != nil {
+		return
+	}
+	c.latest = cmp.Or(c.revisions[c.latest.ID], c.latest) // goals compare revisions by address
+	c.revisions[c.latest.ID], c.wanted = c.latest, newTarget(c.latest.ID, c.selector.String(), c.selector)
+	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
+		c.stable = c.wanted
+	}
+}
+
+func (c *component) staging() bool { return c.invalid == nil && c.wanted.baseline != c.stable.baseline }
+
+// revision returns the one that a member should be on, or nil if there is none for it yet.
+func (p *part) revision() *nsmeta.Revision {
+	c := p.component
+	current := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.revision])
+	switch {
+	case !c.staging() || c.reached.Has(p.namespace.name):
+		return c.latest
+	case p.ran == nsmeta.Hash{} && !c.stable.selects(p.namespace) && !p.skipsWaves():
+		return nil
+	case c.wanted.revision == c.stable.revision: // only the selector is on trial, so a reverted revision goes back at once
+		return c.latest
+	case current == nil && p.skipsWaves():
+		return c.latest
+	case current != nil && current.External != c.external(): // the durable has one kind of consumer at a time
+		return c.latest
+	default:
+		return current
+	}
+}
+
+// skipsWaves reports whether a namespace cannot wait to get the Component: it had it before a restore, or is new and its pods rely on it.
+func (p *part) skipsWaves() bool {
+	c, ns := p.component, p.namespace
+	progress := c.object.Status.Rollout
+	return ns.restoring() || (c.guardsPods && (ns.gateClosed() || (progress != nil && ns.joined().After(progress.StartedAt.Time))))
+}
+
+// onTrial reports whether the part's goal is one that the stable spec would not give it.
+func (p *part) onTrial() bool {
+	c := p.component
+	return c.staging() && p.goal.member && p.goal.revision != nil && !c.stable.gives(p.goal.revision.ID, p.namespace)
+}
+
+// joined is when the namespace opted in. From before a restart that is known to the second.
+func (ns *namespace) joined() time.Time {
+	if !ns.optedIn.IsZero() {
+		return ns.optedIn
+	}
+	if at, err := time.Parse(time.RFC3339, ns.annotation(v1alpha1.AnnotationRequestedAt)); err == nil {
+		return at
+	}
+	return ns.stored.CreationTimestamp.Time
+}
+
+func (c *component) members() (members []member) {
+	for p := range c.parts() {
+		if !p.goal.member || c.stable.gives(c.wanted.revision, p.namespace) {
+			continue
+		}
+		tried, failed := p.status.Hash.Revision == c.latest.ID, p.is(v1alpha1.PhaseFailed)
+		regressed := failed && p.status.RegressedFrom == c.stable.baseline
+		members = append(members, member{
+			name: p.namespace.name, labels: p.namespace.stored.Labels, joined: p.namespace.joined(),
+			updated: tried && p.is(v1alpha1.PhaseActive),
+			// A failure from an earlier attempt at this rollout counts once this revision has had its try.
+			regressed: regressed && tried,
+			exempt:    (failed && !regressed) || p.paused() || p.blockedByFailure(),
+		})
+	}
+	return members
+}
+
+// advanceRollout works out the next step, puts it into the status, and words it.
+func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Condition {
+	notYet := func(reason, message string) metav1.Condition {
+		return metav1.Condition{Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionFalse, Reason: reason, Message: message}
+	}
+	c.step = step{}
+	next, err := step{done: true}, c.invalid
+	switch {
+	case c.staging() && (c.object.Spec.Suspend || c.deleting()):
+		return notYet(v1alpha1.ReasonSuspended, "The rollout waits while the Component is suspended or being deleted")
+	case c.staging():
+		next, err = advance(c.object.Spec.Rollout, c.wanted, status.Rollout, c.members(), c.now)
+	}
+	if err != nil {
+		return notYet(v1alpha1.ReasonInvalid, err.Error())
+	}
+	c.step = next
+	status.Revision, status.Rollout = c.wanted.revision, &next.status
+	status.StableRevision, status.StableSelector = c.stable.revision, c.stable.selector
+	switch wave := fmt.Sprintf("wave %d of %d", next.status.Wave, next.status.Waves); {
+	case next.done && c.wanted.selector != c.stable.selector && c.guard.Waiting() > 0:
+		// A mistyped selector must not become the stable one, or its undo would go out in waves.
+		c.step.done = false
+		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from "+count(c.guard.Waiting(), "namespace"))
+	case next.done:
+		status.StableRevision, status.StableSelector, status.Rollout = c.wanted.revision, c.wanted.selector, nil
+		return metav1.Condition{Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonComplete, Message: "Every namespace gets revision " + status.Revision}
+	case next.halted:
+		return notYet(v1alpha1.ReasonHalted, fmt.Sprintf("Halted in %s by %s, and maxFailures is %d. Mend the spec, or revert it to roll back.",
+			wave, count(int(next.status.NewFailures), "new failure"), c.object.Spec.Rollout.MaxFailures))
+	case next.wait > 0:
+		return notYet(v1alpha1.ReasonPausing, "Pausing after "+wave)
+	default:
+		return notYet(v1alpha1.ReasonProgressing, "In "+wave)
+	}
+}
+
+// takeStep acts on the step that is now stored, unless the spec has been edited since.
+func (c *component) takeStep() {
+	if c.object.Generation != c.object.Status.ObservedGeneration || !c.staging() {
+		return
+	}
+	reached := sets.New(c.step.reached...)
+	if c.step.done {
+		c.stable, reached = c.wanted, nil
+	}
+	if c.step.done || c.reached == nil || !reached.Equal(c.reached) {
+		c.reached = reached
+		c.reconcileAll()
+	}
+}
+
+// pruneRevisions forgets those that are no longer in use, and returns the IDs of the rest.
+func (c *component) pruneRevisions() []string {
+	inUse := sets.New[string]()
+	if !c.deleting() {
+		inUse.Insert(c.stable.revision, c.object.Status.StableRevision, c.wanted.revision)
+		for p := range c.parts() {
+			inUse.Insert(p.ran.Revision)
+			if p.goal.revision != nil {
+				inUse.Insert(p.goal.revision.ID)
+			}
+		}
+	}
+	maps.DeleteFunc(c.revisions, func(id string, _ *nsmeta.Revision) bool { return !inUse.Has(id) })
+	return slices.Sorted(maps.Keys(c.revisions))
+}

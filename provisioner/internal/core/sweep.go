@@ -1,0 +1,86 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// overdueAfter is how long a part may wait for its turn before its namespace says so.
+	overdueAfter = 10 * time.Second
+	// lostAfter is how long past its time a message may lie in the stream before it counts as lost.
+	lostAfter = time.Minute
+)
+
+// Tick comes once every sweep interval, whether NATS is there or not.
+type Tick struct{}
+
+// apply has namespaces that have waited long for their turn say so, and ends the wait for a backup.
+func (Tick) apply(s *State) {
+	for _, ns := range s.namespaces {
+		if ns.anyPart((*part).overdue) || (ns.restoring() && ns.restoringUntil(s.now) == "") {
+			s.emit(ScheduleStatus{Namespace: ns.name})
+		}
+	}
+}
+
+// overdue leaves out a namespace that says Pending and stands in a line that moves:
+// in a large burst, a write for each would only make the line longer.
+func (p *part) overdue() bool {
+	c := p.component
+	inMovingLine := p.namespace.phase() == v1alpha1.PhasePending && !p.isRunning() && c.now.Sub(c.settledAt) < overdueAfter
+	return p.inProgress() && c.now.Sub(p.movedAt) > overdueAfter && !inMovingLine
+}
+
+// Swept tells where the messages were, at some time after Began.
+type Swept struct {
+	Began time.Time
+	// InStream are those in JetStream, and InProcess those that wait or run in this process now.
+	InStream  map[queue.Key]bool
+	InProcess func(queue.Key) bool
+}
+
+// apply republishes each part that is failed or outstanding and has no message on its way.
+// It leaves the others, whose back-off a new message would reset.
+func (e Swept) apply(s *State) {
+	var lost []queue.Key
+	for _, ns := range s.namespaces {
+		for _, p := range ns.parts {
+			if p.unsettled() && p.movedAt.Before(e.Began) && !e.InProcess(p.key()) && !p.onItsWay(e.InStream[p.key()]) {
+				lost = append(lost, p.key())
+				p.request(Demand{Background, queue.TriggerSweep})
+			}
+		}
+	}
+	if len(lost) > 0 {
+		s.emit(Republished{lost})
+	}
+	// A subscriber that fails would retry for ever a message that no one should act on any more.
+	for _, key := range slices.SortedFunc(maps.Keys(e.InStream), func(a, b queue.Key) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Component, b.Component))
+	}) {
+		if c, p := s.components[key.Component], s.part(key); c != nil && c.external() && (p == nil || !p.goal.takesWork() || p.isHeld()) {
+			s.emit(Withdraw{key})
+		}
+	}
+}
+
+func (p *part) unsettled() bool {
+	// A permanent failure waits for a change, and a namespace that is gone will have none.
+	retried := p.is(v1alpha1.PhaseFailed) && (p.status.Reason != v1alpha1.ReasonPermanentFailure || p.status.Hash != p.goal.hash || p.goal.gone)
+	return p.goal.takesWork() && (p.isQueued() || retried || p.inProgress())
+}
+
+func (p *part) onItsWay(inStream bool) bool {
+	c := p.component
+	if p.state == announcing || (p.isQueued() && c.now.Before(p.notBefore)) {
+		return true
+	}
+	// A subscriber may be away for any time, and its message must wait for it.
+	return inStream && (c.external() || c.now.Sub(p.movedAt) < lostAfter || c.now.Sub(p.notBefore) < lostAfter)
+}

@@ -1,0 +1,185 @@
+package core
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// A Component's sync is four events: SyncDue, Inspected, Synced and MetadataDue. One runs at a time.
+
+// recheckInterval is how often a Component that is not ready looks again.
+const recheckInterval = 3 * time.Second
+
+// SyncDue begins a sync.
+type SyncDue struct{ Component string }
+
+func (e SyncDue) apply(s *State) {
+	c := s.components[e.Component]
+	if c == nil {
+		return
+	}
+	inspect := Inspect{Object: c.object, Revisions: c.pruneRevisions()}
+	if c.invalid == nil && !c.deleting() {
+		inspect.Latest = c.latest.ID
+	}
+	for _, name := range sets.List(c.unchecked) {
+		if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && p.keptActive() {
+			job := p.job()
+			job.RevisionID = p.status.Hash.Revision
+			inspect.Kept = append(inspect.Kept, job)
+		}
+	}
+	clear(c.unchecked)
+	s.emit(inspect)
+}
+
+// Inspected tells what was found for an Inspect. Its answer brings the Component's status up to date.
+type Inspected struct {
+	// Object is that of the Inspect.
+	Object *v1alpha1.Component
+	// WatchErr is about the cluster-wide watches, InputsErr about a hook's key or a copy's source, and SaveErr about the revisions.
+	WatchErr, InputsErr, SaveErr error
+	// Watched are the kinds of the latest revision that are in sync. Unused are the recorded ones that no revision or object has.
+	Watched, Unused []string
+	// GatePolicy says that the API server closes gates by itself.
+	GatePolicy bool
+}
+
+func (e Inspected) apply(s *State) {
+	c := s.components[e.Object.Name]
+	if c == nil {
+		return
+	}
+	c.inspected = e
+	if seesAll := c.inspectedLatest() && c.object.Spec.WatchScope != v1alpha1.WatchNamespace; seesAll != c.seesAll {
+		if c.seesAll = seesAll; c.object.Spec.Suspend {
+			s.reconcileAll()
+		}
+	}
+	c.update(true, func(object *v1alpha1.Component) { c.summarize(&object.Status) })
+}
+
+// inspectedLatest reports whether the last sync found the watches of this very spec in sync.
+func (c *component) inspectedLatest() bool {
+	found := c.inspected
+	return found.Object != nil && found.Object.Generation == c.object.Generation && found.WatchErr == nil
+}
+
+// Synced says that the status and the revisions are stored.
+type Synced struct{ Component string }
+
+func (e Synced) apply(s *State) {
+	c := s.components[e.Component]
+	if c == nil {
+		return
+	}
+	c.takeStep()
+	before, after := &c.inspected.Object.Status, &c.object.Status
+	c.announce(before, after)
+	next := NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.guard.Held()}
+	for p := range c.parts() {
+		if p.inProgress() || p.is(v1alpha1.PhaseFailed) {
+			next.Backlog++
+		}
+	}
+	_, approvalEnds := c.guard.Spent(s.now)
+	waits := []time.Duration{c.step.wait, approvalEnds}
+	if recent := after.RecentRemovals; recent != nil {
+		waits = append(waits, recent.LastAt.Add(removals.Window+time.Second).Sub(s.now)) // to take the count off the status
+	}
+	if c.inspected.WatchErr != nil || c.inspected.InputsErr != nil {
+		waits = append(waits, recheckInterval)
+	}
+	if waits = slices.DeleteFunc(waits, func(d time.Duration) bool { return d <= 0 }); len(waits) > 0 {
+		next.After = slices.Min(waits)
+	}
+	s.emit(next)
+}
+
+// MetadataDue sees to the finalizer, and takes off an approval that has done its work. It also comes before a Component's first run.
+type MetadataDue struct{ Component string }
+
+func (e MetadataDue) apply(s *State) {
+	c := s.components[e.Component]
+	if c == nil {
+		return
+	}
+	c.update(false, func(object *v1alpha1.Component) {
+		if spent, _ := c.guard.Spent(s.now); spent {
+			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
+		}
+		switch at := slices.Index(object.Finalizers, v1alpha1.FinalizerCleanup); {
+		case at < 0 && !c.deleting():
+			object.Finalizers = append(object.Finalizers, v1alpha1.FinalizerCleanup)
+		case at >= 0 && c.deleting() && c.inspectedLatest() && !c.anyPart(func(p *part) bool { return !p.over() }):
+			object.Finalizers = slices.Delete(object.Finalizers, at, at+1)
+		}
+	})
+}
+
+// KindsUsed says that a run is about to make objects of these kinds. They are stored first, so that a later process can find them.
+type KindsUsed struct {
+	Component string
+	Kinds     []string
+}
+
+func (e KindsUsed) apply(s *State) {
+	if c := s.components[e.Component]; c != nil {
+		c.update(true, func(object *v1alpha1.Component) {
+			object.Status.Kinds = sets.List(sets.New(object.Status.Kinds...).Insert(e.Kinds...))
+		})
+	}
+}
+
+// update asks for a write, if the change makes a difference, and reports whether it does.
+func (c *component) update(status bool, change func(*v1alpha1.Component)) bool {
+	changed := *c.object // the spec is shared, and never changed
+	changed.ObjectMeta, changed.Status = *c.object.ObjectMeta.DeepCopy(), *c.object.Status.DeepCopy()
+	change(&changed)
+	differs := !equality.Semantic.DeepEqual(&c.object.Status, &changed.Status) ||
+		!slices.Equal(c.object.Finalizers, changed.Finalizers) || !maps.Equal(c.object.Annotations, changed.Annotations)
+	if differs {
+		c.emit(UpdateComponent{c.object, &changed, status})
+	}
+	return differs
+}
+
+// trouble returns a condition, if it is one that needs attention.
+func trouble(status *v1alpha1.ComponentStatus, conditionType string) *metav1.Condition {
+	found := meta.FindStatusCondition(status.Conditions, conditionType)
+	switch {
+	case found == nil:
+	case conditionType == v1alpha1.ConditionReady && found.Status == metav1.ConditionFalse && found.Reason != v1alpha1.ReasonDeleting,
+		conditionType == v1alpha1.ConditionRolledOut && found.Reason == v1alpha1.ReasonHalted,
+		conditionType == v1alpha1.ConditionRemovalsHeld && found.Status == metav1.ConditionTrue:
+		return found
+	}
+	return nil
+}
+
+// announce logs and records an Event for each condition that has turned bad.
+func (c *component) announce(before, after *v1alpha1.ComponentStatus) {
+	object := corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component", Name: c.name, UID: c.object.UID}
+	for _, watched := range [][2]string{
+		{v1alpha1.ConditionReady, "NotReady"}, {v1alpha1.ConditionRolledOut, "RolloutHalted"}, {v1alpha1.ConditionRemovalsHeld, "RemovalsHeld"},
+	} {
+		if now, old := trouble(after, watched[0]), trouble(before, watched[0]); now != nil && (old == nil || old.Reason != now.Reason) {
+			c.emit(Log{Key: queue.Key{Component: c.name}, Warning: true, Message: "Component needs attention: " + watched[1], Reason: now.Reason, Error: now.Message})
+			c.emit(Notify{object, corev1.EventTypeWarning, watched[1], now.Message})
+		}
+	}
+	if before.Rollout != nil && after.Rollout == nil {
+		c.emit(Notify{object, corev1.EventTypeNormal, "RolledOut", "Every namespace gets revision " + after.Revision})
+	}
+}

@@ -1,0 +1,71 @@
+package core
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// sampleSize bounds each list in a Component's status.
+const sampleSize = 10
+
+// tally sums up a Component's parts, in any order.
+type tally struct {
+	counts v1alpha1.NamespaceCounts
+	// refused counts the parts that failed for a missing right.
+	refused int32
+
+	failures []v1alpha1.Failure
+	rules    map[string]rbacv1.PolicyRule
+}
+
+// add counts one part.
+func (t *tally) add(namespace string, part nsmeta.Part) {
+	t.counts.Total++
+	switch part.Phase {
+	case v1alpha1.PhaseActive:
+		t.counts.Active++
+	case v1alpha1.PhasePending:
+		t.counts.Pending++
+	case v1alpha1.PhaseRemoving:
+		t.counts.Removing++
+	case v1alpha1.PhaseFailed:
+		t.counts.Failed++
+		at, _ := slices.BinarySearchFunc(t.failures, namespace, func(f v1alpha1.Failure, name string) int { return cmp.Compare(f.Namespace, name) })
+		t.failures = slices.Insert(t.failures, at, v1alpha1.Failure{Namespace: namespace, Reason: part.Reason, Message: part.Message})
+		t.failures = t.failures[:min(len(t.failures), sampleSize)]
+		if part.Reason == v1alpha1.ReasonMissingRights {
+			t.refused++
+			t.addRules(part.Message)
+		}
+	}
+}
+
+// addRules notes the rules that a message asks for.
+func (t *tally) addRules(message string) {
+	if t.rules == nil {
+		t.rules = map[string]rbacv1.PolicyRule{}
+	}
+	for _, text := range cause.RulesIn(message) {
+		if _, known := t.rules[text]; !known {
+			if rule, ok := cause.ParseRule(text); ok {
+				t.rules[text] = rule
+			}
+		}
+	}
+}
+
+// missingRules returns the first of the distinct rules, in a stable order.
+func (t *tally) missingRules() []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, text := range slices.Sorted(maps.Keys(t.rules)) {
+		rules = append(rules, t.rules[text])
+	}
+	return rules[:min(len(rules), sampleSize)]
+}

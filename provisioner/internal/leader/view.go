@@ -1,0 +1,65 @@
+package leader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
+	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
+)
+
+// view is the cluster as one Component's worker sees it.
+type view struct{ *component }
+
+func (v view) Members() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state.Members(v.name)
+}
+
+func (v view) JobOf(namespace string) (worker.Job, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	job, member := v.state.JobOf(v.key(namespace))
+	return v.compiled(job), member
+}
+
+func (v view) Component(name string) *v1alpha1.Component {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state.Component(name)
+}
+
+func (v view) Copied(ref render.Ref) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for name, c := range v.components {
+		for _, revision := range c.revisions {
+			if v.state.Component(name).DeletionTimestamp == nil && slices.Contains(revision.Sources(), ref) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (v view) RecordKinds(ctx context.Context, kinds []string) error {
+	if _, err := v.update(ctx, core.KindsUsed{Component: v.name, Kinds: kinds}); err != nil {
+		return fmt.Errorf("record the kinds in use: %w", err)
+	}
+	return nil
+}
+
+func (v view) AskRemoval(ctx context.Context, namespace string) error {
+	event := core.RemovalAsked{Key: v.key(namespace), RendersNothing: func(job core.Job) bool {
+		return v.revisions[job.RevisionID].RendersNothing(job.Namespace)
+	}}
+	answers, err := v.update(ctx, event)
+	if _, allowed := core.Find[core.AllowRemoval](answers); err == nil && !allowed {
+		return core.ErrRemovalHeld
+	}
+	return err
+}

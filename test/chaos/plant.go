@@ -16,8 +16,8 @@ import (
 // The plant swallows the error of writing an object.
 const (
 	plantFile   = "provisioner/internal/apply/apply.go"
-	plantBefore = `return fmt.Errorf("%s: %w", o.Ref, explain(err, o))`
-	plantAfter  = `return nil`
+	plantBefore = `return nil, fmt.Errorf("%s: %w", o.Ref, explain(err, o))`
+	plantAfter  = `return nil, nil`
 	// plantSeed has the API server answer 503.
 	plantSeed = 5
 )

@@ -44,9 +44,15 @@ func (c *churn) run(ctx context.Context) {
 			}
 		})
 	}
+	users.Go(func() {
+		random := rand.New(rand.NewPCG(c.plan.seed, tenants+2))
+		for rotation := 1; sleep(ctx, between(random, 0.5, 5)); rotation++ {
+			c.try(ctx, "source rotated", check.Source.Name, func(ctx context.Context) error { return c.writeSource(ctx, rotation) })
+		}
+	})
 	random := rand.New(rand.NewPCG(c.plan.seed, tenants+1))
 	for sleep(ctx, between(random, 0.2, 4)) {
-		name := check.Components[random.IntN(len(check.Components))]
+		name := check.Churned[random.IntN(len(check.Churned))]
 		c.try(ctx, "Component "+c.plan.edits(), name, func(ctx context.Context) error { return c.edit(ctx, name) })
 	}
 	users.Wait()
@@ -54,6 +60,17 @@ func (c *churn) run(ctx context.Context) {
 
 func (r *rig) namespaceName(suffix string) string {
 	return fmt.Sprintf("seed%d-%s", r.plan.seed, suffix)
+}
+
+// writeSource puts the seed in the value, so that the first write is a change even where an earlier seed has run.
+func (r *rig) writeSource(ctx context.Context, rotation int) error {
+	return r.plane.Admin.ApplyYAML(ctx, fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s}, stringData: {value: seed%d-%d}}",
+		check.Source.Namespace, check.Source.Name, r.plan.seed, rotation))
+}
+
+// tenantNamespace has the value that the patch replaces.
+func tenantNamespace(name string, labels map[string]string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: map[string]string{check.LevelAnnotation: check.OwnLevel}}}
 }
 
 // try lets a request finish when the churn stops, so that none lands after it.
@@ -79,16 +96,20 @@ func (c *churn) edit(ctx context.Context, name string) error {
 	if c.plan.staged {
 		rollout = check.InWaves
 	}
-	next, err := harness.NewComponent(name, check.Spec(name, stored.GetGeneration()+1, rollout, c.hook.spec()))
-	if err != nil {
-		return err
-	}
-	spec, err := json.Marshal(next.Object["spec"])
+	spec, err := specJSON(name, check.Spec(name, stored.GetGeneration()+1, rollout, c.hook.spec()))
 	if err != nil {
 		return err
 	}
 	return c.plane.Admin.Patch(ctx, stored, client.RawPatch(types.JSONPatchType, fmt.Appendf(nil,
 		`[{"op": "test", "path": "/metadata/generation", "value": %d}, {"op": "replace", "path": "/spec", "value": %s}]`, stored.GetGeneration(), spec)))
+}
+
+func specJSON(name, specYAML string) ([]byte, error) {
+	component, err := harness.NewComponent(name, specYAML)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(component.Object["spec"])
 }
 
 // tenant works on one namespace name.
@@ -134,9 +155,9 @@ func (t *tenant) pick(choices ...string) string { return choices[t.random.IntN(l
 
 // create makes a namespace that has opted in, with a pod at its heels, or one where someone else's object comes first.
 func (t *tenant) create(ctx context.Context) {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.name, Labels: map[string]string{
+	ns := tenantNamespace(t.name, map[string]string{
 		check.SizeLabel: t.pick("small", "large"), check.TierLabel: t.pick("gold", "gold", "tin"),
-	}}}
+	})
 	kind, next := "created", t.intrude
 	if t.existed {
 		kind = "recreated"

@@ -31,7 +31,7 @@ func twoReplicas(s shape) bool   { return s.replicas == 2 }
 func oneNATSServer(s shape) bool { return s.nats == singleNATS }
 func natsCluster(s shape) bool   { return s.nats == clusterNATS }
 
-// A lease lasts 15 s, a request 10 s and a hook's call 3 s, so the ranges reach past each.
+// A lease lasts 15 s and a hook's call 3 s, so the ranges reach past each.
 var catalogue = []fault{
 	{"leader-frozen", "nsonboard", [2]float64{12, 24}, twoReplicas, (*rig).freezeLeader},
 	{"leader-killed", "nsonboard", [2]float64{1, 5}, twoReplicas, (*rig).killLeader},

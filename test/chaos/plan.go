@@ -49,6 +49,9 @@ type plan struct {
 	steps []step
 	// staged says that edits of Components go out in waves.
 	staged bool
+	// The mistake is made at mistakeAt, and stands for at least mistakeLasts or until all has healed.
+	mistake                 *mistake
+	mistakeAt, mistakeLasts time.Duration
 }
 
 func (p plan) edits() string {
@@ -80,6 +83,9 @@ func drawPlan(seed uint64) plan {
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	p.staged = random.IntN(2) == 0
+	// It comes about when the first fault does, so that the fault meets nsonboard at work on it.
+	p.mistake = &mistakes[random.IntN(len(mistakes))]
+	p.mistakeAt, p.mistakeLasts = p.steps[0].at-between(random, 0, 1), between(random, 1, 8)
 	return p
 }
 
@@ -113,6 +119,6 @@ func (p plan) String() string {
 	for _, s := range p.steps {
 		steps = append(steps, fmt.Sprintf("%s at %s for %s", s.name, s.at, s.lasts))
 	}
-	return fmt.Sprintf("replicas %d, %s, policy %s, Components %s: %s",
-		p.shape.replicas, p.shape.nats, p.shape.failurePolicy(), p.edits(), strings.Join(steps, "; "))
+	return fmt.Sprintf("replicas %d, %s, policy %s, Components %s, %s (at %s for %s): %s",
+		p.shape.replicas, p.shape.nats, p.shape.failurePolicy(), p.edits(), p.mistake.name, p.mistakeAt, p.mistakeLasts, strings.Join(steps, "; "))
 }

@@ -18,9 +18,10 @@ func TestASeedAlwaysGivesTheSamePlan(t *testing.T) {
 }
 
 // `make chaos-ci` counts on this.
-func TestTheFirst18SeedsHaveEveryShortFault(t *testing.T) {
+func TestTheFirst18SeedsHaveEveryShortFaultAndMistake(t *testing.T) {
 	drawn := map[string]bool{}
 	for seed := uint64(1); seed <= 18; seed++ {
+		drawn[drawPlan(seed).mistake.name] = true
 		for _, s := range drawPlan(seed).steps {
 			drawn[s.name] = true
 		}
@@ -28,6 +29,11 @@ func TestTheFirst18SeedsHaveEveryShortFault(t *testing.T) {
 	for _, f := range catalogue {
 		if !drawn[f.name] {
 			t.Errorf("%s is not drawn", f.name)
+		}
+	}
+	for _, m := range mistakes {
+		if !drawn[m.name] {
+			t.Errorf("%s is not drawn", m.name)
 		}
 	}
 }

@@ -95,8 +95,8 @@ func report(out io.Writer, outcomes []outcome) (failed []uint64, err error) {
 		done = append(done, fmt.Sprintf("%s %d", kind, churn[kind]))
 	}
 	fmt.Fprintf(out, "\nChurn: %s.\n", strings.Join(done, ", "))
-	fmt.Fprintf(out, "Checked: %d writes to etcd, %d parts turning Active, %d objects of others, %d pods behind a gate, %d hook calls. The longest backlog was %d.\n",
-		checked.Changes, checked.Activations, checked.ForeignObjects, checked.GatedPods, checked.HookCalls, checked.LongestBacklog)
+	fmt.Fprintf(out, "Checked: %d writes to etcd, %d parts turning Active, %d objects of others, %d pods behind a gate, %d hook calls, %d messages to the subscriber. The longest backlog was %d.\n",
+		checked.Changes, checked.Activations, checked.ForeignObjects, checked.GatedPods, checked.HookCalls, checked.Messages, checked.LongestBacklog)
 	fmt.Fprintf(out, "Replicas exited %d times, on losing the lease or for want of the API server at start.\n", exits)
 	fmt.Fprintf(out, "%d seeds passed, which the figures are of, and %d failed.\n", len(outcomes)-len(failed), len(failed))
 	slices.Sort(failed)

@@ -64,7 +64,10 @@ func (r *rig) start(ctx context.Context, binary string) (err error) {
 	if r.js, err = harness.ConnectNATS(r.replicas[0].NATSURL); err != nil {
 		return err
 	}
-	return r.install(ctx)
+	if err := r.install(ctx); err != nil {
+		return err
+	}
+	return r.createHerd(ctx)
 }
 
 func (r *rig) startNATS(ctx context.Context) (err error) {
@@ -135,6 +138,9 @@ func (r *rig) writeCertificate() (dir string, err error) {
 func (r *rig) install(ctx context.Context) error {
 	admin := r.plane.Admin
 	if err := admin.ApplyYAML(ctx, hookSecret); err != nil {
+		return err
+	}
+	if err := r.writeSource(ctx, 0); err != nil {
 		return err
 	}
 	for _, name := range check.Components {

@@ -66,6 +66,11 @@ func (r *rig) exercise(ctx context.Context, fail func(error), result *outcome) e
 		}
 	}()
 	watchers.Go(func() { r.watchBacklog(watchCtx) })
+	watchers.Go(func() {
+		if err := r.subscribe(watchCtx); err != nil {
+			fail(err)
+		}
+	})
 	for _, replica := range r.replicas {
 		watchers.Go(func() {
 			if err := replica.supervise(watchCtx); err != nil {
@@ -78,6 +83,13 @@ func (r *rig) exercise(ctx context.Context, fail func(error), result *outcome) e
 	users := &churn{rig: r, done: result.Churn}
 	var churning sync.WaitGroup
 	churning.Go(func() { users.run(churnCtx) })
+	var resolved bool
+	churning.Go(func() {
+		var err error
+		if resolved, err = r.makeMistake(ctx, churnCtx.Done()); err != nil {
+			fail(err)
+		}
+	})
 	r.injectFaults(ctx, fail, result)
 	lastFault := time.Now()
 	stopChurn()
@@ -89,6 +101,14 @@ func (r *rig) exercise(ctx context.Context, fail func(error), result *outcome) e
 		return err
 	}
 	result.HealSeconds = healed.Sub(lastFault).Seconds()
+	when := " during the faults"
+	if !resolved {
+		when = " after the healing"
+		if err := r.resolveLate(ctx); err != nil {
+			return err
+		}
+	}
+	result.Churn[r.plan.mistake.name+when]++
 	return r.removeWorkload(ctx)
 }
 
@@ -143,15 +163,13 @@ func (r *rig) awaitHealing(ctx context.Context, lastFault time.Time) (since time
 	created := false
 	err = harness.Poll(ctx, healWithin-time.Since(lastFault), func(ctx context.Context) error {
 		if !created {
-			err := r.plane.Admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-				Name: canary, Labels: map[string]string{harness.EnabledLabel: "true", check.TierLabel: "gold"},
-			}})
+			err := r.plane.Admin.Create(ctx, tenantNamespace(canary, map[string]string{harness.EnabledLabel: "true", check.TierLabel: "gold"}))
 			if created = client.IgnoreAlreadyExists(err) == nil; !created {
 				return err
 			}
 		}
-		if !r.checker.Knows(canary) {
-			return errors.New("the checker has yet to see " + canary)
+		if err := r.checker.Knows(canary); err != nil {
+			return err
 		}
 		if err := r.checker.Healed(); err != nil {
 			since = time.Time{}
@@ -180,6 +198,9 @@ func (r *rig) tidy(ctx context.Context) error {
 func (r *rig) removeWorkload(ctx context.Context) error {
 	admin := r.plane.Admin
 	r.checker.Note("deleting the Components")
+	if err := r.approveRemovals(ctx); err != nil {
+		return fmt.Errorf("approve the herd's removal: %w", err)
+	}
 	for _, name := range check.Components {
 		if err := r.persist(ctx, func(ctx context.Context) error {
 			return client.IgnoreNotFound(admin.Delete(ctx, harness.Component(name)))

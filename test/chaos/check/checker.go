@@ -23,6 +23,8 @@ const (
 	OthersAreSafe  Invariant = "no one else's object is touched"
 	GateHolds      Invariant = "no pod passes a closed gate"
 	BacklogBounded Invariant = "the backlog stays bounded"
+	HaltHolds      Invariant = "a bad edit goes no further than the wave that it fails in"
+	GuardHolds     Invariant = "no more namespaces than the limit are emptied without an approval"
 	Heals          Invariant = "everything heals by itself"
 )
 
@@ -36,7 +38,7 @@ func (e *ViolationError) Error() string { return fmt.Sprintf("broken: %q: %s", e
 
 // Counts says how much the checker had to judge.
 type Counts struct {
-	Changes, Activations, ForeignObjects, GatedPods, HookCalls, LongestBacklog int
+	Changes, Activations, ForeignObjects, GatedPods, HookCalls, Messages, LongestBacklog int
 }
 
 // Add takes in another run's counts.
@@ -46,6 +48,7 @@ func (c *Counts) Add(other Counts) {
 	c.ForeignObjects += other.ForeignObjects
 	c.GatedPods += other.GatedPods
 	c.HookCalls += other.HookCalls
+	c.Messages += other.Messages
 	c.LongestBacklog = max(c.LongestBacklog, other.LongestBacklog)
 }
 
@@ -71,6 +74,12 @@ type Checker struct {
 	doomed map[types.UID]bool
 	taken  map[Key]bool
 	calls  map[types.UID][]*Call
+	served map[types.UID][]Message
+	// rotations holds every value that Source has had.
+	rotations map[string]bool
+	// emptied holds the herd's namespaces that lost their object before any approval.
+	emptied  map[string]bool
+	approved bool
 }
 
 type generationKey struct {
@@ -86,6 +95,7 @@ func New(failClosed bool, history io.Writer, stop func(error)) *Checker {
 		stored: map[Key]client.Object{}, names: map[string]bool{}, stirred: map[string]bool{},
 		generations: map[string]int64{}, named: map[generationKey]bool{},
 		gated: map[types.UID]bool{}, doomed: map[types.UID]bool{}, taken: map[Key]bool{}, calls: map[types.UID][]*Call{},
+		served: map[types.UID][]Message{}, rotations: map[string]bool{}, emptied: map[string]bool{},
 	}
 }
 
@@ -108,7 +118,8 @@ func (c *Checker) Backlog(stream string, messages int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.counts.LongestBacklog = max(c.counts.LongestBacklog, messages)
-	if limit := len(c.stirred) * len(Components); messages > limit {
+	herd := len(c.herd())
+	if limit := herd + (len(c.stirred)-herd)*len(Churned); messages > limit {
 		c.violate(BacklogBounded, "%s holds %d messages, and there are only %d parts", stream, messages, limit)
 	}
 }
@@ -140,6 +151,10 @@ func (c *Checker) Observe(change Change) {
 	} else if isForeign(change.Object) {
 		c.counts.ForeignObjects++
 	}
+	if key == Source {
+		c.rotations[contentOf(change.Object)] = true
+	}
+	c.checkHerd(change, old)
 	switch object := change.Object.(type) {
 	case *corev1.Namespace:
 		before, _ := old.(*corev1.Namespace)
@@ -171,10 +186,20 @@ func (c *Checker) namespace(name string) *corev1.Namespace {
 
 // generation is 0 for a Component that is gone or going.
 func (c *Checker) generation(component string) int64 {
-	if object := c.stored[Key{Resource: "components", Name: component}]; object != nil && object.GetDeletionTimestamp() == nil {
+	switch object := c.stored[Key{Resource: "components", Name: component}]; {
+	case object == nil || object.GetDeletionTimestamp() != nil:
+		return 0
+	case component == Herd && object.GetGeneration() > BadEdit: // reverted
+		return GoodEdit
+	default:
 		return object.GetGeneration()
 	}
-	return 0
+}
+
+// partGeneration is 0 until the Component's status has named the part's revision.
+func (c *Checker) partGeneration(component string, ns *corev1.Namespace) int64 {
+	revision, _, _ := strings.Cut(hashOf(ns, component), ".")
+	return c.generations[revision]
 }
 
 // foreignChanged allows only a deletion, by the workload or along with the namespace.
@@ -195,7 +220,7 @@ func (c *Checker) checkGate(before, ns *corev1.Namespace) {
 		}
 	}
 	switch admitted := c.failClosed || ns.Annotations[harness.RequestedByAnnotation] != ""; {
-	case !enabled(ns):
+	case !selects(Guard, ns):
 		delete(c.gated, ns.UID)
 	case before == nil && gateClosed(ns):
 		c.gated[ns.UID] = true
@@ -236,8 +261,10 @@ func (c *Checker) checkActivations(before, ns *corev1.Namespace) {
 // lacks says what is wrong with a part's objects. The namespace's inputs must match exactly, since a status
 // write is conditional on them. The Component may have been edited since, and its objects may be ahead.
 func (c *Checker) lacks(component string, ns *corev1.Namespace) string {
-	revision, _, _ := strings.Cut(hashOf(ns, component), ".")
-	generation := c.generations[revision]
+	if component == DNS {
+		return c.unserved(ns)
+	}
+	generation := c.partGeneration(component, ns)
 	if generation == 0 {
 		// The Component's status has not named the revision, so it is at least the first generation that has no name.
 		generation = 1
@@ -245,14 +272,20 @@ func (c *Checker) lacks(component string, ns *corev1.Namespace) string {
 			generation++
 		}
 	}
-	for _, w := range wants(component, generation, ns) {
+	for _, w := range c.wants(component, generation, ns) {
 		object := c.stored[w.key]
 		if object == nil && (c.taken[w.key] || (w.fleeting && c.generation(component) != generation)) {
 			continue
 		}
+		if w.copied && c.rotations[contentOf(object)] {
+			w.content = contentOf(object) // the source may have been rotated since
+		}
 		if lack := w.differs(object, component, generation); lack != "" {
 			return lack
 		}
+	}
+	if component == Pull {
+		return levelDiffers(ns, true)
 	}
 	return ""
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-// story feeds a checker a made-up history of the namespace "team" and the Component guard.
+// story feeds a checker a made-up history. That of newStory is of the namespace "team" and the Component guard.
 type story struct {
 	*Checker
 	err error
@@ -27,22 +27,27 @@ var (
 	halfCPU    = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(defaultCPU)}
 )
 
-func newStory() *story {
+func emptyStory() *story {
 	s := &story{}
 	s.Checker = New(false, io.Discard, func(err error) { s.err = errors.Join(s.err, err) })
+	return s
+}
+
+func newStory() *story {
+	s := emptyStory()
 	s.Name("team")
-	s.guard(1, "one")
+	s.component(Guard, 1, "one")
 	s.team("closed", "")
 	return s
 }
 
 func (s *story) put(key Key, object client.Object) { s.Observe(Change{Key: key, Object: object}) }
 
-func (s *story) guard(generation int64, revision string) {
-	component := harness.Component(Guard)
+func (s *story) component(name string, generation int64, revision string, conditions ...any) {
+	component := harness.Component(name)
 	component.SetGeneration(generation)
-	component.Object["status"] = map[string]any{"observedGeneration": generation, "revision": revision}
-	s.put(Key{Resource: "components", Name: Guard}, component)
+	component.Object["status"] = map[string]any{"observedGeneration": generation, "revision": revision, "conditions": conditions}
+	s.put(Key{Resource: "components", Name: name}, component)
 }
 
 // team stores the namespace, Active if it has a revision.
@@ -50,7 +55,7 @@ func (s *story) team(gate, revision string) {
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: "team", UID: "uid",
 		Labels:      map[string]string{harness.EnabledLabel: "true", harness.GateLabel: gate},
-		Annotations: map[string]string{harness.RequestedByAnnotation: "admin", harness.OnboardingIDAnnotation: "id"},
+		Annotations: map[string]string{harness.RequestedByAnnotation: "admin", harness.OnboardingIDAnnotation: "id", LevelAnnotation: OwnLevel},
 	}}
 	if revision != "" {
 		ns.Labels[harness.PhaseLabel], ns.Annotations[harness.Prefix+"parts"] = harness.Active, "guard="+revision+".inputs"
@@ -62,7 +67,7 @@ func (s *story) team(gate, revision string) {
 }
 
 func ours(generation string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Labels: map[string]string{harness.ComponentLabel: Guard}, Annotations: map[string]string{generationAnnotation: generation}}
+	return metav1.ObjectMeta{Labels: map[string]string{harness.ComponentLabel: Guard}, Annotations: map[string]string{generationMark: generation}}
 }
 
 func (s *story) limits(generation string, defaults corev1.ResourceList) {
@@ -100,9 +105,9 @@ func TestASoundHistoryPasses(t *testing.T) {
 	s.pod(halfCPU)
 	s.Doom("theirs")
 	s.put(foreignKey, nil)
-	s.Backlog(harness.WorkStream, len(Components))
+	s.Backlog(harness.WorkStream, len(Churned))
 	s.put(Key{"configmaps", "of-an-earlier-seed", "settings"}, nil)
-	s.Backlog(harness.WorkStream, 2*len(Components))
+	s.Backlog(harness.WorkStream, 2*len(Churned))
 
 	if err := errors.Join(s.err, s.Healed(), s.Tidy(nil)); err != nil {
 		t.Fatal(err)
@@ -117,7 +122,7 @@ func TestEachViolationIsCaughtAtOnce(t *testing.T) {
 	}{
 		{ActiveIsTrue, "is missing", func(s *story) { s.team("closed", "one") }},
 		{ActiveIsTrue, `holds "0"`, func(s *story) { s.limits("1", nil); s.team("closed", "one") }},
-		{ActiveIsTrue, "generation 1, not 2", func(s *story) { s.onboard(); s.guard(2, "two"); s.team("", "two") }},
+		{ActiveIsTrue, "generation 1, not 2", func(s *story) { s.onboard(); s.component(Guard, 2, "two"); s.team("", "two") }},
 		{ActiveIsTrue, "generation 1, not 2", func(s *story) { s.onboard(); s.team("", "unnamed") }},
 		{OthersAreSafe, "was changed", func(s *story) { s.foreign(); s.foreign() }},
 		{OthersAreSafe, "was deleted", func(s *story) { s.foreign(); s.put(foreignKey, nil) }},
@@ -125,7 +130,7 @@ func TestEachViolationIsCaughtAtOnce(t *testing.T) {
 		{GateHolds, "lacks the LimitRange's default", func(s *story) { s.onboard(); s.pod(nil) }},
 		{GateHolds, "opened, but", func(s *story) { s.team("open", "") }},
 		{GateHolds, "admitted with no gate", func(s *story) { s.put(teamKey, nil); s.team("", "") }},
-		{BacklogBounded, "holds 4 messages", func(s *story) { s.Backlog(harness.WorkStream, 4) }},
+		{BacklogBounded, "holds 6 messages", func(s *story) { s.Backlog(harness.WorkStream, 6) }},
 	} {
 		s := newStory()
 		c.tell(s)
@@ -142,7 +147,7 @@ func TestWhatIsLeftUndoneIsCaught(t *testing.T) {
 		tell   func(*story)
 	}{
 		{"defaults is missing", nil, func(s *story) { s.put(limitsKey, nil) }},
-		{"generation 1, not 2", nil, func(s *story) { s.guard(2, "two") }},
+		{"generation 1, not 2", nil, func(s *story) { s.component(Guard, 2, "two") }},
 		{"stray should be gone", nil, func(s *story) { s.put(Key{"configmaps", "team", "stray"}, &corev1.ConfigMap{ObjectMeta: ours("1")}) }},
 		{`the phase is ""`, nil, func(s *story) { s.team("", "") }},
 		{"the gate is closed", nil, func(s *story) { s.team("closed", "one") }},

@@ -29,7 +29,7 @@ type Change struct {
 	Object client.Object
 }
 
-var followed = []string{"namespaces", "components", "configmaps", "serviceaccounts", "limitranges", "clusterrolebindings", "pods"}
+var followed = []string{"namespaces", "components", "configmaps", "secrets", "serviceaccounts", "limitranges", "clusterrolebindings", "pods"}
 
 // watchAnswer is a message of etcd's JSON gateway.
 type watchAnswer struct {

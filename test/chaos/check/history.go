@@ -27,12 +27,16 @@ func describe(object client.Object) string {
 		for _, label := range []string{harness.EnabledLabel, SizeLabel, TierLabel, harness.GateLabel, harness.PhaseLabel} {
 			facts = append(facts, path.Base(label)+"="+o.Labels[label])
 		}
+		facts = append(facts, "level="+o.Annotations[LevelAnnotation])
 		for _, component := range Components {
-			facts = append(facts, fmt.Sprintf("%s=%s(%s)", component, harness.PartOf(o, component).Reason, hashOf(o, component)))
+			if reason, hash := harness.PartOf(o, component).Reason, hashOf(o, component); reason+hash != "" {
+				facts = append(facts, fmt.Sprintf("%s=%s(%s)", component, reason, hash))
+			}
 		}
 		return strings.Join(facts, " ")
 	case *unstructured.Unstructured:
-		return fmt.Sprintf("generation=%d", o.GetGeneration())
+		status, _ := o.Object["status"].(map[string]any)
+		return fmt.Sprintf("generation=%d rollout=%v recentRemovals=%v", o.GetGeneration(), status["rollout"], status["recentRemovals"])
 	default:
 		return fmt.Sprintf("uid=%.8s generation=%d content=%q foreign=%t", o.GetUID(), generationOf(o), contentOf(o), isForeign(o))
 	}

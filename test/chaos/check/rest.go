@@ -12,21 +12,25 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-// Healed returns nil if every namespace has exactly what it should and says so, and the hook is owed no call.
+// Healed returns nil if every namespace has exactly what it should and says so, and the hook and the subscriber are owed nothing.
+// While a mistake stands, what is right for the herd is that the mistake has been stopped.
 func (c *Checker) Healed() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	problems := c.owedCalls()
+	problems, mistaken := append(c.owedCalls(), c.owedMessages()...), c.mistaken()
+	if mistaken {
+		problems = append(problems, c.stopProblems()...)
+	}
 	allowed := map[Key]bool{}
 	for name := range c.names {
-		if ns := c.namespace(name); ns != nil && ns.DeletionTimestamp == nil {
+		if ns := c.namespace(name); ns != nil && ns.DeletionTimestamp == nil && (!mistaken || !inHerd(ns)) {
 			problems = append(problems, c.problemsOf(ns, allowed)...)
 		}
 	}
 	for key, object := range c.stored {
 		ns := c.namespace(key.Namespace)
 		leftToKubernetes := key.Namespace != "" && (ns == nil || ns.DeletionTimestamp != nil)
-		if generationOf(object) != 0 && !allowed[key] && !leftToKubernetes {
+		if generationOf(object) != 0 && !allowed[key] && !leftToKubernetes && (!mistaken || !inHerd(ns)) {
 			problems = append(problems, fmt.Sprintf("%s should be gone", key))
 		}
 	}
@@ -34,7 +38,7 @@ func (c *Checker) Healed() error {
 }
 
 // Tidy returns nil if nothing is left of the work: no gate label, no record of a namespace that has left,
-// and no queued part but those that someone else's object is in the way of.
+// and no queued part but those that someone else's object is in the way of, or that a mistake has stopped.
 func (c *Checker) Tidy(queued []string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -52,6 +56,9 @@ func (c *Checker) Tidy(queued []string) error {
 	}
 	for _, subject := range queued {
 		component, name, _ := strings.Cut(strings.TrimPrefix(subject, "nsonboard.work."), ".")
+		if component == Herd && c.mistaken() {
+			continue
+		}
 		if ns := c.namespace(name); ns == nil || !c.member(component, ns) || !c.blocked(component, ns) {
 			problems = append(problems, subject+" is still queued")
 		}
@@ -59,11 +66,14 @@ func (c *Checker) Tidy(queued []string) error {
 	return joined(problems)
 }
 
-// Knows reports whether the checker has seen a namespace stored, and so all that went before it.
-func (c *Checker) Knows(namespace string) bool {
+// Knows returns nil once the checker has seen a namespace stored, and so all that went before it.
+func (c *Checker) Knows(namespace string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.namespace(namespace) != nil
+	if c.namespace(namespace) == nil {
+		return errors.New("the checker has yet to see " + namespace)
+	}
+	return nil
 }
 
 // Names lists the names that namespaces have had.
@@ -122,7 +132,7 @@ func (c *Checker) member(component string, ns *corev1.Namespace) bool {
 
 // blocked reports whether someone else's object has a name that the part needs.
 func (c *Checker) blocked(component string, ns *corev1.Namespace) bool {
-	return slices.ContainsFunc(wants(component, c.generation(component), ns), func(w want) bool { return isForeign(c.stored[w.key]) })
+	return slices.ContainsFunc(c.wants(component, c.generation(component), ns), func(w want) bool { return isForeign(c.stored[w.key]) })
 }
 
 // problemsOf compares a namespace with what it should be, and notes in allowed which objects it may have.
@@ -151,9 +161,11 @@ func (c *Checker) problemsOf(ns *corev1.Namespace, allowed map[Key]bool) (proble
 		if phase != harness.Failed {
 			phase = harness.Active
 		}
-		revision, _, _ := strings.Cut(hashOf(ns, component), ".")
 		expect("part "+component+" ("+part.Message+")", part.State, harness.Active)
-		expect("the generation of part "+component, fmt.Sprint(c.generations[revision]), fmt.Sprint(c.generation(component)))
+		expect("the generation of part "+component, fmt.Sprint(c.partGeneration(component, ns)), fmt.Sprint(c.generation(component)))
+	}
+	if lack := levelDiffers(ns, c.member(Pull, ns)); lack != "" && !inHerd(ns) {
+		problems = append(problems, lack)
 	}
 	expect("the phase", ns.Labels[harness.PhaseLabel], phase)
 	onboarded := harness.Condition(ns, harness.OnboardedCondition).Status == corev1.ConditionTrue
@@ -167,7 +179,7 @@ func (c *Checker) problemsOf(ns *corev1.Namespace, allowed map[Key]bool) (proble
 
 func (c *Checker) objectProblems(component string, ns *corev1.Namespace, allowed map[Key]bool) (problems []string) {
 	generation := c.generation(component)
-	for _, w := range wants(component, generation, ns) {
+	for _, w := range c.wants(component, generation, ns) {
 		allowed[w.key] = true
 		if object := c.stored[w.key]; !isForeign(object) {
 			if lack := w.differs(object, component, generation); lack != "" {

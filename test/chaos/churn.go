@@ -51,7 +51,7 @@ func (c *churn) run(ctx context.Context) {
 		}
 	})
 	random := rand.New(rand.NewPCG(c.plan.seed, tenants+1))
-	for sleep(ctx, between(random, 0.2, 4)) {
+	for sleep(ctx, between(random, 0.2, 2.5)) {
 		name := check.Churned[random.IntN(len(check.Churned))]
 		c.try(ctx, "Component "+c.plan.edits(), name, func(ctx context.Context) error { return c.edit(ctx, name) })
 	}

@@ -92,9 +92,13 @@ func editHerd(generation int64) func(*rig, context.Context) error {
 }
 
 // enableHerd goes one by one, so the guard cannot tell the first removals from ordinary ones.
+// It is paced, so that a fault finds it half done on a fast machine too.
 func enableHerd(enabled bool) func(*rig, context.Context) error {
 	return func(r *rig, ctx context.Context) error {
+		pace := time.NewTicker(200 * time.Millisecond)
+		defer pace.Stop()
 		for i := range check.HerdSize {
+			<-pace.C
 			ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.herdName(i)}}
 			if err := r.mergePatch(ctx, ns, fmt.Sprintf(`{"metadata": {"labels": {%q: "%t"}}}`, harness.EnabledLabel, enabled)); err != nil {
 				return err

@@ -83,9 +83,9 @@ func drawPlan(seed uint64) plan {
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	p.staged = random.IntN(2) == 0
-	// It comes about when the first fault does, so that the fault meets nsonboard at work on it.
+	// It comes just before the first fault, so that the fault meets nsonboard at work on it.
 	p.mistake = &mistakes[random.IntN(len(mistakes))]
-	p.mistakeAt, p.mistakeLasts = p.steps[0].at-between(random, 0, 1), between(random, 1, 8)
+	p.mistakeAt, p.mistakeLasts = p.steps[0].at-between(random, 0.5, 2), between(random, 1, 8)
 	return p
 }
 

@@ -16,9 +16,11 @@ import (
 // them alone, so the checker can say exactly how far a bad edit or a mass removal may go.
 const (
 	// HerdSize is past removalLimit, so the guard must hold some.
-	HerdSize = 14
-	// GoodEdit and BadEdit are the generations of Herd's spec. A revert stores GoodEdit again.
-	GoodEdit, BadEdit = 1, 2
+	HerdSize = 12
+	// GoodEdit is the first generation of Herd's spec, which a revert stores again.
+	GoodEdit = 1
+	// BadEdit is the second. It reads a label that not every namespace has.
+	BadEdit = 2
 	// ApprovalAnnotation lets held removals go on.
 	ApprovalAnnotation = harness.Prefix + "approve-removals"
 

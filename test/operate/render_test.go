@@ -108,6 +108,8 @@ func TestRenderReadsWhatKubectlReads(t *testing.T) {
 		"a List":                       string(must(yaml.Marshal(list))),
 		"a JSON List":                  "\ufeff" + string(must(json.Marshal(list))),
 		"a JSON stream":                stream.String(),
+		"a JSON stream with tabs":      strings.ReplaceAll(stream.String(), "\n}", "\n}\n\t"),
+		"JSON on the line of ---":      "--- " + string(must(json.Marshal(list))) + "\n---\n...\n",
 		"the same twice":               clean + "---\n" + clean,
 	} {
 		if got := render(t, text, "-f", "-"); got != want {

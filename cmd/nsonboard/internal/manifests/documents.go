@@ -1,14 +1,13 @@
 package manifests
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strconv"
-	"unicode/utf8"
+	"strings"
 
 	nodes "go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -16,10 +15,10 @@ import (
 )
 
 var (
-	separator = regexp.MustCompile(`^---(\s|$)`)
-	// preamble is what may stand before a separator and belong to the document after it.
-	preamble  = regexp.MustCompile(`\A(\s*(#.*|%.*)?\n)*\z`)
-	errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// documentStart is a line of --- with its directives. apimachinery's YAMLReader cuts those off, and refuses --- {…}.
+	documentStart = regexp.MustCompile(`(?m)^(%.*\s+(#.*\s+)*)*---(\s|$)`)
+	// errorLine matches any error. The YAML parser's have no type, and give the line only in their text.
+	errorLine = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 )
 
 // slips come with pasted text, and the parser's errors do not name them.
@@ -31,91 +30,62 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{a0}`), "has a no-break space"},
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
 	{regexp.MustCompile(`(?m)^[ \t]*//`), "is a // comment"},
+	{regexp.MustCompile(`\x00`), "is not UTF-8 text; save the file as UTF-8"},
 }
 
-// chunk is one document's text.
-type chunk struct {
-	text []byte
-	// linesBefore counts the file's lines above it.
-	linesBefore int
-	isJSON      bool
-}
-
-// split cuts a stream of JSON values, or else of YAML documents.
-func split(text []byte) []chunk {
-	if chunks, ok := splitJSON(text); ok {
-		return chunks
+// split cuts after each JSON object and before each YAML document, so that a fault in one hides none in the next.
+func split(text string) (documents []string) {
+	start := 0
+	cut := func(end int) { documents, start = append(documents, text[start:end]), end }
+	for objects := json.NewDecoder(strings.NewReader(text)); objects.Decode(&struct{}{}) == nil; {
+		cut(int(objects.InputOffset()))
 	}
-	var chunks []chunk
-	var start, end, startLine, line int
-	for next := range bytes.Lines(text) {
-		if separator.Match(next) && !preamble.Match(text[start:end]) {
-			chunks = append(chunks, chunk{text: text[start:end], linesBefore: startLine})
-			start, startLine = end, line
-		}
-		end, line = end+len(next), line+1
+	for _, at := range documentStart.FindAllStringIndex(text, -1) {
+		cut(at[0])
 	}
-	return append(chunks, chunk{text: text[start:], linesBefore: startLine})
-}
-
-func splitJSON(text []byte) (chunks []chunk, ok bool) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for line := 0; ; {
-		start := decoder.InputOffset()
-		if err := decoder.Decode(&json.RawMessage{}); err != nil {
-			return chunks, errors.Is(err, io.EOF)
-		}
-		value := text[start:decoder.InputOffset()]
-		chunks = append(chunks, chunk{text: value, linesBefore: line, isJSON: true})
-		line += bytes.Count(value, []byte("\n"))
+	if strings.TrimSpace(text[start:]) != "" { // a tab may follow JSON, but is no YAML
+		cut(len(text))
 	}
+	return documents
 }
 
 // parse takes the value from kubectl's parser, so that it means the same, and the lines from one that keeps them.
-func (c chunk) parse(file string) (origin Origin, value any, err error) {
-	origin = Origin{file: file, linesBefore: c.linesBefore}
-	line := c.linesBefore
-	for text := range bytes.Lines(c.text) {
-		if line++; !utf8.Valid(text) || bytes.ContainsRune(text, 0) {
-			return origin, nil, fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", file, line)
-		}
+func parse(o *Origin, text string) (value any, err error) {
+	o.node = &nodes.Node{Line: 1}
+	encoded := []byte(text)
+	if !json.Valid(encoded) { // YAML lacks some of JSON's escapes
+		encoded, err = yaml.YAMLToJSON(encoded)
 	}
-	encoded := c.text
-	if !c.isJSON {
-		if encoded, err = yaml.YAMLToJSON(c.text); err != nil {
-			return origin, nil, c.syntaxError(file, err)
-		}
+	if err == nil {
+		err = kjson.Unmarshal(encoded, &value)
 	}
-	if err := kjson.Unmarshal(encoded, &value); err != nil {
-		return origin, nil, c.syntaxError(file, err)
+	if err != nil {
+		return nil, syntaxError(o, text, err)
 	}
-	// Some JSON is not YAML. Its faults are then given the document's first line.
 	var root nodes.Node
-	decoder := nodes.NewDecoder(bytes.NewReader(bytes.ReplaceAll(c.text, []byte("\t"), []byte(" "))))
-	if readable := decoder.Decode(&root) == nil && len(root.Content) > 0; !readable {
-		return origin, value, nil
+	// JSON with such an escape has its faults given at its first line.
+	if decoder := nodes.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\t", " "))); decoder.Decode(&root) == nil {
+		o.node = root.Content[0]
+		// kubectl's parser stops at the end of a document, and would silently drop the rest.
+		if !errors.Is(decoder.Decode(&nodes.Node{}), io.EOF) {
+			return nil, o.Errorf("", "more follows this document with no line of --- between")
+		}
 	}
-	origin.node = root.Content[0]
-	// kubectl's parser stops at the end of a document, and would silently drop the rest.
-	if !errors.Is(decoder.Decode(&nodes.Node{}), io.EOF) {
-		return origin, nil, origin.Errorf("", "more follows this document with no line of --- between")
-	}
-	return origin, value, origin.checkKeys(origin.node)
+	return value, o.checkKeys(&root)
 }
 
 // syntaxError turns a line of the document into one of the file.
-func (c chunk) syntaxError(file string, err error) error {
-	line, message := 1, err.Error()
-	if found := errorLine.FindStringSubmatch(message); found != nil {
-		message = message[len(found[0]):]
-		if number, err := strconv.Atoi(found[1]); err == nil {
-			line = number
-		}
+func syntaxError(o *Origin, text string, err error) error {
+	found := errorLine.FindStringSubmatch(err.Error())
+	message := found[2:]
+	line, err := strconv.Atoi(found[1])
+	if err != nil {
+		line = 1
 	}
 	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(c.text); at != nil {
-			message += fmt.Sprintf(" (line %d %s)", c.linesBefore+1+bytes.Count(c.text[:at[0]], []byte("\n")), slip.cause)
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			message = append(message, fmt.Sprintf("(line %d %s)", o.linesBefore+1+strings.Count(text[:at[0]], "\n"), slip.cause))
 		}
 	}
-	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", file, c.linesBefore+line, message)
+	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", o.file, o.linesBefore+line, strings.Join(message, " "))
 }

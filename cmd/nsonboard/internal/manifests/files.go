@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -84,16 +85,23 @@ func (s *Set) readFile(name string) error {
 }
 
 func (s *Set) read(name string, from io.Reader) error {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if err != nil {
-		return fmt.Errorf("read %s: %w", name, err)
-	}
-	if len(text) > maxFileBytes {
+	from = transform.NewReader(from, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	decoded, err := io.ReadAll(io.LimitReader(from, maxFileBytes+1))
+	if len(decoded) > maxFileBytes {
 		return fmt.Errorf("%s is larger than the limit of %d MiB", name, maxFileBytes>>20)
 	}
+	text := lineEnds.Replace(string(decoded))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		return fmt.Errorf("%s:%d: this is not UTF-8 text; save the file as UTF-8", name, 1+strings.Count(text, "\n"))
+	} else if err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
 	var errs []error
-	for _, chunk := range split([]byte(lineEnds.Replace(string(text)))) {
-		if origin, value, err := chunk.parse(name); err != nil {
+	linesBefore := 0
+	for _, document := range split(text) {
+		origin := Origin{file: name, linesBefore: linesBefore}
+		linesBefore += strings.Count(document, "\n")
+		if value, err := parse(&origin, document); err != nil {
 			errs = append(errs, err)
 		} else if value != nil {
 			errs = append(errs, s.add(origin, value))

@@ -29,10 +29,7 @@ func (o Origin) Errorf(path, format string, args ...any) error {
 
 // at returns file:line of the field or, if that is not there, of the nearest one above it.
 func (o Origin) at(path string) string {
-	line := 1
-	if o.node != nil {
-		line = o.node.Line
-	}
+	line := o.node.Line
 	for node := o.node; node != nil && path != ""; {
 		var label *nodes.Node
 		if label, node, path = step(node, path); label != nil {
@@ -67,9 +64,6 @@ func step(node *nodes.Node, path string) (label, child *nodes.Node, rest string)
 
 // item returns the origin of one of a List's items.
 func (o Origin) item(index int) Origin {
-	if o.node == nil {
-		return o
-	}
 	if _, items, _ := step(o.node, "items"); items != nil && index < len(items.Content) {
 		o.node = items.Content[index]
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	schemaerrors "k8s.io/kube-openapi/pkg/validation/errors"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
 	"k8s.io/kube-openapi/pkg/validation/validate"
@@ -82,38 +84,32 @@ func checkSchema(origin Origin, content map[string]any) error {
 	if err != nil {
 		return err
 	}
-	var messages []string
-	for _, fault := range validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(withoutNulls(content)).Errors {
-		messages = append(messages, strings.TrimPrefix(strings.Replace(fault.Error(), " in body ", ": ", 1), "."))
+	pruned, err := withoutNulls(content)
+	if err != nil {
+		return origin.Errorf("", "%v", err)
 	}
-	slices.Sort(messages)
-	var errs []error
-	for _, message := range messages {
-		errs = append(errs, origin.Errorf(message, "%s", message))
+	faults := validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(pruned).Errors
+	slices.SortFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	for i, fault := range faults {
+		path := ""
+		if invalid, ok := errors.AsType[*schemaerrors.Validation](fault); ok {
+			path = invalid.Name
+		}
+		faults[i] = origin.Errorf(path, "%s", strings.TrimPrefix(strings.Replace(fault.Error(), " in body ", ": ", 1), "."))
 	}
-	return errors.Join(errs...)
+	return errors.Join(faults...)
 }
 
-// withoutNulls leaves out the keys with no value, which the API server drops before it validates.
-func withoutNulls(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		kept := map[string]any{}
-		for key, entry := range v {
-			if entry != nil {
-				kept[key] = withoutNulls(entry)
-			}
-		}
-		return kept
-	case []any:
-		kept := make([]any, len(v))
-		for i, entry := range v {
-			kept[i] = withoutNulls(entry)
-		}
-		return kept
-	default:
-		return value
+// withoutNulls leaves out the keys with no value, as a merge patch does, and the API server before it validates.
+func withoutNulls(content map[string]any) (pruned any, err error) {
+	encoded, err := json.Marshal(content)
+	if err == nil {
+		encoded, err = jsonpatch.MergePatch([]byte("{}"), encoded)
 	}
+	if err == nil {
+		err = strictjson.UnmarshalCaseSensitivePreserveInts(encoded, &pruned)
+	}
+	return pruned, err
 }
 
 var dataField = regexp.MustCompile(`spec\.resources\[(\d+)\]\.manifest\.(?:data|stringData)[^:]*: `)

@@ -19,6 +19,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/marks"
+	"github.com/nsonboard/nsonboard/internal/params"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -123,7 +124,7 @@ type faults struct {
 func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, err error) {
 	message := manifests.WithoutSecrets(&c.Spec, err.Error())
 	if cause.Reason(err) == cause.InvalidParameter {
-		f.add("", ns.Origin.Errorf(parameterField(c, message), "Component %s: %s", c.Name, message))
+		f.add("", ns.Origin.Errorf(parameterField(c, asStored(ns.Namespace)), "Component %s: %s", c.Name, message))
 		return
 	}
 	if _, missing := errors.AsType[*render.MissingOutputError](err); missing {
@@ -132,16 +133,16 @@ func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, e
 	f.add(ns.Name, c.Origin.Errorf(message, "%s", message))
 }
 
-// parameterField returns the label or annotation behind the first parameter that a message names.
-func parameterField(c manifests.Component, message string) string {
-	for _, p := range c.Spec.Parameters {
-		if !strings.HasPrefix(message, "parameter "+p.Name+":") {
-			continue
+// parameterField returns the label or annotation behind the first parameter that is missing or not allowed.
+func parameterField(c manifests.Component, ns render.Namespace) string {
+	for _, spec := range c.Spec.Parameters {
+		p, err := params.New(spec)
+		if err == nil {
+			_, err = params.Read([]params.Parameter{p}, ns.Labels, ns.Annotations)
 		}
-		if p.Label != "" {
-			return "metadata.labels[" + p.Label + "]"
+		if kind, key := p.Source(); err != nil {
+			return "metadata." + kind + "s[" + key + "]"
 		}
-		return "metadata.annotations[" + p.Annotation + "]"
 	}
 	return "metadata"
 }

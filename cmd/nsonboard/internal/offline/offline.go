@@ -123,7 +123,7 @@ type faults struct {
 func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, err error) {
 	message := manifests.WithoutSecrets(&c.Spec, err.Error())
 	if cause.Reason(err) == v1alpha1.ReasonInvalidParameter {
-		f.add("", ns.Origin.Errorf(parameterField(c, message), "Component %s: %s", c.Name, message))
+		f.add("", ns.Origin.Errorf(parameterField(c, asStored(ns.Namespace)), "Component %s: %s", c.Name, message))
 		return
 	}
 	if _, missing := errors.AsType[*render.MissingOutputError](err); missing {
@@ -132,16 +132,16 @@ func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, e
 	f.add(ns.Name, c.Origin.Errorf(message, "%s", message))
 }
 
-// parameterField returns the label or annotation behind the first parameter that a message names.
-func parameterField(c manifests.Component, message string) string {
-	for _, p := range c.Spec.Parameters {
-		if !strings.HasPrefix(message, "parameter "+p.Name+":") {
-			continue
+// parameterField returns the label or annotation behind the first parameter that is missing or not allowed.
+func parameterField(c manifests.Component, ns nsmeta.Inputs) string {
+	for _, spec := range c.Spec.Parameters {
+		p, err := nsmeta.NewParameter(spec)
+		if err == nil {
+			_, err = nsmeta.ReadParameters([]nsmeta.Parameter{p}, ns.Labels, ns.Annotations)
 		}
-		if p.Label != "" {
-			return "metadata.labels[" + p.Label + "]"
+		if kind, key := p.Source(); err != nil {
+			return "metadata." + kind + "s[" + key + "]"
 		}
-		return "metadata.annotations[" + p.Annotation + "]"
 	}
 	return "metadata"
 }

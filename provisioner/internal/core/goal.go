@@ -100,10 +100,11 @@ func (p *part) paused() bool {
 	return !p.namespace.gone() && nsmeta.Lists(p.namespace.annotation(v1alpha1.AnnotationPaused), p.component.name)
 }
 
-// hasObjects counts records too, but not what a namespace that is being deleted takes along.
+// hasObjects counts records too. It leaves out what a namespace that is being deleted
+// takes along, and what is left from before the Component became external, which no run will remove.
 func (p *part) hasObjects() bool {
 	ns, objects := p.namespace, p.component.objects[p.namespace.name]
-	return len(p.records()) > 0 || objects.Elsewhere || (objects.Inside && (ns.stored == nil || !ns.gone()))
+	return len(p.records()) > 0 || (!p.component.external() && (objects.Elsewhere || (objects.Inside && (ns.stored == nil || !ns.gone()))))
 }
 
 func (p *part) hasAnything() bool {

@@ -1,0 +1,250 @@
+package core_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+var (
+	componentNames = []string{"a", "b", "c"}
+	namespaceNames = []string{"n1", "n2", "n3", "n4"}
+)
+
+// everydayLife is tenants and a platform team doing anything at any time.
+func (w *world) everydayLife() {
+	components := componentNames[:2+w.random.IntN(2)]
+	for _, name := range components {
+		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
+			for range 4 {
+				w.editField(name, components, spec)
+			}
+		})
+	}
+	w.createNamespace("n1")
+	w.createNamespace("n2")
+	w.pass(2 * time.Second)
+	w.faulty = true
+	for range 24 {
+		switch name := pick(w, components...); w.random.IntN(24) {
+		case 0:
+			w.crash()
+		case 1:
+			w.deleteComponent(name)
+		case 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12:
+			w.editComponent(name, func(spec *v1alpha1.ComponentSpec) { w.editField(name, components, spec) })
+		default:
+			w.tenantActs(pick(w, namespaceNames...), name)
+		}
+		w.pass(w.upTo(pick(w, 50*time.Millisecond, 2*time.Second)))
+	}
+}
+
+// massOptOut has most of a crowd lose its label, in two goes with a crash between.
+func (w *world) massOptOut() {
+	names := w.crowd(20, func(spec *v1alpha1.ComponentSpec) { spec.External = pick(w, false, false, true) })
+	for half := range slices.Chunk(names[:16], 8) {
+		for _, name := range half {
+			w.editNamespace(name, func(ns *corev1.Namespace) { delete(ns.Labels, optIn) })
+		}
+		w.pass(w.upTo(time.Second))
+		w.crash()
+		w.pass(w.upTo(5 * time.Second))
+	}
+}
+
+// badEdit is one that fails everywhere, and must get no further than its first wave.
+func (w *world) badEdit() {
+	w.crowd(6, func(spec *v1alpha1.ComponentSpec) {
+		spec.Rollout = &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Size: new(intstr.FromInt32(1))}}}
+	})
+	w.faulty, w.canaries = false, sets.New[string]()
+	w.editComponent("a", func(spec *v1alpha1.ComponentSpec) { spec.Resources[0].ReadyWhen = fails })
+	for range 3 {
+		w.pass(w.upTo(pick(w, 100*time.Millisecond, 4*time.Second)))
+		w.crash()
+	}
+}
+
+func (w *world) crowd(size int, edit func(*v1alpha1.ComponentSpec)) (names []string) {
+	w.editComponent("a", edit)
+	for i := range size {
+		names = append(names, fmt.Sprint("n", 10+i))
+		w.createNamespace(names[i])
+	}
+	w.pass(10 * time.Second)
+	w.faulty = true
+	return names
+}
+
+func (w *world) editField(name string, components []string, spec *v1alpha1.ComponentSpec) {
+	other := pick(w, slices.DeleteFunc(slices.Clone(components), func(c string) bool { return c == name })...)
+	selector := func(key string, operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: operator}}}
+	}
+	switch w.random.IntN(20) {
+	case 0, 1, 2, 3:
+		spec.Resources[0].ReadyWhen = pick(w, "one", "two", fails, nothing, labelling, labelling, labelling)
+	case 4, 5, 6:
+		spec.NamespaceSelector = pick(w, nil, selector("tier", "Exists"), selector(other, "Exists"), selector(other, "DoesNotExist"))
+	case 7, 8, 9, 10:
+		if spec.DependsOn != nil || w.dependsOn(other, name) { // admission refuses a cycle
+			spec.DependsOn = nil
+		} else {
+			spec.DependsOn = []string{other}
+		}
+	case 11, 12:
+		spec.Rollout = &v1alpha1.Rollout{
+			Waves: []v1alpha1.Wave{pick(w, v1alpha1.Wave{Size: new(intstr.FromInt32(1))}, v1alpha1.Wave{Selector: selector("tier", "Exists")})},
+			Pause: pick(w, nil, &metav1.Duration{Duration: time.Second}, &metav1.Duration{Duration: time.Hour}, &metav1.Duration{Duration: time.Hour}), MaxFailures: pick[int32](w, 0, 1),
+		}
+	case 13:
+		spec.Suspend = !spec.Suspend && w.faulty
+	case 14:
+		spec.HoldPods = !spec.HoldPods
+	case 15:
+		spec.Hooks = pick(w, nil, []v1alpha1.Hook{{Name: "dns"}})
+	case 16:
+		spec.Parameters = pick(w, nil, []v1alpha1.Parameter{{Name: "tier", Label: "tier"}})
+	case 17:
+		spec.RemovalPolicy = pick(w, "", "", v1alpha1.RemovalOrphan)
+	case 18:
+		spec.ServiceAccountRef, spec.WatchScope = pick(w, nil, &v1alpha1.ServiceAccountRef{Name: "writer"}), pick(w, "", v1alpha1.WatchNamespace)
+	case 19:
+		spec.External = !spec.External
+	}
+}
+
+func (w *world) dependsOn(name, dependency string) bool {
+	c := w.components[name]
+	return c != nil && slices.ContainsFunc(c.Spec.DependsOn, func(next string) bool { return next == dependency || w.dependsOn(next, dependency) })
+}
+
+// editComponent makes it first, if there is none.
+func (w *world) editComponent(name string, edit func(*v1alpha1.ComponentSpec)) {
+	before := w.components[name]
+	c := cmp.Or(before.DeepCopy(), &v1alpha1.Component{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(fmt.Sprint("uid", w.version)), CreationTimestamp: metav1.NewTime(w.now)},
+		Spec:       v1alpha1.ComponentSpec{Resources: []v1alpha1.Resource{{ReadyWhen: "one"}}},
+	})
+	edit(&c.Spec)
+	if c.Generation++; c.Spec.RemovalPolicy == v1alpha1.RemovalOrphan || (before != nil && before.Spec.External != c.Spec.External) {
+		w.mayLeave.Insert(name)
+	}
+	if spec := &c.Spec; w.tracing {
+		w.note("EDIT %s: revision %s %s, selector %s, dependsOn %v, external %t, suspend %t, waves %t, policy %q", name, w.compile(spec).ID, spec.Resources[0].ReadyWhen,
+			metav1.FormatLabelSelector(spec.NamespaceSelector), spec.DependsOn, spec.External, spec.Suspend, spec.Rollout != nil, spec.RemovalPolicy)
+	}
+	w.putComponent(c)
+}
+
+func (w *world) deleteComponent(name string) {
+	if c := w.components[name].DeepCopy(); c != nil {
+		w.note("DELETE Component %s", name)
+		c.DeletionTimestamp, c.Generation = new(metav1.NewTime(w.now)), c.Generation+1
+		w.putComponent(c)
+	}
+}
+
+func (w *world) newStamp() map[string]string {
+	return map[string]string{
+		v1alpha1.AnnotationRequestedBy: "tenant", v1alpha1.AnnotationRequestedAt: w.now.Format(time.RFC3339), v1alpha1.AnnotationOnboardingID: fmt.Sprint("id", w.version),
+	}
+}
+
+func (w *world) createNamespace(name string) {
+	w.note("CREATE namespace %s", name)
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Name: name, UID: types.UID(fmt.Sprint("uid", w.version)), CreationTimestamp: metav1.NewTime(w.now),
+		Labels: pick(w, map[string]string{optIn: "true"}, map[string]string{optIn: "true", "tier": "gold"}), Annotations: map[string]string{},
+	}}
+	if !w.fault(4) { // or else the webhook misses it
+		ns.Annotations, ns.Labels[v1alpha1.LabelPhase] = w.newStamp(), string(v1alpha1.PhasePending)
+		for _, c := range w.components {
+			if c.Spec.HoldPods && selects(c, ns) {
+				ns.Labels[v1alpha1.LabelGate] = v1alpha1.GateClosed
+			}
+		}
+	}
+	w.putNamespace(name, ns)
+}
+
+func (w *world) tenantActs(name, component string) {
+	toggle := func(set map[string]string, key, value string) {
+		if set[key] == value {
+			delete(set, key)
+		} else {
+			set[key] = value
+		}
+		w.note("SET %s of %s to %q", key, name, set[key])
+	}
+	key := queue.Key{Component: component, Namespace: name}
+	switch ns, act := w.namespaces[name], w.random.IntN(8); {
+	case ns == nil:
+		w.createNamespace(name)
+	case ns.DeletionTimestamp != nil:
+	case act < 2:
+		w.deleteNamespace(name)
+	case act == 2:
+		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Labels, optIn, "true") })
+	case act == 3:
+		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Annotations, v1alpha1.AnnotationPaused, component) })
+	case act < 6:
+		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Labels, "tier", pick(w, "gold", "silver")) })
+	case w.objects[key] != nsmeta.Hash{}:
+		w.note("DELETE the object of %s", key)
+		w.putObject(key, nsmeta.Hash{})
+	}
+}
+
+func (w *world) deleteNamespace(name string) {
+	w.note("DELETE namespace %s", name)
+	w.editNamespace(name, func(ns *corev1.Namespace) { ns.DeletionTimestamp = new(metav1.NewTime(w.now)) })
+	w.after(w.upTo(time.Second), func() {
+		for _, key := range sortedKeys(w.objects) {
+			if key.Namespace == name {
+				w.putObject(key, nsmeta.Hash{})
+			}
+		}
+		w.putNamespace(name, nil)
+	})
+}
+
+// mend does what the statuses ask of people, as often as not while there is no leader.
+func (w *world) mend() {
+	if w.note("MEND"); pick(w, true, false) {
+		w.crash()
+	}
+	w.approved, w.canaries = true, nil
+	for _, name := range slices.Sorted(maps.Keys(w.components)) {
+		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
+			if spec.Suspend, spec.Rollout, spec.Parameters = false, nil, nil; !spec.External {
+				spec.Resources[0].ReadyWhen = "one"
+			}
+		})
+		c := w.components[name].DeepCopy()
+		c.Annotations = map[string]string{v1alpha1.AnnotationApproveRemovals: w.now.Format(time.RFC3339)}
+		w.putComponent(c)
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.namespaces)) {
+		w.editNamespace(name, func(ns *corev1.Namespace) {
+			delete(ns.Annotations, v1alpha1.AnnotationPaused)
+			if slices.ContainsFunc(nsmeta.Parts(ns), func(p nsmeta.Part) bool { return p.Reason == v1alpha1.ReasonPermanentFailure }) {
+				ns.Annotations[v1alpha1.AnnotationRetry] = strings.Join(componentNames, ",")
+			}
+		})
+	}
+}

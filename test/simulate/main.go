@@ -1,0 +1,72 @@
+// Command simulate plants bugs in the core, one at a time, and fails unless the simulator finds each. It changes no file.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const core = "provisioner/internal/core"
+
+type bug struct{ name, file, right, wrong string }
+
+var bugs = []bug{
+	{"a run that is out of date counts", "run.go", "case p.goal != e.Job.goal || c.rights != e.Job.rights || errors.Is(e.Err, ErrOvertaken):", "case errors.Is(e.Err, ErrOvertaken):\ncase e.Err == nil && p.goal != e.Job.goal && p.goal.member:\np.showSuccess(\"\", \"\")"},
+	{"a lost message is not published again", "sweep.go", "p.request(Demand{Background, queue.TriggerSweep})", ""},
+	{"a halted rollout goes on", "waves.go", "status.NewFailures > spec.MaxFailures;", "false;"},
+	{"a subscriber gets work before its record is stored", "external.go", "c.emit(StoreRecord{tenant})\n\t\t\treturn", ""},
+	{"dependencies of different revisions wait for each other", "goal.go", `lack != "" && !p.closesCycle(name)`, `lack != ""`},
+	{"patches that never settle run at full speed", "loop.go", "l.pausedUntil = c.now.Add(loopPause)", ""},
+	{"the guard's count is stored after the removal", "guard.go", "\t\tc.storeRemovals()\n", ""},
+	{"a retry is lost while there is no leader", "state.go", "\t\t\t\tns.retry()\n", ""},
+}
+
+func main() {
+	var errs []error
+	for _, b := range bugs {
+		finding, err := b.plant()
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", b.name, err))
+			continue
+		}
+		fmt.Printf("%s\n    %s\n", b.name, finding)
+	}
+	if err := errors.Join(errs...); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func (b bug) plant() (finding string, err error) {
+	path := filepath.Join(core, b.file)
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	if !strings.Contains(string(source), b.right) {
+		return "", fmt.Errorf("%s no longer has %q", path, b.right)
+	}
+	dir, err := os.MkdirTemp("", "planted")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	planted, overlayPath := filepath.Join(dir, b.file), filepath.Join(dir, "overlay.json")
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: planted}})
+	err = errors.Join(err, os.WriteFile(overlayPath, overlay, 0o600), os.WriteFile(planted, []byte(strings.Replace(string(source), b.right, b.wrong, 1)), 0o600))
+	if err != nil {
+		return "", err
+	}
+	output, err := exec.CommandContext(context.Background(), "go", "test", "-vet=off", "-overlay", overlayPath, "./"+core, "-run", "TestSimulator", "-seeds", "3000").CombinedOutput()
+	if finding = regexp.MustCompile(`seed \d+ breaks a rule.*`).FindString(string(output)); finding == "" {
+		return "", errors.Join(fmt.Errorf("the simulator did not find it:\n%s", output), err)
+	}
+	return finding, nil
+}

@@ -87,6 +87,16 @@ linters:
           allow: [github.com/nsonboard/nsonboard/provisioner/api]
           deny:
             - {pkg: github.com/nsonboard/nsonboard, desc: the API types are a leaf}
+        core:
+          files: ["${base-path}/provisioner/internal/core/**", "!$test"]
+          deny:
+            - {pkg: sync, desc: the core has no lock or goroutine}
+            - {pkg: context, desc: the core waits for nothing}
+            - {pkg: math/rand, desc: the same events give the same effects}
+            - {pkg: k8s.io/client-go, desc: the core has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the core has no client}
+            - {pkg: github.com/nsonboard/nsonboard/internal/render, desc: the results of expressions come in as data}
+            - {pkg: github.com/nsonboard/nsonboard/provisioner/internal, desc: everything else imports the core}
         nats:
           files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/queue/**"]
           deny:

@@ -143,10 +143,13 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 	case keep:
 		if p.is(v1alpha1.PhaseActive) {
 			c.unchecked.Insert(p.namespace.name)
-		} else if p.status.Phase == "" || (p.is(v1alpha1.PhasePending) && p.status.Reason != g.reason) {
+		} else if p.status.Phase == "" || (p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message)) {
 			p.show(v1alpha1.PhasePending, g.reason, g.message)
 		}
 	case wait:
+		if g.member && p.status.Hash == g.hash { // it had this goal once, which a restart must not take for work begun
+			p.status.Hash = p.ran
+		}
 		p.show(p.waitingPhase(), g.reason, g.message)
 	case fail:
 		// It has had its turn: a halted rollout must not send it back to the revision before.

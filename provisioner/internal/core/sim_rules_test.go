@@ -166,7 +166,9 @@ func (w *world) checkSettled() {
 	}
 	var leaked []string
 	for t := range w.served {
-		if !w.mayLeave.Has(t.Component) && (!w.wanted(t.Key) || w.lookUp(t.Namespace).UID != t.uid) {
+		// While a new namespace of the name waits for a dependency, the removal stays on record.
+		owed := len(w.records[t.Key]) > 0 && nsmeta.PartOf(w.namespaces[t.Namespace], t.Component).Reason == v1alpha1.ReasonWaitingForDependency
+		if !owed && !w.mayLeave.Has(t.Component) && (!w.wanted(t.Key) || w.lookUp(t.Namespace).UID != t.uid) {
 			leaked = append(leaked, t.String()+" "+t.uid)
 		}
 	}
@@ -179,7 +181,7 @@ func (w *world) checkPart(key queue.Key) {
 	c, ns := w.components[key.Component], w.namespaces[key.Namespace]
 	part, object := nsmeta.PartOf(ns, key.Component), w.objects[key]
 	if !w.wanted(key) {
-		if part.Phase != "" || (!w.mayLeave.Has(key.Component) && (object != nsmeta.Hash{} || len(w.records[key]) > 0)) {
+		if part.Phase != "" || (!w.mayLeave.Has(key.Component) && (object != nsmeta.Hash{} || (c != nil && len(w.records[key]) > 0))) {
 			w.breaks("%s is not wanted, and is left with the status %q, the object %v and the records %v", key, part.Message, object, w.records[key])
 		}
 		return

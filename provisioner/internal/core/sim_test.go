@@ -70,6 +70,8 @@ type world struct {
 	tasks  []task
 	steps  int
 	faulty bool
+	// fields are those of a Component that this seed edits.
+	fields []string
 	leader *leader
 	stream map[queue.Key]*message
 	// served is what hooks and subscribers have set up, outside the cluster.

@@ -22,11 +22,16 @@ import (
 var (
 	componentNames = []string{"a", "b", "c"}
 	namespaceNames = []string{"n1", "n2", "n3", "n4"}
+	specFields     = []string{
+		"resources", "namespaceSelector", "dependsOn", "rollout", "suspend", "holdPods", "hooks", "parameters", "removalPolicy", "rights", "external",
+	}
 )
 
 // everydayLife is tenants and a platform team doing anything at any time.
 func (w *world) everydayLife() {
 	components := componentNames[:2+w.random.IntN(2)]
+	// Half the seeds edit only a few fields, and so try far more of the ways in which those meet.
+	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "rollout"), pick(w, specFields...)})
 	for _, name := range components {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
 			for range 4 {
@@ -95,35 +100,35 @@ func (w *world) editField(name string, components []string, spec *v1alpha1.Compo
 	selector := func(key string, operator metav1.LabelSelectorOperator) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: key, Operator: operator}}}
 	}
-	switch w.random.IntN(20) {
-	case 0, 1, 2, 3:
+	switch pick(w, w.fields...) {
+	case "resources":
 		spec.Resources[0].ReadyWhen = pick(w, "one", "two", fails, nothing, labelling, labelling, labelling)
-	case 4, 5, 6:
+	case "namespaceSelector":
 		spec.NamespaceSelector = pick(w, nil, selector("tier", "Exists"), selector(other, "Exists"), selector(other, "DoesNotExist"))
-	case 7, 8, 9, 10:
+	case "dependsOn":
 		if spec.DependsOn != nil || w.dependsOn(other, name) { // admission refuses a cycle
 			spec.DependsOn = nil
 		} else {
 			spec.DependsOn = []string{other}
 		}
-	case 11, 12:
+	case "rollout":
 		spec.Rollout = &v1alpha1.Rollout{
 			Waves: []v1alpha1.Wave{pick(w, v1alpha1.Wave{Size: new(intstr.FromInt32(1))}, v1alpha1.Wave{Selector: selector("tier", "Exists")})},
 			Pause: pick(w, nil, &metav1.Duration{Duration: time.Second}, &metav1.Duration{Duration: time.Hour}, &metav1.Duration{Duration: time.Hour}), MaxFailures: pick[int32](w, 0, 1),
 		}
-	case 13:
+	case "suspend":
 		spec.Suspend = !spec.Suspend && w.faulty
-	case 14:
+	case "holdPods":
 		spec.HoldPods = !spec.HoldPods
-	case 15:
+	case "hooks":
 		spec.Hooks = pick(w, nil, []v1alpha1.Hook{{Name: "dns"}})
-	case 16:
+	case "parameters":
 		spec.Parameters = pick(w, nil, []v1alpha1.Parameter{{Name: "tier", Label: "tier"}})
-	case 17:
+	case "removalPolicy":
 		spec.RemovalPolicy = pick(w, "", "", v1alpha1.RemovalOrphan)
-	case 18:
+	case "rights":
 		spec.ServiceAccountRef, spec.WatchScope = pick(w, nil, &v1alpha1.ServiceAccountRef{Name: "writer"}), pick(w, "", v1alpha1.WatchNamespace)
-	case 19:
+	case "external":
 		spec.External = !spec.External
 	}
 }

@@ -1,11 +1,13 @@
 // Package metrics declares every metric that nsonboard exports. None has a label per namespace.
 package metrics
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"github.com/prometheus/client_golang/prometheus"
+)
 
 const prefix = "nsonboard"
 
-// Metrics of the fleet, which only the leader sets.
+// Metrics of namespaces and Components, which only the leader sets.
 var (
 	Namespaces     = gauges("namespaces", "Namespaces that nsonboard serves, by phase.", "phase")
 	Backlog        = gauges("backlog", "Parts that are failed or wait for their work.", "component")

@@ -82,8 +82,9 @@ func (p *part) showSuccess(waiting, done string) {
 	switch {
 	case !p.goal.member:
 		// With nothing to show and no objects, its next goal is none. The watch may be slow to agree.
-		p.status = nsmeta.Part{}
-		delete(c.objects, p.namespace.name)
+		if p.status = (nsmeta.Part{}); !c.external() {
+			delete(c.objects, p.namespace.name)
+		}
 	case waiting != "":
 		p.show(v1alpha1.PhasePending, v1alpha1.ReasonWaitingForObject, cause.Message(waiting))
 	default:

@@ -71,12 +71,12 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	var fleet *overview.Fleet
+	var all *overview.Overview
 	switch {
 	case (s.watch || s.wait) && liveness != cluster.Down:
-		fleet, err = s.follow(c, selector, began)
+		all, err = s.follow(c, selector, began)
 	case len(args) == 0 || s.wait:
-		fleet, err = overview.Read(cmd.Context(), c, selector)
+		all, err = overview.Read(cmd.Context(), c, selector)
 	default:
 		ctx = cmd.Context()
 	}
@@ -84,7 +84,7 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if len(args) == 0 {
-		err = s.output.print(cmd, fleet, func(out *screen.Screen) { fleet.Write(out, s.output.wide()) })
+		err = s.output.print(cmd, all, func(out *screen.Screen) { all.Write(out, s.output.wide()) })
 	} else {
 		err = s.describe(ctx, c, args[0])
 	}
@@ -95,9 +95,9 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case liveness == cluster.Down:
 		objection = "The server is down, so this is only what it last wrote. `nsonboard doctor` says more."
-	case !selector.Empty() && len(fleet.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
+	case !selector.Empty() && len(all.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
 		objection = "There was nothing to wait for: -l matches no namespace that has opted in."
-	case !fleet.Settled():
+	case !all.Settled():
 		objection = "The wait was cut short: work is still under way."
 	case liveness == cluster.Untold:
 		cmd.PrintErrln("Whether the server runs cannot be told from here.")
@@ -105,7 +105,7 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if objection != "" {
 		cmd.PrintErrln(objection)
 	}
-	return found(nil, objection != "" || !fleet.Healthy() || (len(args) > 0 && fleet.Summary.Active == 0))
+	return found(nil, objection != "" || !all.Healthy() || (len(args) > 0 && all.Summary.Active == 0))
 }
 
 // patience leaves time for one renewal of the Lease, however short the timeout.
@@ -114,9 +114,9 @@ func (s *statusCommand) patience() time.Duration {
 }
 
 // follow draws on standard error, so that standard output holds the result alone.
-func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector, began time.Time) (*overview.Fleet, error) {
+func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector, began time.Time) (*overview.Overview, error) {
 	moved, done := time.Now(), 0
-	return overview.Watch(s.Context(), c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Fleet) bool {
+	return overview.Watch(s.Context(), c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Overview) bool {
 		// Not the context's deadline, which could cut the first read short and leave no status to show.
 		if s.timeout > 0 && time.Since(began) > s.timeout {
 			return true

@@ -51,14 +51,14 @@ func Describe(ctx context.Context, c *cluster.Cluster, name string) (*Detail, er
 	} else if err != nil {
 		return nil, err
 	}
-	fleet := summarize(components, []*corev1.Namespace{stored}, true)
-	if len(fleet.Namespaces) == 0 {
+	all := summarize(components, []*corev1.Namespace{stored}, true)
+	if len(all.Namespaces) == 0 {
 		return nil, fmt.Errorf("namespace %s has not opted in; unless the server has a --selector, the label %s=true does that", name, v1alpha1.LabelEnabled)
 	}
-	d.Namespace = fleet.Namespaces[0]
+	d.Namespace = all.Namespaces[0]
 	d.addNotes()
 	for i := range d.Parts {
-		if component := fleet.component(d.Parts[i].Component); component != nil {
+		if component := all.component(d.Parts[i].Component); component != nil {
 			d.addObjects(ctx, c, &d.Parts[i], component.object)
 		}
 	}

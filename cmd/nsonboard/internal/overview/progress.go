@@ -10,7 +10,7 @@ import (
 const barWidth = 24
 
 // progress returns a bar of the parts that are up to date, and what goes on. With a width, it is cut to fit one line.
-func (f *Fleet) progress(width int) string {
+func (f *Overview) progress(width int) string {
 	var done, failed, total int
 	var notes []string
 	for _, c := range f.Components {

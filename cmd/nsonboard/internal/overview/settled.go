@@ -8,19 +8,19 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Healthy reports whether, in a fleet that is settled, every part is Active and nothing waits for a person.
-func (f *Fleet) Healthy() bool {
+// Healthy reports whether, once it is settled, every part is Active and nothing waits for a person.
+func (f *Overview) Healthy() bool {
 	return !slices.ContainsFunc(f.Components, func(c *Component) bool {
 		return c.Parts.Active < c.Parts.Total || (len(c.Alerts) > 0 && c.Parts.Total > 0)
 	})
 }
 
 // Settled reports whether nothing more will happen, but for retries of what has failed.
-func (f *Fleet) Settled() bool {
+func (f *Overview) Settled() bool {
 	if slices.ContainsFunc(f.Components, func(c *Component) bool { return !c.observed() }) {
 		return false
 	}
-	o := outlook{Fleet: f, stuck: map[string]bool{}}
+	o := outlook{Overview: f, stuck: map[string]bool{}}
 	for again := true; again; { // a rollout that is stuck holds up those that depend on it in turn
 		again = false
 		for _, c := range f.Components {
@@ -36,7 +36,7 @@ func (f *Fleet) Settled() bool {
 
 // outlook tells which parts will change by themselves.
 type outlook struct {
-	*Fleet
+	*Overview
 	// stuck holds the Components whose rollout will begin no further wave.
 	stuck map[string]bool
 }
@@ -83,7 +83,7 @@ func (c *Component) cannotWork() bool {
 }
 
 // UpToDate counts the parts that are Active on their Component's latest revision.
-func (f *Fleet) UpToDate() (count int) {
+func (f *Overview) UpToDate() (count int) {
 	for _, c := range f.Components {
 		count += c.UpToDate
 	}

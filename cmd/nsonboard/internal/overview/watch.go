@@ -22,11 +22,11 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// redrawInterval also bounds the work of summing up a large fleet.
+// redrawInterval also bounds the work of summing up many namespaces.
 const redrawInterval = 250 * time.Millisecond
 
 // Read sums up the namespaces that match a selector, as they are now.
-func Read(ctx context.Context, c *cluster.Cluster, selector labels.Selector) (*Fleet, error) {
+func Read(ctx context.Context, c *cluster.Cluster, selector labels.Selector) (*Overview, error) {
 	components, err := c.Components(ctx)
 	if err != nil {
 		return nil, err
@@ -38,11 +38,11 @@ func Read(ctx context.Context, c *cluster.Cluster, selector labels.Selector) (*F
 	return summarize(components, namespaces, !selector.Empty()), nil
 }
 
-// Watch draws the progress bar until ctx ends or enough says so, and returns the fleet as it then is.
+// Watch draws the progress bar until ctx ends or enough says so, and returns the overview as it then is.
 // On a terminal the bar stays on one line, and elsewhere each change is a line.
-func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, out *screen.Screen, enough func(*Fleet) bool) (*Fleet, error) {
+func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, out *screen.Screen, enough func(*Overview) bool) (*Overview, error) {
 	// An informer would retry a refusal for ever.
-	fleet, err := Read(ctx, c, selector)
+	all, err := Read(ctx, c, selector)
 	if err != nil {
 		return nil, err
 	}
@@ -54,17 +54,17 @@ func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, ou
 	}
 	bar := &bar{out: out}
 	for {
-		line := fleet.progress(out.Width)
+		line := all.progress(out.Width)
 		if broken := w.broken.Swap(nil); broken != nil {
 			bar.end()
 			out.Line("A watch broke, so the bar may lag: %v", *broken)
 		}
-		if err := bar.draw(line); err != nil || enough(fleet) || !sleep(ctx) {
+		if err := bar.draw(line); err != nil || enough(all) || !sleep(ctx) {
 			bar.end()
-			return fleet, cmp.Or(err, out.Flush())
+			return all, cmp.Or(err, out.Flush())
 		}
 		if w.synced() && w.changed.Swap(false) {
-			if fleet, err = w.read(context.WithoutCancel(ctx), !selector.Empty()); err != nil {
+			if all, err = w.read(context.WithoutCancel(ctx), !selector.Empty()); err != nil {
 				return nil, err
 			}
 		}
@@ -149,7 +149,7 @@ func (w *watcher) synced() bool {
 	return !slices.ContainsFunc(w.informers, func(informer cache.Informer) bool { return !informer.HasSynced() })
 }
 
-func (w *watcher) read(ctx context.Context, chosen bool) (*Fleet, error) {
+func (w *watcher) read(ctx context.Context, chosen bool) (*Overview, error) {
 	var components v1alpha1.ComponentList
 	var list corev1.NamespaceList
 	if err := errors.Join(w.cache.List(ctx, &components), w.cache.List(ctx, &list)); err != nil {

@@ -36,7 +36,7 @@ func age(since time.Time) string {
 }
 
 // Write prints what needs attention, and then the tables. With wide set it leaves nothing out.
-func (f *Fleet) Write(out *screen.Screen, wide bool) {
+func (f *Overview) Write(out *screen.Screen, wide bool) {
 	for _, c := range f.Components {
 		for _, alert := range c.Alerts {
 			out.Line("%s %s: %s\n  %s\n", out.Paint(screen.Bad, "Attention"), c.Name, alert.Reason, alert.Message)
@@ -54,7 +54,7 @@ func (f *Fleet) Write(out *screen.Screen, wide bool) {
 	out.Line("%s", f.summary(out))
 }
 
-func (f *Fleet) summary(out *screen.Screen) string {
+func (f *Overview) summary(out *screen.Screen) string {
 	var counts []string
 	for i, count := range []int32{f.Summary.Failed, f.Summary.Pending, f.Summary.Removing, f.Summary.Active} {
 		if count > 0 {
@@ -64,7 +64,7 @@ func (f *Fleet) summary(out *screen.Screen) string {
 	return strings.TrimSuffix(screen.Count(int(f.Summary.Total), "namespace")+": "+strings.Join(counts, ", "), ": ")
 }
 
-func (f *Fleet) writeCauses(out *screen.Screen, wide bool) {
+func (f *Overview) writeCauses(out *screen.Screen, wide bool) {
 	shown := f.Causes
 	if !wide {
 		shown = shown[:min(len(shown), shownCauses)]
@@ -82,7 +82,7 @@ func (f *Fleet) writeCauses(out *screen.Screen, wide bool) {
 	}
 }
 
-func (f *Fleet) writeMatrix(out *screen.Screen, wide bool) {
+func (f *Overview) writeMatrix(out *screen.Screen, wide bool) {
 	shown := f.Namespaces
 	if !wide {
 		shown = shown[:min(len(shown), shownNamespaces)]
@@ -117,7 +117,7 @@ func (f *Fleet) writeMatrix(out *screen.Screen, wide bool) {
 	out.Line("")
 }
 
-func (f *Fleet) writeComponents(out *screen.Screen, wide bool) {
+func (f *Overview) writeComponents(out *screen.Screen, wide bool) {
 	rows := [][]string{{"COMPONENT", "READY", "ACTIVE", "PENDING", "FAILED", "REMOVING", "UP-TO-DATE", "ROLLOUT", "REVISION"}}
 	for _, c := range f.Components {
 		rows = append(rows, []string{

@@ -19,8 +19,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Fleet is the output of `nsonboard status`.
-type Fleet struct {
+// Overview is the output of `nsonboard status`.
+type Overview struct {
 	// Summary counts the namespaces by phase.
 	Summary    v1alpha1.NamespaceCounts `json:"summary"`
 	Components []*Component             `json:"components"`
@@ -100,8 +100,8 @@ func byPhase(a, b v1alpha1.Phase) int {
 }
 
 // summarize leaves out the namespaces that have not opted in. If they are a chosen few, it leaves out the Components that serve none of them.
-func summarize(components []v1alpha1.Component, namespaces []*corev1.Namespace, chosen bool) *Fleet {
-	f := &Fleet{Components: []*Component{}, Causes: []*Cause{}, Namespaces: []Namespace{}}
+func summarize(components []v1alpha1.Component, namespaces []*corev1.Namespace, chosen bool) *Overview {
+	f := &Overview{Components: []*Component{}, Causes: []*Cause{}, Namespaces: []Namespace{}}
 	for i := range components {
 		f.Components = append(f.Components, componentOf(&components[i]))
 	}
@@ -178,14 +178,14 @@ func failingRemovals(status *v1alpha1.ComponentStatus) []Alert {
 // observed reports whether the status is about the latest spec.
 func (c *Component) observed() bool { return c.object.Status.ObservedGeneration == c.object.Generation }
 
-func (f *Fleet) component(name string) *Component {
+func (f *Overview) component(name string) *Component {
 	if at, found := slices.BinarySearchFunc(f.Components, name, func(c *Component, name string) int { return cmp.Compare(c.Name, name) }); found {
 		return f.Components[at]
 	}
 	return nil
 }
 
-func (f *Fleet) namespaceOf(stored *corev1.Namespace) Namespace {
+func (f *Overview) namespaceOf(stored *corev1.Namespace) Namespace {
 	ns := Namespace{Name: stored.Name, Phase: v1alpha1.Phase(stored.Labels[v1alpha1.LabelPhase]), Parts: []Part{}, stored: stored}
 	if !slices.Contains(worstFirst, ns.Phase) {
 		// It may have opted in while nsonboard was down.
@@ -247,7 +247,7 @@ func (ns *Namespace) part(component string) *Part {
 }
 
 // findCauses groups the parts whose messages differ only in the namespace's name. Work under way has no cause to show.
-func (f *Fleet) findCauses() {
+func (f *Overview) findCauses() {
 	known := map[string]*Cause{}
 	for _, ns := range f.Namespaces {
 		for _, p := range ns.Parts {

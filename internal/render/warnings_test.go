@@ -48,12 +48,12 @@ func TestWarnings(t *testing.T) {
 		if len(errs) > 0 {
 			t.Fatal(errs)
 		}
-		var got string
+		var got strings.Builder
 		for _, warning := range revision.Warnings() {
-			got += strings.TrimPrefix(warning.Field.String(), "spec.resources")
+			got.WriteString(strings.TrimPrefix(warning.Field.String(), "spec.resources"))
 		}
-		if got != want {
-			t.Errorf("%s: warns of %q, want %q", resources, got, want)
+		if got.String() != want {
+			t.Errorf("%s: warns of %q, want %q", resources, got.String(), want)
 		}
 	}
 }

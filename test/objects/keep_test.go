@@ -43,14 +43,14 @@ func TestWhatHoldsDataGoesOnlyWithAnExplicitPrune(t *testing.T) {
 	for way, leave := range map[string]func(*scenario.Scenario, string){
 		"opting out": optOut,
 		"an edit": func(s *scenario.Scenario, name string) {
-			edit(s, "config", resources(manifest("ConfigMap", "a", "")), name)
+			edit(s, resources(manifest("ConfigMap", "a", "")), name)
 		},
 		"a deletion": func(s *scenario.Scenario, name string) {
 			s.Delete(scenario.Namespace(name))
 			s.WaitGone(scenario.Namespace(name))
 		},
 	} {
-		for options, deleted := range map[string]int{"": 0, "prune: true, ": 4} {
+		for deleted, options := range map[int]string{0: "", 4: "prune: true, "} {
 			t.Run(way+" "+options, func(t *testing.T) {
 				s := scenario.Shared(t)
 				entries, refs := holders(s, s.Name("team"), options)
@@ -87,7 +87,7 @@ func TestAClaimIsRecreatedOnlyWithAnExplicitPrune(t *testing.T) {
 	}
 	s.Must(errors.Join(s.HasField(claim, uidPath, uid), s.HasField(claim, ".metadata.deletionTimestamp", "")))
 
-	edit(s, "config", spec("recreate: true, prune: true, ", "ReadWriteMany"), name)
+	edit(s, spec("recreate: true, prune: true, ", "ReadWriteMany"), name)
 	s.Must(s.HasField(claim, ".spec.accessModes[0]", "ReadWriteMany"))
 }
 
@@ -102,7 +102,7 @@ func TestACopysSourceIsNeverPruned(t *testing.T) {
 	hub, other := active(s, "hub"), active(s, "other")
 	s.Component("second", resources("copy: {kind: ConfigMap, name: ca, as: hub-ca, namespace: "+hub+"}"))
 
-	edit(s, "config", resources(from(hub)), hub)
+	edit(s, resources(from(hub)), hub)
 	s.WaitGone(scenario.ConfigMap(other, "ca"))
 	optOut(s, hub)
 

@@ -52,10 +52,10 @@ func active(s *scenario.Scenario, base string) string {
 	return s.WaitPhase(s.Namespace(base), harness.Active).Name
 }
 
-// edit changes a Component, and waits until the namespace is Active on the new revision.
-func edit(s *scenario.Scenario, base, spec, namespace string) {
+// edit changes the Component "config", and waits until the namespace is Active on the new revision.
+func edit(s *scenario.Scenario, spec, namespace string) {
 	s.T.Helper()
-	component := s.Component(base, spec)
+	component := s.Component("config", spec)
 	revision := s.Field(scenario.Component(component), ".status.revision")
 	s.WaitNamespace(namespace, "the edit", func(ns *corev1.Namespace) bool {
 		return harness.PartOf(ns, component).State == harness.Active && strings.Contains(ns.Annotations[harness.Prefix+"parts"], component+"="+revision)

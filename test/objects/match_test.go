@@ -30,7 +30,7 @@ func TestWhatWeAdoptIsOursFromThenOn(t *testing.T) {
 			optIn(s, name)
 
 			s.Must(scenario.Contains(run(s, "config", spec(closed), "plan").Stdout, "change NetworkPolicy deny", "-   ingress:"))
-			edit(s, "config", spec(closed), name)
+			edit(s, spec(closed), name)
 			s.Patch(scenario.ConfigMap(platform, "ca"), "data: {old: null}")
 
 			s.Must(s.HasField(ref("NetworkPolicy", name, "deny"), ".spec.ingress", ""))
@@ -45,7 +45,7 @@ func TestAFieldThatAnotherHasAppliedOnPurposeOutlivesOurs(t *testing.T) {
 	name := active(s, "team")
 	kubectl(s, "apply --server-side", name, object("ConfigMap", "settings", "data: {both: a}"))
 
-	edit(s, "config", resources(manifest("ConfigMap", "settings", "data: {ours: b}")), name)
+	edit(s, resources(manifest("ConfigMap", "settings", "data: {ours: b}")), name)
 
 	s.Must(s.HasField(scenario.ConfigMap(name, "settings"), ".data", `{"both":"a","ours":"b"}`))
 }
@@ -102,7 +102,7 @@ func TestALastingFightIsAConflict(t *testing.T) {
 	s.WaitPart(name, config, harness.Failed, "Conflict", "clusterrole-aggregation-controller keeps changing rules")
 	s.WaitField(ref("ClusterRole", "", name), ".rules[0].verbs[0]", "get")
 	s.Consistently("a truce", s.Unchanged(scenario.Namespace(name), ref("ClusterRole", "", name)))
-	edit(s, "config", role(""), name)
+	edit(s, role(""), name)
 	s.Must(s.HasField(ref("ClusterRole", "", name), ".rules[0].verbs[0]", "get"))
 }
 

@@ -191,20 +191,20 @@ func (h *history) checkPlan(planned harness.Result, before, after map[string]map
 		foretold[strings.TrimSuffix(c.Object, " it")] = c.Diff
 	}
 	for kind := range h.current {
-		if before[kind] != nil && (&unstructured.Unstructured{Object: before[kind]}).GetUID() == (&unstructured.Unstructured{Object: after[kind]}).GetUID() {
-			for _, object := range []map[string]any{before[kind], after[kind]} { // a plan leaves the marks out
-				unstructured.RemoveNestedField(object, "metadata", "labels")
-				unstructured.RemoveNestedField(object, "metadata", "ownerReferences")
-				unstructured.RemoveNestedField(object, "metadata", "annotations", harness.Prefix+"owner")
-				unstructured.RemoveNestedField(object, "metadata", "annotations", harness.Prefix+"applied")
-				if len((&unstructured.Unstructured{Object: object}).GetAnnotations()) == 0 {
-					unstructured.RemoveNestedField(object, "metadata", "annotations")
-				}
+		if before[kind] == nil || (&unstructured.Unstructured{Object: before[kind]}).GetUID() != (&unstructured.Unstructured{Object: after[kind]}).GetUID() {
+			if foretold[kind] == "" && len(bodyOf(after[kind])) > 2 {
+				h.T.Errorf("the %s was made, and the plan did not show it", kind)
 			}
-		} else if foretold[kind] == "" && len(bodyOf(after[kind])) > 2 {
-			h.T.Errorf("the %s was made, and the plan did not show it", kind)
-		} else {
 			continue
+		}
+		for _, object := range []map[string]any{before[kind], after[kind]} { // a plan leaves the marks out
+			unstructured.RemoveNestedField(object, "metadata", "labels")
+			unstructured.RemoveNestedField(object, "metadata", "ownerReferences")
+			unstructured.RemoveNestedField(object, "metadata", "annotations", harness.Prefix+"owner")
+			unstructured.RemoveNestedField(object, "metadata", "annotations", harness.Prefix+"applied")
+			if len((&unstructured.Unstructured{Object: object}).GetAnnotations()) == 0 {
+				unstructured.RemoveNestedField(object, "metadata", "annotations")
+			}
 		}
 		happened, err := change.Diff(before[kind], after[kind])
 		h.Must(err)

@@ -23,7 +23,7 @@ func TestADefaultDoesNotStandInAnEditsWay(t *testing.T) {
 	optIn(s, name)
 	uid := s.Field(ref("Deployment", name, "app"), uidPath)
 
-	edit(s, "config", spec(", strategy: {type: Recreate}", ", updateStrategy: {type: OnDelete}", ", egress: [{ports: [port: 53]}]"), name)
+	edit(s, spec(", strategy: {type: Recreate}", ", updateStrategy: {type: OnDelete}", ", egress: [{ports: [port: 53]}]"), name)
 
 	s.Must(errors.Join(
 		s.HasField(ref("Deployment", name, "app"), ".spec.strategy", `{"type":"Recreate"}`), s.HasField(ref("Deployment", name, "app"), uidPath, uid),
@@ -46,7 +46,7 @@ func TestAnObjectIsRecreatedUnderAFullQuota(t *testing.T) {
 	}
 
 	limit("1")
-	edit(s, "config", spec("view"), name)
+	edit(s, spec("view"), name)
 	s.Must(s.HasField(scenario.RoleBinding(name, "team"), ".roleRef.name", "view"))
 
 	limit("0")

@@ -82,7 +82,7 @@ func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
 		if err != nil && !kindGone(err) {
 			return "", fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		if err != nil || owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name}) == nil {
+		if kindGone(err) || owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name}) == nil {
 			return o.Ref.String(), nil
 		}
 	}

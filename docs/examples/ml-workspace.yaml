@@ -18,7 +18,7 @@ spec:
         apiVersion: v1
         kind: ResourceQuota
         metadata: {name: gpus}
-        spec: {hard: {requests.nvidia.com/gpu: '${params.gpus}'}}
+        spec: {hard: {requests.nvidia.com/gpu: '${params.gpus}'}, scopeSelector: {}}
     - mode: CreateOnce
       manifest:
         apiVersion: v1

@@ -77,7 +77,7 @@ func (h *history) edit() {
 	before, spec := h.stored(), resources(entries...)
 	planned := run(h.Scenario, "config", spec, "plan", "-o", "json")
 
-	edit(h.Scenario, "config", spec, h.namespace)
+	edit(h.Scenario, spec, h.namespace)
 
 	h.checkPlan(planned, before, h.stored())
 	h.Must(h.fresh())

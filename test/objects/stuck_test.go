@@ -107,3 +107,24 @@ func TestARoleThatGrantsMoreThanWeHoldNamesTheRights(t *testing.T) {
 	s.Grant(account, s.Field(config, ".status.missingRules"))
 	s.WaitPhase(name, harness.Active)
 }
+
+func TestAPlanSaysWhatWouldWaitForABackup(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("config", resources(manifest("ConfigMap", "a", "")))
+	name := active(s, "team")
+	s.SetAnnotation(scenario.Namespace(name), harness.RestoringAnnotation, "until further notice")
+
+	planned := run(s, "later", "resources: [{mode: CreateOnce, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: later}}}]", "plan")
+
+	s.Must(scenario.Contains(planned.Stdout, "to be restored"))
+}
+
+func TestAQuotaThatIsNarrowedIsRepaired(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("config", `resources: [manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "0"}, scopeSelector: {}}}]`)
+	quota := scenario.Ref{APIVersion: "v1", Kind: "ResourceQuota", Namespace: active(s, "team"), Name: "quota"}
+
+	s.Patch(quota, "spec: {scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [none]}]}}")
+
+	s.WaitField(quota, ".spec.scopeSelector.matchExpressions", "")
+}

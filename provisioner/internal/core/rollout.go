@@ -20,7 +20,7 @@ type rollout struct {
 	revisions map[string]*nsmeta.Revision
 	// stable is what last passed all its waves, and wanted what the last valid spec asks for.
 	stable, wanted target
-	// reached holds the namespaces of the waves that are stored as begun. It is nil until the rollout is stored.
+	// reached holds the namespaces that are now in the waves which the status gives as begun. It is nil from an edit until the next sync.
 	reached sets.Set[string]
 	// step is what the last sync made of the rollout. It takes effect once it is stored.
 	step step
@@ -30,7 +30,7 @@ type rollout struct {
 type target struct {
 	revision, selector string
 	matcher            labels.Selector
-	// baseline names what a part has regressed from, if it fails in a rollout that starts here.
+	// baseline identifies the target. A part that fails in a rollout from here stores it as what it has regressed from.
 	baseline string
 }
 
@@ -55,7 +55,8 @@ func (t target) gives(revision string, ns *namespace) bool {
 
 // beginRollout takes in the spec's revision and selector. Without waves they are stable at once.
 func (c *component) beginRollout() {
-	if c.reached = nil; c.invalid != nil {
+	c.reached = nil
+	if c.invalid != nil {
 		return
 	}
 	c.latest = cmp.Or(c.revisions[c.latest.ID], c.latest) // goals compare revisions by address

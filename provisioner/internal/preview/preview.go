@@ -173,7 +173,9 @@ func (s *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (c
 		}
 	default:
 		result, err := w.Provision(ctx, job)
-		outcome.Waits, outcome.Err = result.Waiting != "", err
+		if outcome.Waits, outcome.Err = result.Waiting != "", err; job.Restoring {
+			outcome.Undecided = result.Waiting
+		}
 	}
 	outcome.Calls = append(outcome.Calls, dryRun.Calls...)
 	if _, missing := errors.AsType[*render.MissingOutputError](outcome.Err); missing && len(dryRun.Calls) > 0 {

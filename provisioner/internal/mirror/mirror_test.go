@@ -62,8 +62,8 @@ func (p *probe) written(version int, meanwhile ...int) {
 	}))
 }
 
-// relisted lists the objects as of a version. Meanwhile runs once the list has begun.
-func (p *probe) relisted(version int, meanwhile func(), objects ...*metav1.PartialObjectMetadata) {
+// relisted lists the objects as of version 5. Meanwhile runs once the list has begun.
+func (p *probe) relisted(meanwhile func(), objects ...*metav1.PartialObjectMetadata) {
 	p.cfg.Source.List = func(context.Context, metav1.ListOptions) (runtime.Object, error) {
 		meanwhile()
 		page := &metav1.PartialObjectMetadataList{}
@@ -74,7 +74,7 @@ func (p *probe) relisted(version int, meanwhile func(), objects ...*metav1.Parti
 	}
 	_, err := p.list(p.t.Context(), metav1.ListOptions{})
 	p.must(err)
-	p.must(p.Replace(nil, strconv.Itoa(version)))
+	p.must(p.Replace(nil, strconv.Itoa(5)))
 }
 
 type story struct {
@@ -133,11 +133,11 @@ func TestAMirrorTellsAnEchoFromAForeignChange(t *testing.T) {
 func TestARelistDropsWhatIsGone(t *testing.T) {
 	idle := func() {}
 	playAll(t, map[string]story{
-		"gone":                      {func(p *probe) { p.relisted(5, idle, objectAt("b", 4)) }, "none", []string{"foreign b none>4", "foreign a 1>none"}},
-		"unchanged":                 {func(p *probe) { p.relisted(5, idle, objectAt("a", 1)) }, "1", nil},
-		"changed":                   {func(p *probe) { p.relisted(5, idle, objectAt("a", 4)) }, "4", []string{"foreign a 1>4"}},
-		"written after the list":    {func(p *probe) { p.relisted(5, func() { p.written(6) }) }, "6", []string{"own a 1>6"}},
-		"listed older than written": {func(p *probe) { p.relisted(5, func() { p.written(6) }, objectAt("a", 1)) }, "6", []string{"own a 1>6"}},
-		"written and then deleted":  {func(p *probe) { p.relisted(5, func() { p.written(4) }) }, "none", []string{"own a 1>4", "foreign a 4>none"}},
+		"gone":                      {func(p *probe) { p.relisted(idle, objectAt("b", 4)) }, "none", []string{"foreign b none>4", "foreign a 1>none"}},
+		"unchanged":                 {func(p *probe) { p.relisted(idle, objectAt("a", 1)) }, "1", nil},
+		"changed":                   {func(p *probe) { p.relisted(idle, objectAt("a", 4)) }, "4", []string{"foreign a 1>4"}},
+		"written after the list":    {func(p *probe) { p.relisted(func() { p.written(6) }) }, "6", []string{"own a 1>6"}},
+		"listed older than written": {func(p *probe) { p.relisted(func() { p.written(6) }, objectAt("a", 1)) }, "6", []string{"own a 1>6"}},
+		"written and then deleted":  {func(p *probe) { p.relisted(func() { p.written(4) }) }, "none", []string{"own a 1>4", "foreign a 4>none"}},
 	})
 }

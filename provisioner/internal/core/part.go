@@ -143,7 +143,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 	case keep:
 		if p.is(v1alpha1.PhaseActive) {
 			c.unchecked.Insert(p.namespace.name)
-		} else if p.status.Phase == "" || (p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message)) {
+		} else if p.status.Phase == "" || (g.member && p.is(v1alpha1.PhaseRemoving)) || (p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message)) {
 			p.show(v1alpha1.PhasePending, g.reason, g.message)
 		}
 	case wait:

@@ -45,6 +45,9 @@ type ComponentSpec struct {
 	// NamespaceSelector chooses among the enabled namespaces. Empty means all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
+	// Match is a CEL condition over ns that a namespace must meet too. Where it cannot be evaluated, the part fails.
+	Match string `json:"match,omitempty"`
+
 	// RemovalPolicy says what becomes of the objects when a namespace leaves or
 	// the Component is deleted. The default is Delete.
 	RemovalPolicy RemovalPolicy `json:"removalPolicy,omitempty"`
@@ -76,6 +79,10 @@ type ComponentSpec struct {
 	// Parameters are values that a tenant sets on the namespace, seen by expressions as params.
 	// +kubebuilder:validation:MaxItems=64
 	Parameters []Parameter `json:"parameters,omitempty"`
+
+	// Lookups are objects that expressions read. A change of one renders again the parts that read it.
+	// +kubebuilder:validation:MaxItems=16
+	Lookups []Lookup `json:"lookups,omitempty"`
 
 	// Resources are applied in order.
 	// +kubebuilder:validation:MaxItems=200
@@ -109,14 +116,15 @@ const (
 	WatchNamespace WatchScope = "Namespace"
 )
 
-// Mode is Enforce, CreateOnce or Patch.
-// +kubebuilder:validation:Enum=Enforce;CreateOnce;Patch
+// Mode is Enforce, CreateOnce, Initial or Patch.
+// +kubebuilder:validation:Enum=Enforce;CreateOnce;Initial;Patch
 type Mode string
 
 // The modes.
 const (
 	ModeEnforce    Mode = "Enforce"
 	ModeCreateOnce Mode = "CreateOnce"
+	ModeInitial    Mode = "Initial"
 	ModePatch      Mode = "Patch"
 )
 
@@ -141,6 +149,28 @@ type Parameter struct {
 	Enum []string `json:"enum,omitempty"`
 	// Pattern is a regular expression (RE2) that the value must match. Anchor it with ^ and $.
 	Pattern string `json:"pattern,omitempty"`
+	// Restricted makes it take a right to set or change the value, or to opt in with it: the verb use on
+	// parameters/<name> in the group nsonboard.dev, with the value as the resource name. The default takes none.
+	Restricted bool `json:"restricted,omitempty"`
+}
+
+// Lookup is an object of any kind but Secret, seen by expressions as lookups.<name>.
+type Lookup struct {
+	// Name is the key in lookups.
+	Name string    `json:"name"`
+	Ref  LookupRef `json:"ref"`
+	// Optional leaves a missing object out of lookups. Without it the part fails.
+	Optional bool `json:"optional,omitempty"`
+}
+
+// LookupRef names the object of a Lookup.
+type LookupRef struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Namespace is left out for a cluster-scoped kind.
+	Namespace string `json:"namespace,omitempty"`
+	// Name may hold ${…} expressions over ns, params and the earlier lookups.
+	Name string `json:"name"`
 }
 
 // Resource is one object, or one for each item of forEach. Give manifest or copy.
@@ -155,9 +185,15 @@ type Resource struct {
 	Copy *Copy `json:"copy,omitempty"`
 
 	// Mode is Enforce (the default), which repairs the fields given;
-	// CreateOnce, which lets the tenant edit the object; or Patch, which puts
-	// the fields on someone else's object.
+	// CreateOnce, which lets the tenant edit the object; Initial, which lets the
+	// tenant delete it too; or Patch, which puts the fields on someone else's object.
 	Mode Mode `json:"mode,omitempty"`
+
+	// Literal takes the manifest as it stands, with no expressions.
+	Literal bool `json:"literal,omitempty"`
+
+	// Protect has the API server refuse a tenant's edit or delete of the object.
+	Protect bool `json:"protect,omitempty"`
 
 	// Selector makes a Patch apply to every matching object of its kind in the
 	// namespace, in place of one name. Empty matches all.
@@ -190,13 +226,20 @@ type Copy struct {
 	// +kubebuilder:validation:Enum=Secret;ConfigMap
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	// Name is the source's. Give this or selector.
+	Name string `json:"name,omitempty"`
+	// Selector copies every source in the namespace that matches, now or later. The copy of one that goes is pruned.
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 	// As is the copy's name. The default is the source's.
 	As string `json:"as,omitempty"`
 	// Keys limits the copy to these keys, which must exist. The default is all.
 	Keys []string `json:"keys,omitempty"`
 	// Labels are put on the copy.
 	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are put on the copy.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// Type is the type of a Secret's copy. The default is the source's.
+	Type string `json:"type,omitempty"`
 }
 
 // Hook is a signed call to an outside system on onboarding, on a parameter change and on offboarding.

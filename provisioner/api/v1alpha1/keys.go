@@ -40,6 +40,8 @@ const (
 const (
 	// LabelComponent names the Component that keeps the object.
 	LabelComponent = "nsonboard.dev/component"
+	// LabelProtected is "true" on an object whose resource has protect.
+	LabelProtected = "nsonboard.dev/protected"
 	// AnnotationOwner is component/namespace/kind/name. An object is a
 	// Component's own only if this describes that very object.
 	AnnotationOwner = "nsonboard.dev/owner"

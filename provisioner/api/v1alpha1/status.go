@@ -16,6 +16,8 @@ type ComponentStatus struct {
 	StableRevision string `json:"stableRevision,omitempty"`
 	// StableSelector is the last namespaceSelector that did, as kubectl's -l takes it. Empty means all.
 	StableSelector string `json:"stableSelector,omitempty"`
+	// StableMatch is the last match that did.
+	StableMatch string `json:"stableMatch,omitempty"`
 	// Rollout is set while an edit goes out in waves.
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
 
@@ -79,8 +81,9 @@ type RecentRemovals struct {
 type RolloutStatus struct {
 	// Revision is the one that goes out.
 	Revision string `json:"revision"`
-	// Selector is the namespaceSelector that it goes out to.
+	// Selector and Match choose the namespaces that it goes out to.
 	Selector  string           `json:"selector,omitempty"`
+	Match     string           `json:"match,omitempty"`
 	StartedAt metav1.MicroTime `json:"startedAt"`
 	// Wave is the wave under way, from 1 to Waves. The last is the rest.
 	Wave  int32 `json:"wave"`

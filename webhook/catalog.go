@@ -10,11 +10,12 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/labels"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -88,11 +89,12 @@ func (c *catalog) compiled(component *v1alpha1.Component) *render.Component {
 }
 
 // selecting returns the Components that select a namespace, by name.
-func (c *catalog) selecting(set map[string]string) []*render.Component {
+func (c *catalog) selecting(ns *corev1.Namespace) []*render.Component {
 	c.mu.RLock()
-	defer c.mu.RUnlock()
-	selected := slices.DeleteFunc(slices.Collect(maps.Values(c.byName)), func(component *render.Component) bool {
-		return component.DeletionTimestamp != nil || !component.Selector.Matches(labels.Set(set))
+	all := slices.Collect(maps.Values(c.byName))
+	c.mu.RUnlock()
+	selected := slices.DeleteFunc(all, func(component *render.Component) bool {
+		return component.DeletionTimestamp != nil || !component.Selects(nsmeta.InputsOf(ns))
 	})
 	slices.SortFunc(selected, func(a, b *render.Component) int { return cmp.Compare(a.Name, b.Name) })
 	return selected

@@ -14,7 +14,6 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -87,8 +86,8 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 			warnings = append(warnings, "spec.holdPods: "+gate.Warning)
 		}
 	}
-	if request.Operation == admissionv1.Update && !reflect.DeepEqual(asked.Spec.NamespaceSelector, old.Spec.NamespaceSelector) {
-		losing, served, err := v.countLosses(ctx, old, checked.Selector)
+	if request.Operation == admissionv1.Update && (!reflect.DeepEqual(asked.Spec.NamespaceSelector, old.Spec.NamespaceSelector) || asked.Spec.Match != old.Spec.Match) {
+		losing, served, err := v.countLosses(ctx, old, checked.Selects)
 		if err != nil {
 			return admission.Response{}, err
 		}
@@ -129,7 +128,7 @@ func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Comp
 	if c.DeletionTimestamp != nil {
 		return admission.Allowed(""), nil
 	}
-	losing, served, err := v.countLosses(ctx, c, labels.Nothing())
+	losing, served, err := v.countLosses(ctx, c, func(nsmeta.Inputs) bool { return false })
 	if err != nil || !needsApproval(c, losing, served) {
 		return admission.Allowed(""), err
 	}
@@ -141,8 +140,8 @@ func needsApproval(c *v1alpha1.Component, losing, served int) bool {
 	return c.Spec.RemovalPolicy != v1alpha1.RemovalOrphan && removals.NeedsApproval(c, losing, served, time.Now())
 }
 
-// countLosses counts the namespaces that show a part of the Component, and those of them that a selector would not keep.
-func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Component, keeps labels.Selector) (losing, served int, err error) {
+// countLosses counts the namespaces that show a part of the Component, and those of them that an edit would not keep.
+func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Component, keeps func(nsmeta.Inputs) bool) (losing, served int, err error) {
 	options := metav1.ListOptions{LabelSelector: v1alpha1.LabelPhase, Limit: 1000}
 	for {
 		page, err := v.kube.CoreV1().Namespaces().List(ctx, options)
@@ -156,7 +155,7 @@ func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Compon
 			if ns.DeletionTimestamp != nil || part.Phase == "" || neverRan {
 				continue
 			}
-			if served++; !keeps.Matches(labels.Set(ns.Labels)) {
+			if served++; !keeps(nsmeta.InputsOf(ns)) {
 				losing++
 			}
 		}

@@ -52,10 +52,10 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 	switch {
 	case ns.DeletionTimestamp != nil:
 	case enabled && !wasEnabled:
-		action, components = queue.Provision, s.catalog.selecting(ns.Labels)
+		action, components = queue.Provision, s.catalog.selecting(ns)
 		s.stamp(ns, &asked, request, components)
 	case wasEnabled && !enabled:
-		action, components = queue.Remove, s.catalog.selecting(old.Labels)
+		action, components = queue.Remove, s.catalog.selecting(&old)
 		ns.Labels[v1alpha1.LabelPhase] = string(v1alpha1.PhaseRemoving)
 	}
 	if err := s.takeStamps(ctx, ns, &asked, &old, request); err != nil {
@@ -155,7 +155,7 @@ func (s *namespaceStamper) advice(ns *corev1.Namespace, enabled bool) []string {
 	if !enabled || ns.DeletionTimestamp != nil {
 		return warnings
 	}
-	for _, c := range s.catalog.selecting(ns.Labels) {
+	for _, c := range s.catalog.selecting(ns) {
 		if _, err := c.Revision.Params(nsmeta.InputsOf(ns)); err != nil {
 			warnings = append(warnings, fmt.Sprintf("Component %s will fail here: %v", c.Name, err))
 		}

@@ -125,7 +125,7 @@ func (h *podHolder) waitingFor(ns *corev1.Namespace) string {
 		return "it opted out before its gate opened. Opt in again, or " + howToOpen(ns.Name)
 	}
 	reason := "its gate has yet to open"
-	for _, c := range slices.Backward(h.catalog.selecting(ns.Labels)) {
+	for _, c := range slices.Backward(h.catalog.selecting(ns)) {
 		part := nsmeta.Part{Phase: v1alpha1.PhasePending, Message: "Its work is not done yet"}
 		if i := slices.IndexFunc(parts, func(p nsmeta.Part) bool { return p.Component == c.Name }); i >= 0 {
 			part = parts[i]

@@ -97,6 +97,8 @@ const (
 	Missing State = "missing"
 	// PatchTarget is someone else's object, on which the Component keeps some fields.
 	PatchTarget State = "patch target"
+	// Initial is made once, and is then the tenant's to keep or delete.
+	Initial State = "initial"
 )
 
 // Object is one of a part's objects.

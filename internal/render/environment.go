@@ -25,6 +25,7 @@ const (
 	varAnnotations = "ns.annotations"
 	varParams      = "params"
 	varHooks       = "hooks"
+	varLookups     = "lookups"
 	varItem        = "item"
 	varSelf        = "self"
 )
@@ -38,16 +39,18 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable(varAnnotations, texts),
 		cel.Variable(varParams, texts),
 		cel.Variable(varHooks, cel.MapType(cel.StringType, texts)),
+		cel.Variable(varLookups, cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable(varItem, cel.DynType),
 		cel.Variable(varSelf, cel.DynType),
 		cel.OptionalTypes(),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserExpressionSizeLimit(MaxExpressionLength),
+		ext.Bindings(),
 		ext.Strings(),
 		ext.Lists(ext.ListsMaxRangeSize(MaxExpressionCost)),
 		// Later versions parse YAML and JSON, which would let a tenant's text become structure.
 		ext.Encoders(ext.EncodersVersion(0)),
-	}, orderedIteration())...)
+	}, orderedIteration(), functions(), quantities())...)
 })
 
 // orderedIteration makes map and filter visit a map's keys in order. In Go's

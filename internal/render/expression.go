@@ -3,7 +3,6 @@ package render
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
 )
 
@@ -33,6 +31,8 @@ type expression struct {
 	output  *cel.Type
 	// hooks holds, by the ID of each node that looks into hooks, those whose outputs it may read.
 	hooks map[int64][]string
+	// constant is set if it reads no variable, and random if it calls that function.
+	constant, random bool
 }
 
 // MissingOutputError is the failure of an expression that looks for an output of one of these hooks.
@@ -43,8 +43,10 @@ type MissingOutputError struct {
 
 // scope says what an expression may refer to, and notes what it did.
 type scope struct {
-	params, hooks []string
-	item, self    bool
+	params, lookups, hooks []string
+	item, self, random     bool
+	// onlyNamespace is for match, which decides before there is a part.
+	onlyNamespace bool
 	used          map[string]bool
 }
 
@@ -58,19 +60,16 @@ func (s scope) compile(source string) (*expression, error) {
 		message := issues.Errors()[0].Message
 		if strings.HasPrefix(message, "undeclared reference") {
 			message = strings.TrimSuffix(message, " (in container '')") +
-				"; the variables are ns.name, ns.uid, ns.labels, ns.annotations, params, item and hooks"
+				"; the variables are ns.name, ns.uid, ns.labels, ns.annotations, params, lookups, item and hooks"
 		}
 		return nil, errors.New(message)
 	}
-	hooks, err := s.checkReferences(checked.NativeRep())
-	if err != nil {
+	e := &expression{source: strings.TrimSpace(source), output: checked.OutputType(), hooks: map[int64][]string{}}
+	if err := s.checkReferences(e, ast.NavigateAST(checked.NativeRep())); err != nil {
 		return nil, err
 	}
-	program, err := env.Program(checked, cel.CostLimit(MaxExpressionCost))
-	if err != nil {
-		return nil, err
-	}
-	return &expression{source: strings.TrimSpace(source), program: program, output: checked.OutputType(), hooks: hooks}, nil
+	e.program, err = env.Program(checked, cel.CostLimit(MaxExpressionCost))
+	return e, err
 }
 
 // compileAs compiles an expression that must give one kind of value.
@@ -89,39 +88,58 @@ func (e *expression) mayGive(kinds ...types.Kind) bool {
 	return e.output.Kind() == types.DynKind || slices.Contains(kinds, e.output.Kind())
 }
 
-// checkReferences also returns where hooks are read.
-func (s scope) checkReferences(tree *ast.AST) (hooks map[int64][]string, err error) {
-	hooks = map[int64][]string{}
-	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
+// checkReferences also notes on the expression what it reads.
+func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
+	if e.random = len(ast.MatchDescendants(tree, ast.FunctionMatcher(functionRandom))) > 0; e.random && !s.random {
+		return errors.New("random is only for the values in the data or stringData of a Secret whose mode is CreateOnce or Initial")
+	}
+	// Whoever calls a function means an expression.
+	e.constant = !slices.ContainsFunc(ast.MatchDescendants(tree, ast.KindMatcher(ast.CallKind)), func(call ast.NavigableExpr) bool {
+		_, isOperator := operators.FindReverse(call.AsCall().FunctionName())
+		return !isOperator
+	})
+	for _, node := range ast.MatchDescendants(tree, ast.KindMatcher(ast.IdentKind)) {
 		name := node.AsIdent()
 		if boundByMacro(node) {
 			continue
 		}
-		s.used[name] = true
-		field := ""
-		if parent, ok := node.Parent(); ok && parent.Kind() == ast.SelectKind {
-			field = parent.AsSelect().FieldName()
-		}
-		switch {
+		s.used[name], e.constant = true, false
+		switch field := selected(node); {
+		case s.onlyNamespace && slices.Contains([]string{varParams, varLookups, varHooks}, name):
+			return errors.New("match sees only ns")
 		case name == varItem && !s.item:
-			return nil, errors.New("item exists only under forEach")
+			return errors.New("item exists only under forEach")
 		case name == varSelf && !s.self:
-			return nil, errors.New("self exists only in readyWhen")
+			return errors.New("self exists only in readyWhen")
 		case name == varParams && field != "" && !slices.Contains(s.params, field):
-			return nil, fmt.Errorf("spec.parameters has no %q", field)
+			return fmt.Errorf("spec.parameters has no %q", field)
+		case name == varLookups && field != "" && !slices.Contains(s.lookups, field):
+			return fmt.Errorf("spec.lookups has no %q before this", field)
 		case name == varHooks && field != "" && !slices.Contains(s.hooks, field):
-			return nil, fmt.Errorf("spec.hooks has no %q", field)
+			return fmt.Errorf("spec.hooks has no %q", field)
 		case name == varHooks && field != "":
-			noteLookups(hooks, node, []string{field})
+			noteHooks(e.hooks, node, []string{field})
 		case name == varHooks:
-			noteLookups(hooks, node, s.hooks)
+			noteHooks(e.hooks, node, s.hooks)
 		}
 	}
-	return hooks, nil
+	return nil
 }
 
-// noteLookups notes each step of a path such as hooks.vault['role'], given its first.
-func noteLookups(into map[int64][]string, node ast.NavigableExpr, hooks []string) {
+// selected returns the field in variable.field, or in lookups.?field. Released Components may have any name in params.?field.
+func selected(variable ast.NavigableExpr) (field string) {
+	switch parent, ok := variable.Parent(); {
+	case !ok:
+	case parent.Kind() == ast.SelectKind:
+		field = parent.AsSelect().FieldName()
+	case variable.AsIdent() == varLookups && parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == operators.OptSelect:
+		field, _ = parent.AsCall().Args()[1].AsLiteral().Value().(string)
+	}
+	return field
+}
+
+// noteHooks notes each step of a path such as hooks.vault['role'], given its first.
+func noteHooks(into map[int64][]string, node ast.NavigableExpr, hooks []string) {
 	for {
 		into[node.ID()] = hooks
 		parent, ok := node.Parent()
@@ -138,7 +156,7 @@ func noteLookups(into map[int64][]string, node ast.NavigableExpr, hooks []string
 
 func boundByMacro(ident ast.NavigableExpr) bool {
 	for node, ok := ident.Parent(); ok; node, ok = node.Parent() {
-		if node.Kind() == ast.ComprehensionKind && node.AsComprehension().IterVar() == ident.AsIdent() {
+		if node.Kind() == ast.ComprehensionKind && slices.Contains([]string{node.AsComprehension().IterVar(), node.AsComprehension().AccuVar()}, ident.AsIdent()) {
 			return true
 		}
 	}
@@ -159,6 +177,9 @@ func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	}
 	if failure, ok := errors.AsType[*types.Err](err); ok && e.hooks[failure.NodeID()] != nil {
 		err = &MissingOutputError{e.hooks[failure.NodeID()], fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
+	}
+	if err != nil && e.random && !errors.Is(err, errRandomLength) {
+		err = errors.New("it cannot be evaluated") // CEL's errors may quote the value
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.source, err)
@@ -182,72 +203,4 @@ func (e *expression) holds(run *evaluation) (bool, error) {
 		return false, fmt.Errorf("%s: must give true or false, not %s", e.source, value.Type().TypeName())
 	}
 	return bool(result), nil
-}
-
-// spend counts rendered text as it is made, so that an oversized object is never built.
-func (run *evaluation) spend(bytes int) error {
-	run.bytes += bytes + 1
-	if run.bytes > MaxObjectBytes {
-		return fmt.Errorf("the object is larger than the limit of %d bytes", MaxObjectBytes)
-	}
-	return nil
-}
-
-// toJSON converts a CEL value to what an unstructured object holds.
-func (run *evaluation) toJSON(value ref.Val) (any, error) {
-	if err := run.spend(0); err != nil {
-		return nil, err
-	}
-	switch v := value.(type) {
-	case types.Null:
-		return nil, nil
-	case types.Bool:
-		return bool(v), nil
-	case types.Int:
-		return int64(v), nil
-	case types.Uint:
-		return run.toJSON(v.ConvertToType(types.IntType))
-	case types.Double:
-		if math.IsInf(float64(v), 0) || math.IsNaN(float64(v)) {
-			return nil, fmt.Errorf("%v is not a finite number", v)
-		}
-		return float64(v), nil
-	case types.String:
-		return string(v), run.spend(len(v))
-	case *types.Optional:
-		if !v.HasValue() {
-			return nil, nil
-		}
-		return run.toJSON(v.GetValue())
-	case traits.Mapper:
-		return run.mapToJSON(v)
-	case traits.Lister:
-		list := []any{}
-		for _, entry := range entries(v) {
-			converted, err := run.toJSON(entry)
-			if err != nil {
-				return nil, err
-			}
-			list = append(list, converted)
-		}
-		return list, nil
-	default:
-		return nil, fmt.Errorf("a manifest cannot hold a value of type %s; convert it with string()", value.Type().TypeName())
-	}
-}
-
-func (run *evaluation) mapToJSON(mapper traits.Mapper) (map[string]any, error) {
-	out := map[string]any{}
-	for _, key := range entries(mapper) {
-		name, ok := key.(types.String)
-		if !ok {
-			return nil, fmt.Errorf("a map's keys must be strings, not %s", key.Type().TypeName())
-		}
-		converted, err := run.toJSON(mapper.Get(key))
-		if err != nil {
-			return nil, err
-		}
-		out[string(name)] = converted
-	}
-	return out, nil
 }

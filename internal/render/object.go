@@ -28,16 +28,21 @@ func (r Ref) String() string {
 
 // Object is one rendered object, without nsonboard's marks. A copy has no data yet.
 type Object struct {
-	// Ref has no name for a Patch with a selector.
+	// Ref has no name where a selector gives it.
 	Ref     Ref
 	Content *unstructured.Unstructured
 	// Spec is the entry of spec.resources that gave it.
 	Spec *v1alpha1.Resource
-	// Selector is set for a Patch with a selector.
+	// Selector is set for a Patch with one, and for a copy with one until ExpandCopies.
 	Selector labels.Selector
 
 	readyWhen *expression
 	vars      map[string]any
+}
+
+// Owned reports whether nsonboard looks after the object once it is there.
+func (o Object) Owned() bool {
+	return o.Spec.Mode != v1alpha1.ModePatch && o.Spec.Mode != v1alpha1.ModeInitial
 }
 
 // Ready evaluates readyWhen over the stored object. A field that it lacks as yet means not ready.

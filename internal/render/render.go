@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -24,6 +23,8 @@ type Input struct {
 	Namespace nsmeta.Inputs
 	// Hooks holds each hook's outputs.
 	Hooks map[string]map[string]string
+	// Lookups is what LookUp has returned.
+	Lookups map[string]any
 	// Namespaced tells whether a kind lives in a namespace.
 	Namespaced func(schema.GroupVersionKind) (bool, error)
 }
@@ -31,18 +32,11 @@ type Input struct {
 // Render returns the namespace's objects in order, or none and an error that
 // starts with the field at fault.
 func (r *Revision) Render(in Input) ([]Object, error) {
-	params, err := r.Params(in.Namespace)
+	run, err := r.newEvaluation(in)
 	if err != nil {
 		return nil, err
 	}
-	part := &rendering{Input: in, seen: map[Ref]*resource{}}
-	part.vars = map[string]any{varName: in.Namespace.Name, varUID: in.Namespace.UID, varParams: params, varHooks: in.Hooks}
-	if r.ReadsLabels {
-		part.vars[varLabels] = nsmeta.OnlyInputs(in.Namespace.Labels)
-	}
-	if r.ReadsAnnotations {
-		part.vars[varAnnotations] = nsmeta.OnlyInputs(in.Namespace.Annotations)
-	}
+	part := &rendering{Input: in, evaluation: run, seen: map[Ref]*resource{}}
 	for _, res := range r.resources {
 		if err := part.addResource(res); err != nil {
 			if _, classified := errors.AsType[*cause.Error](err); !classified {
@@ -54,11 +48,23 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 	return part.objects, nil
 }
 
+func (r *Revision) newEvaluation(in Input) (evaluation, error) {
+	params, err := r.Params(in.Namespace)
+	vars := map[string]any{varName: in.Namespace.Name, varUID: in.Namespace.UID, varParams: params, varHooks: in.Hooks, varLookups: in.Lookups}
+	if r.ReadsLabels {
+		vars[varLabels] = nsmeta.OnlyInputs(in.Namespace.Labels)
+	}
+	if r.ReadsAnnotations {
+		vars[varAnnotations] = nsmeta.OnlyInputs(in.Namespace.Annotations)
+	}
+	return evaluation{vars: vars}, err
+}
+
 // Prune returns the prune setting of a resource that names the object, whatever its when says. Of several, false wins.
-// It calls rendered only for a name with an expression, which names nothing if that fails.
+// It calls rendered only for a name that an expression or a selector gives, which names nothing if that fails.
 func (r *Revision) Prune(ref Ref, rendered func() ([]Object, error)) (prune *bool) {
 	names := func(res *resource) bool {
-		if !strings.Contains(res.name, "${") {
+		if res.name != "" && isConstant(res.name) {
 			return res.name == ref.Name
 		}
 		objects, err := rendered()
@@ -75,7 +81,7 @@ func (r *Revision) Prune(ref Ref, rendered func() ([]Object, error)) (prune *boo
 // RendersNothing reports whether when and forEach leave a namespace no object. It is
 // false where that cannot be told, and costs nothing if some resource has neither.
 func (r *Revision) RendersNothing(ns nsmeta.Inputs) bool {
-	if slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
+	if len(r.Lookups) > 0 || slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
 		return false
 	}
 	// The first object asks for its kind's scope, and so ends the rendering.
@@ -159,7 +165,7 @@ func (p *rendering) addObject(res *resource) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", res.path, err)
 	}
-	if source := res.spec.Copy; source != nil && source.Namespace == object.Ref.Namespace && source.Name == object.Ref.Name {
+	if source := res.spec.Copy; source != nil && source.Name != "" && object.Copies() == object.Ref {
 		return nil // the source's own namespace has it already
 	}
 

@@ -47,6 +47,9 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 	if len(errs) > 0 {
 		return nil, errs
 	}
+	if spec.Literal {
+		manifest, _ = escaped(manifest).(map[string]any)
+	}
 	errs = slices.Concat(r.readIdentity(manifest, bodyPath), r.checkOptions(manifest))
 
 	compile := func(name, source string, kind types.Kind, description string) *expression {
@@ -62,10 +65,19 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 	r.forEach = compile("forEach", spec.ForEach, types.ListKind, "a list")
 	names.item = spec.ForEach != ""
 	r.when = compile("when", spec.When, types.BoolKind, "true or false")
-	r.body = names.compileNode(manifest, bodyPath, &errs)
+	r.body = r.compileBody(manifest, names, bodyPath, &errs)
 	names.self = true
 	r.readyWhen = compile("readyWhen", spec.ReadyWhen, types.BoolKind, "true or false")
 	return r, errs
+}
+
+func (r *resource) compileBody(manifest map[string]any, names scope, path *field.Path, errs *field.ErrorList) (body mapNode) {
+	keepsValues := r.kind.GroupKind() == secretKind && (r.spec.Mode == v1alpha1.ModeCreateOnce || r.spec.Mode == v1alpha1.ModeInitial)
+	for _, key := range slices.Sorted(maps.Keys(manifest)) {
+		names.random = keepsValues && (key == "data" || key == "stringData")
+		body = append(body, names.compileEntry(key, manifest[key], path, errs))
+	}
+	return body
 }
 
 // readManifest returns the manifest, or for a copy one that lacks only the data.
@@ -74,7 +86,8 @@ func (r *resource) readManifest() (map[string]any, *field.Path, field.ErrorList)
 		return nil, nil, field.ErrorList{field.Required(r.path, "give exactly one of manifest and copy")}
 	}
 	if r.spec.Copy != nil {
-		return copyManifest(r.spec.Copy, r.path.Child("copy"))
+		manifest, errs := r.copyManifest(r.path.Child("copy"))
+		return manifest, r.path.Child("copy"), errs
 	}
 	path := r.path.Child("manifest")
 	var manifest map[string]any
@@ -89,56 +102,35 @@ func (r *resource) readManifest() (map[string]any, *field.Path, field.ErrorList)
 	return manifest, path, nil
 }
 
-func copyManifest(source *v1alpha1.Copy, path *field.Path) (map[string]any, *field.Path, field.ErrorList) {
-	var errs field.ErrorList
-	if kinds := []string{"Secret", "ConfigMap"}; !slices.Contains(kinds, source.Kind) {
-		errs = append(errs, field.NotSupported(path.Child("kind"), source.Kind, kinds))
+func (r *resource) readSelector(given *metav1.LabelSelector, path *field.Path) field.ErrorList {
+	var err error
+	if r.selector, err = metav1.LabelSelectorAsSelector(given); err != nil {
+		return field.ErrorList{field.Invalid(path, field.OmitValueType{}, err.Error())}
 	}
-	literal := func(check func(string) []string, value string, path *field.Path) {
-		if strings.Contains(value, "${") {
-			errs = append(errs, field.Invalid(path, value, "takes no expressions: a tenant's value must never choose the source"))
-		} else {
-			errs = append(errs, checkWith(check, value, path)...)
-		}
-	}
-	literal(validation.IsDNS1123Label, source.Namespace, path.Child("namespace"))
-	literal(validation.IsDNS1123Subdomain, source.Name, path.Child("name"))
-	for i, key := range source.Keys {
-		literal(validation.IsConfigMapKey, key, path.Child("keys").Index(i))
-	}
+	return nil
+}
 
-	metadata := map[string]any{"name": source.Name}
-	if source.As != "" {
-		metadata["name"] = source.As
-	}
-	if len(source.Labels) > 0 {
-		set := map[string]any{}
-		for key, value := range source.Labels {
-			set[key] = value
+func readKind(apiVersion, kind string, path *field.Path, errs *field.ErrorList) schema.GroupVersionKind {
+	for _, given := range [][2]string{{"apiVersion", apiVersion}, {"kind", kind}} {
+		if given[1] == "" {
+			*errs = append(*errs, field.Required(path.Child(given[0]), ""))
+		} else if strings.Contains(given[1], "${") {
+			*errs = append(*errs, field.Invalid(path.Child(given[0]), given[1], "takes no expressions"))
 		}
-		metadata["labels"] = set
 	}
-	return map[string]any{"apiVersion": "v1", "kind": source.Kind, "metadata": metadata}, path, errs
+	version, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil {
+		*errs = append(*errs, field.Invalid(path.Child("apiVersion"), apiVersion, err.Error()))
+	}
+	return version.WithKind(kind)
 }
 
 // readIdentity reads the kind and the name, and tidies the metadata.
 func (r *resource) readIdentity(manifest map[string]any, path *field.Path) field.ErrorList {
 	var errs field.ErrorList
-	literal := func(key string) string {
-		value, _ := manifest[key].(string)
-		if value == "" {
-			errs = append(errs, field.Required(path.Child(key), ""))
-		} else if strings.Contains(value, "${") {
-			errs = append(errs, field.Invalid(path.Child(key), value, "takes no expressions"))
-		}
-		return value
-	}
-	apiVersion := literal("apiVersion")
-	version, err := schema.ParseGroupVersion(apiVersion)
-	if err != nil {
-		errs = append(errs, field.Invalid(path.Child("apiVersion"), apiVersion, err.Error()))
-	}
-	r.kind = version.WithKind(literal("kind"))
+	apiVersion, _ := manifest["apiVersion"].(string)
+	kind, _ := manifest["kind"].(string)
+	r.kind = readKind(apiVersion, kind, path, &errs)
 
 	if manifest["metadata"] == nil {
 		manifest["metadata"] = map[string]any{}
@@ -175,12 +167,12 @@ func (r *resource) readMetadata(metadata map[string]any, path *field.Path) field
 	switch {
 	case r.spec.Selector != nil && (r.name != "" || r.namespace != ""):
 		errs = append(errs, field.Forbidden(path, "with a selector, give no name or namespace"))
-	case r.spec.Selector == nil && r.name == "":
+	case r.spec.Selector == nil && r.selector == nil && r.name == "":
 		errs = append(errs, field.Required(path.Child("name"), "must be a text"))
-	case r.name != "" && !strings.Contains(r.name, "${"):
+	case r.name != "" && isConstant(r.name):
 		errs = append(errs, checkWith(nameRule(r.kind.GroupKind()), r.name, path.Child("name"))...)
 	}
-	if r.namespace != "" && !strings.Contains(r.namespace, "${") {
+	if r.namespace != "" && isConstant(r.namespace) {
 		errs = append(errs, checkWith(validation.IsDNS1123Label, r.namespace, path.Child("namespace"))...)
 	}
 	return errs
@@ -215,26 +207,27 @@ func (r *resource) checkOptions(manifest map[string]any) field.ErrorList {
 		}
 	}
 	spec, patch := r.spec, r.spec.Mode == v1alpha1.ModePatch
-	if modes := []v1alpha1.Mode{v1alpha1.ModeEnforce, v1alpha1.ModeCreateOnce, v1alpha1.ModePatch}; spec.Mode != "" && !slices.Contains(modes, spec.Mode) {
-		errs = append(errs, field.NotSupported(r.path.Child("mode"), spec.Mode, modes))
-	}
+	errs = checkEnum(spec.Mode, r.path.Child("mode"), v1alpha1.ModeEnforce, v1alpha1.ModeCreateOnce, v1alpha1.ModeInitial, v1alpha1.ModePatch)
 	const notOurs = "a Patch never owns, creates or deletes its target"
 	forbid(patch && spec.Adopt, "adopt", notOurs)
 	forbid(patch && spec.Recreate, "recreate", notOurs)
 	forbid(patch && spec.Prune != nil, "prune", notOurs)
+	forbid(patch && spec.Protect, "protect", notOurs)
 	forbid(patch && spec.Copy != nil, "copy", "a Patch takes a manifest")
 	forbid(patch && r.kind.GroupKind() == secretKind && (manifest["data"] != nil || manifest["stringData"] != nil),
 		"manifest", "a Patch cannot set a Secret's data, since what it replaces is kept in a ConfigMap")
 	forbid(!patch && spec.Selector != nil, "selector", "only a Patch chooses its targets by selector")
 	forbid(!patch && r.kind.GroupKind() == namespaceKind && r.name == "${ns.name}", "mode", "the onboarded Namespace is the tenant's: use Patch")
 	forbid(spec.Recreate && spec.Mode == v1alpha1.ModeCreateOnce, "recreate", "a CreateOnce object is never changed")
+	const theirs = "an Initial object is the tenant's once it is made"
+	initial := spec.Mode == v1alpha1.ModeInitial
+	forbid(initial && spec.Protect, "protect", theirs)
+	forbid(initial && spec.Recreate, "recreate", theirs)
+	forbid(initial && spec.Prune != nil && *spec.Prune, "prune", theirs)
 	forbid(spec.Recreate && spec.Prune != nil && !*spec.Prune, "recreate", "with prune: false the object is never deleted")
 
 	if spec.Selector != nil {
-		var err error
-		if r.selector, err = metav1.LabelSelectorAsSelector(spec.Selector); err != nil {
-			errs = append(errs, field.Invalid(r.path.Child("selector"), field.OmitValueType{}, err.Error()))
-		}
+		errs = append(errs, r.readSelector(spec.Selector, r.path.Child("selector"))...)
 	}
 	return errs
 }

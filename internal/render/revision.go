@@ -29,14 +29,15 @@ type Revision struct {
 	// Spec holds those fields alone. The others take effect everywhere at once.
 	Spec v1alpha1.ComponentSpec
 
+	Lookups   []Lookup
 	resources []*resource
 }
 
-// Compile checks and compiles a spec's parameters, hooks and resources.
+// Compile checks and compiles a spec's parameters, lookups, hooks and resources.
 func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
 	r := &Revision{Spec: *(&v1alpha1.ComponentSpec{
 		DependsOn: spec.DependsOn, External: spec.External,
-		Parameters: spec.Parameters, Resources: spec.Resources, Hooks: spec.Hooks,
+		Parameters: spec.Parameters, Lookups: spec.Lookups, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
 	names := scope{used: map[string]bool{}}
 	var errs field.ErrorList
@@ -46,6 +47,12 @@ func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
 		p, problems := compileParameter(given, path)
 		errs = slices.Concat(errs, checkName(given.Name, &names.params, path.Child("name")), problems)
 		r.Parameters = append(r.Parameters, p)
+	}
+	for i, given := range r.Spec.Lookups { // before the hooks, which their names cannot read
+		path := specPath.Child("lookups").Index(i)
+		l, problems := compileLookup(given, names, path)
+		errs = slices.Concat(errs, checkName(given.Name, &names.lookups, path.Child("name")), problems)
+		r.Lookups = append(r.Lookups, l)
 	}
 	for i, hook := range r.Spec.Hooks {
 		errs = append(errs, checkHook(hook, &names.hooks, specPath.Child("hooks").Index(i))...)
@@ -117,29 +124,13 @@ func (r *Revision) Kinds() []schema.GroupKind {
 	return kinds
 }
 
-// Targets returns the kinds that the revision patches.
+// Targets returns the kinds of other people's objects that the revision patches or waits for.
 func (r *Revision) Targets() []schema.GroupKind {
 	var kinds []schema.GroupKind
 	for _, res := range r.resources {
-		if res.spec.Mode == v1alpha1.ModePatch {
+		if res.spec.Mode == v1alpha1.ModePatch || (res.spec.Mode == v1alpha1.ModeInitial && res.readyWhen != nil) {
 			kinds = append(kinds, res.kind.GroupKind())
 		}
 	}
 	return kinds
-}
-
-// Sources returns the objects that the revision copies.
-func (r *Revision) Sources() []Ref {
-	var refs []Ref
-	for _, res := range r.resources {
-		if res.spec.Copy != nil {
-			refs = append(refs, SourceOf(res.spec.Copy))
-		}
-	}
-	return refs
-}
-
-// SourceOf returns the object that a copy reads.
-func SourceOf(c *v1alpha1.Copy) Ref {
-	return Ref{Kind: schema.GroupKind{Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const howToEscape = "if it is meant as text, write $${ or set literal: true"
+
 // segment is a run of literal text, or the source of one expression.
 type segment struct {
 	text       string
@@ -31,7 +33,7 @@ func scan(text string) ([]segment, error) {
 			start := i + len("${")
 			length, err := expressionLength(text[start:])
 			if err != nil {
-				return nil, fmt.Errorf("the ${ at character %d %w (write $${ for a literal ${)", i+1, err)
+				return nil, fmt.Errorf("the ${ at character %d %w (%s)", i+1, err, howToEscape)
 			}
 			flush()
 			segments = append(segments, segment{text: text[start : start+length], expression: true})
@@ -87,4 +89,29 @@ func stringLength(text string, raw bool) int {
 		}
 	}
 	return -1
+}
+
+// isConstant reports whether a text holds no expression.
+func isConstant(text string) bool {
+	return !strings.Contains(strings.ReplaceAll(text, "$${", ""), "${")
+}
+
+// escaped returns a value in which no text is taken for an expression.
+func escaped(value any) any {
+	escape := func(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+	switch v := value.(type) {
+	case string:
+		return escape(v)
+	case []any:
+		for i, entry := range v {
+			v[i] = escaped(entry)
+		}
+	case map[string]any:
+		fields := make(map[string]any, len(v))
+		for key, entry := range v {
+			fields[escape(key)] = escaped(entry)
+		}
+		return fields
+	}
+	return value
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // CheckSettles refuses a patch of the Namespace after which the part would want another, or none.
-// The objects are those rendered for in, and the selector is the Component's.
-func (r *Revision) CheckSettles(in Input, selector labels.Selector, objects []Object) error {
+// The objects are those rendered for in, and the selector and match are the Component's.
+func (r *Revision) CheckSettles(in Input, selector labels.Selector, match string, objects []Object) error {
 	patches, patched := namespacePatches(in.Namespace.Name, objects), in
 	if len(patches) == 0 {
 		return nil
@@ -23,8 +23,11 @@ func (r *Revision) CheckSettles(in Input, selector labels.Selector, objects []Ob
 	for _, content := range patches {
 		ns.Labels, ns.Annotations = labels.Merge(ns.Labels, content.GetLabels()), labels.Merge(ns.Annotations, content.GetAnnotations())
 	}
-	var err error
+	matches, err := Matches(match, *ns)
 	switch {
+	case err != nil:
+	case !matches:
+		err = errors.New("the namespace would no longer meet spec.match")
 	case !selector.Matches(labels.Set(ns.Labels)):
 		err = errors.New("the namespace would no longer match spec.namespaceSelector")
 	case r.Hash(*ns) != r.Hash(in.Namespace):

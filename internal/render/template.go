@@ -50,16 +50,22 @@ func (s scope) compileNode(value any, path *field.Path, errs *field.ErrorList) n
 	case map[string]any:
 		var fields mapNode
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			child := path.Child(key)
-			if strings.ContainsAny(key, "./$ ") {
-				child = path.Key(key)
-			}
-			fields = append(fields, mapEntry{s.compileText(key, child, false, errs), s.compileNode(v[key], child, errs)})
+			fields = append(fields, s.compileEntry(key, v[key], path, errs))
 		}
 		return fields
 	default:
 		return scalarNode{v}
 	}
+}
+
+func (s scope) compileEntry(key string, value any, parent *field.Path, errs *field.ErrorList) mapEntry {
+	path := parent.Child(key)
+	if strings.ContainsAny(key, "./$ ") {
+		path = parent.Key(key)
+	}
+	forKey := s
+	forKey.random = false // a key is shown
+	return mapEntry{forKey.compileText(key, path, false, errs), s.compileNode(value, path, errs)}
 }
 
 // compileText compiles a string. With typed set, one that is a single expression may give any type.
@@ -76,7 +82,9 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 		}
 		e, err := s.compile(part.text)
 		inText := !typed || len(segments) > 1
-		if err == nil && inText && !e.mayGive(types.StringKind, types.IntKind, types.UintKind, types.DoubleKind, types.BoolKind) {
+		if err != nil {
+			err = fmt.Errorf("%w (%s)", err, howToEscape)
+		} else if inText && !e.mayGive(types.StringKind, types.IntKind, types.UintKind, types.DoubleKind, types.BoolKind) && !e.output.IsExactType(quantityType) {
 			err = fmt.Errorf("a value of type %s cannot be part of a text", e.output)
 		}
 		if err != nil {

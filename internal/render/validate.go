@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -30,6 +31,11 @@ func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
 	selector, err := nsmeta.ParseSelector(spec.NamespaceSelector)
 	if err != nil {
 		errs = append(errs, field.Invalid(specPath.Child("namespaceSelector"), field.OmitValueType{}, err.Error()))
+	}
+	if spec.Match != "" {
+		if _, err := compileMatch(spec.Match); err != nil {
+			errs = append(errs, field.Invalid(specPath.Child("match"), cause.Brief(spec.Match), err.Error()))
+		}
 	}
 	errs = slices.Concat(errs,
 		checkEnum(spec.RemovalPolicy, specPath.Child("removalPolicy"), v1alpha1.RemovalDelete, v1alpha1.RemovalOrphan),
@@ -72,6 +78,8 @@ func checkWho(spec *v1alpha1.ComponentSpec) field.ErrorList {
 	case spec.External && (hasWork || spec.ServiceAccountRef != nil || spec.WatchScope == v1alpha1.WatchNamespace):
 		errs = append(errs, field.Forbidden(specPath.Child("external"),
 			"another program does the work, so give no resources, hooks, serviceAccountRef or watchScope"))
+	case spec.External && len(spec.Lookups) > 0:
+		errs = append(errs, field.Forbidden(specPath.Child("lookups"), "only resources read them, and an external Component has none"))
 	case !spec.External && !hasWork:
 		errs = append(errs, field.Required(specPath.Child("resources"), "give resources or hooks, or set external: true"))
 	}

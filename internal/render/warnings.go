@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,6 +33,7 @@ func (r *Revision) Warnings() []Warning {
 			warnings = append(warnings, Warning{res.path.Child("recreate"), "a " + res.kind.Kind + " holds data, so it is never deleted without prune: true"})
 		}
 		warnings = append(warnings, res.warnOfTemplates(res.body, nil)...)
+		warnings = append(warnings, warnOfConstants(res.body)...)
 	}
 	return warnings
 }
@@ -53,6 +55,27 @@ func (r *Revision) warnOfOneNamespace() []Warning {
 	}
 	return []Warning{{first.path.Child("manifest", "metadata", "namespace"), fmt.Sprintf(
 		"every object has a constant namespace, here %s, so no tenant gets one of its own; leave metadata.namespace out", first.namespace)}}
+}
+
+// warnOfConstants spots a script's ${1}, which is valid CEL.
+func warnOfConstants(at node) (warnings []Warning) {
+	switch n := at.(type) {
+	case mapNode:
+		for _, entry := range n {
+			warnings = slices.Concat(warnings, warnOfConstants(entry.key), warnOfConstants(entry.value))
+		}
+	case listNode:
+		for _, entry := range n {
+			warnings = append(warnings, warnOfConstants(entry)...)
+		}
+	case *textNode:
+		if i := slices.IndexFunc(n.pieces, func(p piece) bool { return p.expression != nil && p.expression.constant }); i >= 0 {
+			// A text in quotes is left out, since it may be a Secret's value.
+			shown, _, _ := strings.Cut(strings.ReplaceAll(n.pieces[i].expression.source, `"`, "'"), "'")
+			warnings = append(warnings, Warning{n.path, fmt.Sprintf("${%s} is only a constant, and is replaced by its value; %s", cmp.Or(cause.Brief(shown), "…"), howToEscape)})
+		}
+	}
+	return warnings
 }
 
 var otherTemplate = regexp.MustCompile(`\{\{.*?}}`)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
@@ -71,7 +72,7 @@ func New(o Options) (*Controller, error) {
 		Objects: objects, Kube: clientset, Components: components, Queue: o.Queue, Log: o.Log,
 		Events:   events.NewRecorder(scheme, corev1.EventSource{Component: "nsonboard"}),
 		Selector: o.Selector, Namespace: o.Namespace, SweepInterval: o.SweepInterval, CheckInterval: o.CheckInterval,
-		Config: core.Config{AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS}, CheckLease: o.CheckLease,
+		Config: core.Config{AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS, Matches: render.Matches}, CheckLease: o.CheckLease,
 	})}, nil
 }
 

@@ -127,6 +127,50 @@ spec:
                   type: object
                 maxItems: 16
                 type: array
+              lookups:
+                description: Lookups are objects that expressions read. A change of
+                  one renders again the parts that read it.
+                items:
+                  description: Lookup is an object of any kind but Secret, seen by
+                    expressions as lookups.<name>.
+                  properties:
+                    name:
+                      description: Name is the key in lookups.
+                      type: string
+                    optional:
+                      description: Optional leaves a missing object out of lookups.
+                        Without it the part fails.
+                      type: boolean
+                    ref:
+                      description: LookupRef names the object of a Lookup.
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          description: Name may hold ${…} expressions over ns, params
+                            and the earlier lookups.
+                          type: string
+                        namespace:
+                          description: Namespace is left out for a cluster-scoped
+                            kind.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - name
+                  - ref
+                  type: object
+                maxItems: 16
+                type: array
+              match:
+                description: Match is a CEL condition over ns that a namespace must
+                  meet too. Where it cannot be evaluated, the part fails.
+                type: string
               namespaceSelector:
                 description: NamespaceSelector chooses among the enabled namespaces.
                   Empty means all.
@@ -205,6 +249,11 @@ spec:
                       description: Pattern is a regular expression (RE2) that the
                         value must match. Anchor it with ^ and $.
                       type: string
+                    restricted:
+                      description: |-
+                        Restricted makes it take a right to set or change the value, or to opt in with it: the verb use on
+                        parameters/<name> in the group nsonboard.dev, with the value as the resource name. The default takes none.
+                      type: boolean
                   required:
                   - name
                   type: object
@@ -232,6 +281,11 @@ spec:
                       description: Copy keeps a copy of a Secret or ConfigMap in the
                         namespace.
                       properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations are put on the copy.
+                          type: object
                         as:
                           description: As is the copy's name. The default is the source's.
                           type: string
@@ -252,18 +306,74 @@ spec:
                           description: Labels are put on the copy.
                           type: object
                         name:
+                          description: Name is the source's. Give this or selector.
                           type: string
                         namespace:
                           type: string
+                        selector:
+                          description: Selector copies every source in the namespace
+                            that matches, now or later. The copy of one that goes
+                            is pruned.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        type:
+                          description: Type is the type of a Secret's copy. The default
+                            is the source's.
+                          type: string
                       required:
                       - kind
-                      - name
                       - namespace
                       type: object
                     forEach:
                       description: ForEach is a CEL list. The object is rendered once
                         for each entry, bound to item.
                       type: string
+                    literal:
+                      description: Literal takes the manifest as it stands, with no
+                        expressions.
+                      type: boolean
                     manifest:
                       description: |-
                         Manifest is an object of any kind. Its values and map keys may hold ${…}
@@ -274,13 +384,18 @@ spec:
                     mode:
                       description: |-
                         Mode is Enforce (the default), which repairs the fields given;
-                        CreateOnce, which lets the tenant edit the object; or Patch, which puts
-                        the fields on someone else's object.
+                        CreateOnce, which lets the tenant edit the object; Initial, which lets the
+                        tenant delete it too; or Patch, which puts the fields on someone else's object.
                       enum:
                       - Enforce
                       - CreateOnce
+                      - Initial
                       - Patch
                       type: string
+                    protect:
+                      description: Protect has the API server refuse a tenant's edit
+                        or delete of the object.
+                      type: boolean
                     prune:
                       description: |-
                         Prune set to false means nsonboard never deletes the object. That is the
@@ -681,6 +796,8 @@ spec:
               rollout:
                 description: Rollout is set while an edit goes out in waves.
                 properties:
+                  match:
+                    type: string
                   newFailures:
                     description: NewFailures counts the parts that began to fail during
                       the rollout.
@@ -690,8 +807,8 @@ spec:
                     description: Revision is the one that goes out.
                     type: string
                   selector:
-                    description: Selector is the namespaceSelector that it goes out
-                      to.
+                    description: Selector and Match choose the namespaces that it
+                      goes out to.
                     type: string
                   startedAt:
                     format: date-time
@@ -722,6 +839,9 @@ spec:
                 - wave
                 - waves
                 type: object
+              stableMatch:
+                description: StableMatch is the last match that did.
+                type: string
               stableRevision:
                 description: StableRevision is the last revision that passed all its
                   waves.

@@ -178,7 +178,7 @@ func comesFromBackup(o render.Object) bool {
 
 // wantedMarks decides whether we may write the object, and with which marks.
 func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Marks, error) {
-	want := ownership.Marks{Component: t.inventory.Component, For: t.tenant.Name}
+	want := ownership.Marks{Component: t.inventory.Component, For: t.tenant.Name, Protected: o.Spec.Protect}
 	var err error
 	if want.Hash, err = ownership.HashOf(o); err != nil {
 		return want, err

@@ -16,6 +16,8 @@ const (
 	quickRepair    = time.Second
 	freeRepairs    = 10
 	maxRepairDelay = 5 * time.Second
+	// maxLookupDelay is shorter, since quick edits of a looked-up object are seldom a fight.
+	maxLookupDelay = 500 * time.Millisecond
 )
 
 // Presence says where a part has objects: inside its namespace, or elsewhere.
@@ -54,6 +56,8 @@ const (
 type Drifted struct {
 	Key   queue.Key
 	Drift Drift
+	// LookedUp says that the part is rendered from the object, and so is Active no longer.
+	LookedUp bool
 }
 
 func (e Drifted) apply(s *State) {
@@ -73,21 +77,35 @@ func (e Drifted) apply(s *State) {
 		}
 		return
 	}
-	if e.Drift == Damaged {
+	if e.Drift == Damaged || e.LookedUp {
 		p.move(outdated)
 		p.showOutstanding()
 	}
-	if demand.Priority == Urgent {
-		p.repair(demand)
+	if demand.Priority == Urgent && e.LookedUp {
+		p.repair(demand, maxLookupDelay)
+	} else if demand.Priority == Urgent {
+		p.repair(demand, maxRepairDelay)
 	} else if !p.isQueued() {
 		p.request(demand)
 	}
 	if e.Drift == Damaged || p.namespace.loop != nil {
 		s.scheduleStatus(p.namespace, Urgent)
+	} else if e.LookedUp {
+		s.scheduleStatus(p.namespace, demand.Priority)
 	}
 }
 
-func (p *part) repair(demand Demand) {
+// FoundStale says that a run has objects to change for what it has looked up. That is news after a restart.
+type FoundStale struct{ Key queue.Key }
+
+func (e FoundStale) apply(s *State) {
+	if p := s.part(e.Key); p != nil && p.isRunning() && p.goal.action == provision && p.is(v1alpha1.PhaseActive) {
+		p.showOutstanding()
+		s.scheduleStatus(p.namespace, Urgent)
+	}
+}
+
+func (p *part) repair(demand Demand, maxDelay time.Duration) {
 	c := p.component
 	switch {
 	case p.isQueued() && c.now.Before(p.notBefore):
@@ -105,7 +123,7 @@ func (p *part) repair(demand Demand) {
 		c.emit(Log{Key: p.key(), Warning: true, Message: "Something keeps changing this part's objects; repairs slow down"})
 	}
 	p.demand = demand
-	p.postpone(c.now.Add(min(125*time.Millisecond<<(p.quickRepairs-freeRepairs), maxRepairDelay)))
+	p.postpone(c.now.Add(min(125*time.Millisecond<<(p.quickRepairs-freeRepairs), maxDelay)))
 }
 
 // WatchChanged says that a watch of a Component's objects has failed or, with no Err, is in sync.

@@ -89,11 +89,15 @@ func (p *part) selected() bool {
 	switch {
 	case !ns.enabled || c.deleting():
 		return false
-	case c.selector == nil: // it is invalid, which must neither add nor remove
+	case c.selector == nil || (c.invalid != nil && c.object.Spec.Match != ""): // it is invalid, which must neither add nor remove
 		return p.status.Phase != ""
 	default:
-		return c.selector.Matches(labels.Set(ns.stored.Labels))
+		return c.selector.Matches(labels.Set(ns.stored.Labels)) && c.match(c.object.Spec.Match, ns).holds
 	}
+}
+
+func (p *part) matchErr() error {
+	return p.component.match(p.component.object.Spec.Match, p.namespace).err
 }
 
 func (p *part) paused() bool {
@@ -133,6 +137,11 @@ func (p *part) planProvision(g *goal) {
 		return
 	}
 	inputs := p.namespace.inputs()
+	if err := p.matchErr(); err != nil {
+		g.hash = nsmeta.Hash{Revision: g.revision.ID, Inputs: "unmatched"}
+		g.set(fail, cause.Reason(err), err.Error())
+		return
+	}
 	g.action, g.hash = provision, g.revision.Hash(inputs)
 	if g.revision.External {
 		if _, err := subscriberParams(g.revision, inputs); err != nil {

@@ -28,6 +28,28 @@ type namespace struct {
 	gateOpened time.Time
 	loop       *loop
 	parts      []*part
+	// matched holds the result of each spec.match so far, for the Namespace as it is stored.
+	matched map[string]matchResult
+}
+
+// matchResult has holds set beside an error too, so that a failure removes nothing.
+type matchResult struct {
+	holds bool
+	err   error
+}
+
+func (s *State) match(match string, ns *namespace) matchResult {
+	if match == "" {
+		return matchResult{holds: true}
+	}
+	if ns.matched == nil {
+		ns.matched = map[string]matchResult{}
+	}
+	if _, known := ns.matched[match]; !known {
+		holds, err := s.Matches(match, ns.inputs())
+		ns.matched[match] = matchResult{holds || err != nil, err}
+	}
+	return ns.matched[match]
 }
 
 // NamespaceChanged tells of a Namespace as it is now.
@@ -51,7 +73,7 @@ func (e NamespaceChanged) apply(s *State) {
 		*ns, before = namespace{name: ns.name}, nil
 	}
 	wasEnabled := ns.enabled
-	ns.stored = e.Stored
+	ns.stored, ns.matched = e.Stored, nil
 	ns.enabled = e.OptedIn && !ns.gone()
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false

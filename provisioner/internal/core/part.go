@@ -24,6 +24,8 @@ type part struct {
 	ran nsmeta.Hash
 	// recheck is set unless admission is known to have left every object as the manifests say.
 	recheck bool
+	// restored is set if it has come from a backup with its namespace.
+	restored bool
 	// quickRepairs counts the repairs in a row that were undone at once.
 	quickRepairs uint8
 	// movedAt is when its message was last asked for, published or answered.
@@ -94,7 +96,7 @@ func (p *part) isQueued() bool {
 func (p *part) isBusy() bool { return p.isQueued() || p.isRunning() || p.state == announcing }
 
 func (c *component) newPart(ns *namespace) *part {
-	p := &part{component: c, namespace: ns, recheck: true}
+	p := &part{component: c, namespace: ns, recheck: true, restored: ns.justRestored() && strings.Contains(","+ns.annotation(v1alpha1.AnnotationParts), ","+c.name+"=")}
 	if p.shown() {
 		p.status = nsmeta.PartOf(ns.stored, c.name)
 		p.ran, p.recheck = p.status.Hash, !p.is(v1alpha1.PhaseActive) || strings.Contains(p.status.Message, nsmeta.AlteredLead)
@@ -145,6 +147,8 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 			c.unchecked.Insert(p.namespace.name)
 		} else if p.status.Phase == "" || (g.member && p.is(v1alpha1.PhaseRemoving)) || (p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message)) {
 			p.show(v1alpha1.PhasePending, g.reason, g.message)
+		} else if p.is(v1alpha1.PhaseRemoving) && !p.isHeld() {
+			p.show(v1alpha1.PhaseRemoving, v1alpha1.ReasonRemoving, g.message)
 		}
 	case wait:
 		if g.member && p.status.Hash == g.hash { // it had this goal once, which a restart must not take for work begun

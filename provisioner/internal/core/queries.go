@@ -73,6 +73,8 @@ type Forecast struct {
 	Outdated, Paused bool
 	// Lacks names a dependency that does not serve the namespace.
 	Lacks string
+	// Err is the failure of spec.match.
+	Err error
 }
 
 // Forecast tells of each namespace that a Component serves or would leave, and returns the sizes of its waves if it has any to go through.
@@ -83,10 +85,11 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 			continue
 		}
 		f := Forecast{Outdated: true, Paused: p.paused(), Job: Job{
-			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Selector: c.selector, Orphan: c.orphans(), Restoring: p.goal.restoring,
+			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Selector: c.selector, Match: c.object.Spec.Match,
+			Orphan: c.orphans(), Restoring: p.goal.restoring,
 		}}
 		if p.goal.member {
-			f.Outdated = nsmeta.PartOf(p.namespace.stored, component).Hash != c.latest.Hash(f.Job.Namespace)
+			f.Outdated, f.Err = nsmeta.PartOf(p.namespace.stored, component).Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {
 					f.Lacks = name

@@ -28,14 +28,18 @@ type rollout struct {
 
 // target is a revision, and the namespaces that get it. A rollout leads from the stable one to the spec's.
 type target struct {
-	revision, selector string
-	matcher            labels.Selector
+	revision, selector, match string
+	matcher                   labels.Selector
 	// baseline identifies the target. A part that fails in a rollout from here stores it as what it has regressed from.
 	baseline string
 }
 
-func newTarget(revision, selector string, matcher labels.Selector) target {
-	return target{revision, selector, matcher, nsmeta.Digest([]byte(revision + " " + selector))}
+func newTarget(revision, selector, match string, matcher labels.Selector) target {
+	text := revision + " " + selector
+	if match != "" {
+		text += "\n" + match
+	}
+	return target{revision, selector, match, matcher, nsmeta.Digest([]byte(text))}
 }
 
 // stableTarget has no revision for a new Component.
@@ -44,13 +48,16 @@ func stableTarget(status *v1alpha1.ComponentStatus) target {
 	if err != nil { // someone has edited the status: the waves run again, and mend it
 		matcher = labels.Nothing()
 	}
-	return newTarget(status.StableRevision, status.StableSelector, matcher)
+	return newTarget(status.StableRevision, status.StableSelector, status.StableMatch, matcher)
 }
 
-func (t target) selects(ns *namespace) bool { return t.matcher.Matches(labels.Set(ns.stored.Labels)) }
+func (p *part) stableSelects() bool {
+	c := p.component
+	return c.stable.matcher.Matches(labels.Set(p.namespace.stored.Labels)) && c.match(c.stable.match, p.namespace).holds
+}
 
-func (t target) gives(revision string, ns *namespace) bool {
-	return t.revision == revision && t.selects(ns)
+func (p *part) stableGives(revision string) bool {
+	return p.component.stable.revision == revision && p.stableSelects()
 }
 
 // beginRollout takes in the spec's revision and selector. Without waves they are stable at once.
@@ -60,7 +67,7 @@ func (c *component) beginRollout() {
 		return
 	}
 	c.latest = cmp.Or(c.revisions[c.latest.ID], c.latest) // goals compare revisions by address
-	c.revisions[c.latest.ID], c.wanted = c.latest, newTarget(c.latest.ID, c.selector.String(), c.selector)
+	c.revisions[c.latest.ID], c.wanted = c.latest, newTarget(c.latest.ID, c.selector.String(), c.object.Spec.Match, c.selector)
 	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
 		c.stable = c.wanted
 	}
@@ -75,7 +82,7 @@ func (p *part) revision() *nsmeta.Revision {
 	switch {
 	case !c.staging() || c.reached.Has(p.namespace.name):
 		return c.latest
-	case p.ran == nsmeta.Hash{} && !c.stable.selects(p.namespace) && !p.skipsWaves():
+	case p.ran == nsmeta.Hash{} && !p.stableSelects() && !p.skipsWaves():
 		return nil
 	case c.wanted.revision == c.stable.revision: // only the selector is on trial, so a reverted revision goes back at once
 		return c.latest
@@ -98,7 +105,7 @@ func (p *part) skipsWaves() bool {
 // onTrial reports whether the part's goal is one that the stable spec would not give it.
 func (p *part) onTrial() bool {
 	c := p.component
-	return c.staging() && p.goal.member && p.goal.revision != nil && !c.stable.gives(p.goal.revision.ID, p.namespace)
+	return c.staging() && p.goal.member && p.goal.revision != nil && !p.stableGives(p.goal.revision.ID)
 }
 
 // joined is when the namespace opted in. From before a restart that is known to the second.
@@ -114,7 +121,7 @@ func (ns *namespace) joined() time.Time {
 
 func (c *component) members() (members []member) {
 	for p := range c.parts() {
-		if !p.goal.member || c.stable.gives(c.wanted.revision, p.namespace) {
+		if !p.goal.member || p.stableGives(c.wanted.revision) {
 			continue
 		}
 		tried, failed := p.status.Hash.Revision == c.latest.ID, p.is(v1alpha1.PhaseFailed)
@@ -148,14 +155,14 @@ func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Cond
 	}
 	c.step = next
 	status.Revision, status.Rollout = c.wanted.revision, &next.status
-	status.StableRevision, status.StableSelector = c.stable.revision, c.stable.selector
+	status.StableRevision, status.StableSelector, status.StableMatch = c.stable.revision, c.stable.selector, c.stable.match
 	switch wave := fmt.Sprintf("wave %d of %d", next.status.Wave, next.status.Waves); {
-	case next.done && c.wanted.selector != c.stable.selector && c.guard.Waiting() > 0:
+	case next.done && (c.wanted.selector != c.stable.selector || c.wanted.match != c.stable.match) && c.guard.Waiting() > 0:
 		// A mistyped selector must not become the stable one, or its undo would go out in waves.
 		c.step.done = false
 		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from "+count(c.guard.Waiting(), "namespace"))
 	case next.done:
-		status.StableRevision, status.StableSelector, status.Rollout = c.wanted.revision, c.wanted.selector, nil
+		status.StableRevision, status.StableSelector, status.StableMatch, status.Rollout = c.wanted.revision, c.wanted.selector, c.wanted.match, nil
 		return metav1.Condition{Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonComplete, Message: "Every namespace gets revision " + status.Revision}
 	case next.halted:
 		return notYet(v1alpha1.ReasonHalted, fmt.Sprintf("Halted in %s by %s, and maxFailures is %d. Mend the spec, or revert it to roll back.",

@@ -28,14 +28,16 @@ type Job struct {
 	Namespace nsmeta.Inputs
 	// RevisionID names what the namespace should have. For a removal it is that of the latest, or empty.
 	RevisionID string
-	// Selector and Orphan are the Component's.
+	// Selector, Match and Orphan are the Component's.
 	Selector labels.Selector
+	Match    string
 	Orphan   bool
 	// Gone means that the namespace is terminating or deleted, and takes its contents along.
 	// Unseen means that the watch does not show it, so the run must ask the API server before it removes anything.
 	Gone, Unseen bool
 	// Restoring means that the namespace has come from a backup, whose objects may yet follow.
-	Restoring bool
+	// Restored means that the part was in that backup.
+	Restoring, Restored bool
 	// HoldsPods means that pods rely on the part, and GateClosed that they wait for it now.
 	HoldsPods, GateClosed bool
 	// Settled means that the part has had this revision and these inputs before.
@@ -51,8 +53,8 @@ type Job struct {
 func (p *part) job() Job {
 	c, ns, g := p.component, p.namespace, p.goal
 	job := Job{
-		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Selector: c.selector, Orphan: c.orphans(),
-		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
+		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Selector: c.selector, Match: c.object.Spec.Match, Orphan: c.orphans(),
+		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
 		Settled: p.status.Hash == g.hash, Recheck: p.recheck, part: p, goal: g, rights: c.rights,
 	}
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {

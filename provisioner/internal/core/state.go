@@ -27,6 +27,8 @@ type Config struct {
 	AdmissionFailsClosed bool
 	// EmbeddedNATS says that subscribers in other pods cannot reach the queue.
 	EmbeddedNATS bool
+	// Matches gives the result of a spec.match. It is asked once for each version of a Namespace.
+	Matches func(match string, ns nsmeta.Inputs) (bool, error)
 }
 
 // State is the leader's picture of the cluster. It is not safe for concurrent use.

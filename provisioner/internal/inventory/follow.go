@@ -2,18 +2,12 @@ package inventory
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
@@ -60,7 +54,7 @@ func (v *Inventory) Unfollow(namespace string) {
 	delete(v.followers.by, namespace)
 }
 
-func (v *Inventory) notify(ref render.Ref, include func(follower string) bool) {
+func (v *Inventory) notify(ref render.Ref, lookedUp bool, include func(follower string) bool) {
 	v.mu.Lock()
 	namespaces := slices.Collect(maps.Keys(v.followers.of[ref]))
 	namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
@@ -71,7 +65,7 @@ func (v *Inventory) notify(ref render.Ref, include func(follower string) bool) {
 	}
 	for _, namespace := range namespaces {
 		if include(namespace) {
-			v.tellDrift(namespace, drift)
+			v.Tell(func() core.Event { return core.Drifted{Key: v.key(namespace), Drift: drift, LookedUp: lookedUp} })
 		}
 	}
 }
@@ -81,13 +75,13 @@ func everyone(string) bool { return true }
 // FollowTarget is Follow for someone else's object. Its watch keeps nothing.
 func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref render.Ref) error {
 	scope := v.scope(ref.Kind, namespace)
-	_, err := synced(ctx, v, v.targets, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
+	_, err := synced(ctx, v, v.targets, scope, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
 		source, err := v.Client.Metadata(ref.Kind, scope.Namespace)
 		return mirror.Config[struct{}]{
 			Source: source,
 			Trim:   func(metav1.Object) *struct{} { return nil },
 			Seen: func(key mirror.Key) {
-				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, everyone)
+				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, false, everyone)
 			},
 			Health: func(err error) {
 				v.tellHealth(scope.Namespace, err)
@@ -114,49 +108,4 @@ func (v *Inventory) relisted(scope render.Ref) {
 	for _, namespace := range namespaces {
 		v.tellDrift(namespace, core.TouchedWidely)
 	}
-}
-
-// Source holds the fields of a Secret or ConfigMap that a copy takes: type, data and binaryData.
-type Source map[string]any
-
-// Source returns the source of a copy. Callers must not change it.
-func (v *Inventory) Source(ctx context.Context, ref render.Ref) (Source, error) {
-	m, err := synced(ctx, v, v.sources, ref, kube.ReadVerbs, func() (mirror.Config[Source], error) {
-		return mirror.Config[Source]{
-			// By name, so that a rule with resourceNames is enough.
-			Source: v.Client.Objects(ref.Kind, ref.Namespace).Where("", fields.OneTermEqualSelector("metadata.name", ref.Name).String()),
-			Trim:   trimSource,
-			Changed: func(change mirror.Change[Source]) {
-				if !change.Own && !reflect.DeepEqual(change.Old, change.New) {
-					v.notify(ref, everyone)
-				}
-			},
-			Health: func(err error) { v.tellHealth("", err) },
-		}, nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("source %s: %w", ref, err)
-	}
-	source := m.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
-	if object, simulated := kube.DryRunOf(ctx).Object(ref); object != nil {
-		source = trimSource(object)
-	} else if simulated {
-		source = nil
-	}
-	if source == nil {
-		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s does not exist", ref))
-	}
-	return *source, nil
-}
-
-func trimSource(stored metav1.Object) *Source {
-	source := Source{}
-	if object, ok := stored.(*unstructured.Unstructured); ok {
-		for _, name := range []string{"type", "data", "binaryData"} {
-			if value, present := object.Object[name]; present {
-				source[name] = value
-			}
-		}
-	}
-	return &source
 }

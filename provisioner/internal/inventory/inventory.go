@@ -1,15 +1,17 @@
 // Package inventory watches what one Component depends on: its own objects,
-// the targets of its patches and the sources of its copies.
+// the targets of its patches, the sources of its copies and what it looks up.
 package inventory
 
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -37,12 +39,13 @@ type Config struct {
 	Tell func(event func() core.Event)
 }
 
-// Inventory keeps a summary of each object of ours, and nothing of others but the sources of copies.
+// Inventory keeps a summary of each object of ours, and of others only what it copies or looks up.
 type Inventory struct {
 	Config
-	owned   *mirror.Set[render.Ref, ownership.Object]
-	targets *mirror.Set[render.Ref, struct{}]
-	sources *mirror.Set[render.Ref, Source]
+	owned    *mirror.Set[render.Ref, ownership.Object]
+	targets  *mirror.Set[render.Ref, struct{}]
+	sources  *mirror.Set[render.Source, Source]
+	versions *mirror.Set[render.Ref, string]
 
 	mu sync.Mutex
 	// objects lists, by onboarded namespace, those it answers for.
@@ -50,6 +53,7 @@ type Inventory struct {
 	// lost remembers objects that left the watch, in case they only lost their marks.
 	lost      map[string]map[render.Ref]types.UID
 	followers followers
+	lookedUp  map[lookedUp]*unstructured.Unstructured
 }
 
 // object is a Ref that takes less memory.
@@ -65,11 +69,13 @@ func (o object) ref() render.Ref {
 // New returns an Inventory. Each watch starts with its first use.
 func New(cfg Config) *Inventory {
 	return &Inventory{
-		Config:  cfg,
-		owned:   mirror.NewSet[render.Ref, ownership.Object](cfg.Relist),
-		targets: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
-		sources: mirror.NewSet[render.Ref, Source](cfg.Relist),
-		objects: map[string][]object{}, lost: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
+		Config:   cfg,
+		owned:    mirror.NewSet[render.Ref, ownership.Object](cfg.Relist),
+		targets:  mirror.NewSet[render.Ref, struct{}](cfg.Relist),
+		sources:  mirror.NewSet[render.Source, Source](cfg.Relist),
+		versions: mirror.NewSet[render.Ref, string](cfg.Relist),
+		lookedUp: map[lookedUp]*unstructured.Unstructured{},
+		objects:  map[string][]object{}, lost: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
 	}
 }
 
@@ -84,7 +90,7 @@ func (v *Inventory) scope(kind schema.GroupKind, namespace string) render.Ref {
 // Owned returns the synced mirror of our objects of a kind, as far as they concern a namespace.
 func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace string) (*mirror.Mirror[ownership.Object], error) {
 	scope := v.scope(kind, namespace)
-	return synced(ctx, v, v.owned, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
+	return synced(ctx, v, v.owned, scope, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
 		source, err := v.Client.Metadata(kind, scope.Namespace)
 		return mirror.Config[ownership.Object]{
 			Source: source.Where(v1alpha1.LabelComponent+"="+v.Component, ""),
@@ -100,12 +106,12 @@ func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace 
 	})
 }
 
-func synced[T any](ctx context.Context, v *Inventory, set *mirror.Set[render.Ref, T], scope render.Ref, verbs []string,
+func synced[K comparable, T any](ctx context.Context, v *Inventory, set *mirror.Set[K, T], key K, scope render.Ref, verbs []string,
 	configure func() (mirror.Config[T], error),
 ) (*mirror.Mirror[T], error) {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	m, err := set.Get(ctx, scope, configure)
+	m, err := set.Get(ctx, key, configure)
 	if err != nil {
 		var names []string
 		if scope.Name != "" {
@@ -132,7 +138,7 @@ func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 		v.tellDrift(before.For, core.Damaged)
 	}
 	// Namespaces that share the object must also hear of each other's writes.
-	v.notify(o.ref(), func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+	v.notify(o.ref(), false, func(follower string) bool { return !change.Own || after == nil || follower != after.For })
 }
 
 func (v *Inventory) key(namespace string) queue.Key {
@@ -242,15 +248,22 @@ func RecordedKinds(c *v1alpha1.Component) (kinds []schema.GroupKind) {
 
 // Retain stops the watches that neither the revisions in use nor the objects that are left need.
 func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.Revision) {
-	owned, targets, sources := sets.New(RecordedKinds(c)...), sets.New[schema.GroupKind](), sets.New[render.Ref]()
+	owned, targets, sources, lookups := sets.New(RecordedKinds(c)...), sets.New[schema.GroupKind](), sets.New[render.Source](), sets.New[render.Ref]()
 	for _, revision := range revisions {
 		owned.Insert(revision.Kinds()...)
 		targets.Insert(revision.Targets()...)
 		sources.Insert(revision.Sources()...)
+		for _, l := range revision.Lookups {
+			lookups.Insert(l.Scope)
+		}
 	}
 	v.owned.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
 	v.targets.Stop(func(scope render.Ref) bool { return !targets.Has(scope.Kind) })
-	v.sources.Stop(func(source render.Ref) bool { return !sources.Has(source) })
+	v.sources.Stop(func(source render.Source) bool { return !sources.Has(source) })
+	v.versions.Stop(func(scope render.Ref) bool { return !lookups.Has(scope) })
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	maps.DeleteFunc(v.lookedUp, func(key lookedUp, _ *unstructured.Unstructured) bool { return v.followers.of[key.Ref] == nil })
 }
 
 // Close stops every watch.
@@ -258,4 +271,5 @@ func (v *Inventory) Close() {
 	v.owned.Close()
 	v.targets.Close()
 	v.sources.Close()
+	v.versions.Close()
 }

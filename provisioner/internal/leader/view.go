@@ -38,7 +38,7 @@ func (v view) Copied(ref render.Ref) bool {
 	defer v.mu.Unlock()
 	for name, c := range v.components {
 		for _, revision := range c.revisions {
-			if v.state.Component(name).DeletionTimestamp == nil && slices.Contains(revision.Sources(), ref) {
+			if v.state.Component(name).DeletionTimestamp == nil && slices.Contains(revision.Sources(), render.Source{Ref: ref}) {
 				return true
 			}
 		}

@@ -46,6 +46,8 @@ type Marks struct {
 	Adopted bool
 	// Shared means that other namespaces have rendered the object too.
 	Shared bool
+	// Protected is a label, so that the admission policy sees no other object.
+	Protected bool
 }
 
 // Object is the little that nsonboard keeps of a stored object.
@@ -87,6 +89,7 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 		Component: unique.Make(component).Value(), Hash: applied[0], For: stored.GetNamespace(),
 		Keep: slices.Contains(applied, "keep"), Prune: slices.Contains(applied, "prune"),
 		Adopted: slices.Contains(applied, "adopted"), Shared: slices.Contains(applied, "shared"),
+		Protected: stored.GetLabels()[v1alpha1.LabelProtected] == "true",
 	}
 	if namespace, ok := strings.CutPrefix(applied[len(applied)-1], "for="); ok {
 		o.For = namespace
@@ -164,6 +167,9 @@ func (m Marks) Put(ref render.Ref, object metav1.Object) {
 		}
 	}
 	object.SetLabels(with(object.GetLabels(), map[string]string{v1alpha1.LabelComponent: m.Component}))
+	if m.Protected {
+		object.SetLabels(with(object.GetLabels(), map[string]string{v1alpha1.LabelProtected: "true"}))
+	}
 	object.SetAnnotations(with(object.GetAnnotations(), map[string]string{
 		v1alpha1.AnnotationOwner: ownerText(m.Component, ref), annotationApplied: strings.Join(applied, ","),
 	}))
@@ -177,6 +183,16 @@ func (m Marks) Put(ref render.Ref, object metav1.Object) {
 	object.SetOwnerReferences(owners)
 }
 
+// PutInitial marks an object as made for a namespace, and released.
+func PutInitial(ref render.Ref, object *unstructured.Unstructured, component, namespace string, uid types.UID) {
+	marks := Marks{Component: component, Hash: hashOnce, For: namespace, Keep: true}
+	if ref.Namespace == namespace {
+		marks.Owner = uid
+	}
+	marks.Put(ref, object)
+	unstructured.RemoveNestedField(object.Object, "metadata", "labels", v1alpha1.LabelComponent)
+}
+
 // Strip takes the marks off an object.
 func Strip(object metav1.Object) {
 	without := func(set map[string]string, keys ...string) map[string]string {
@@ -185,7 +201,7 @@ func Strip(object metav1.Object) {
 		}
 		return set
 	}
-	object.SetLabels(without(object.GetLabels(), v1alpha1.LabelComponent))
+	object.SetLabels(without(object.GetLabels(), v1alpha1.LabelComponent, v1alpha1.LabelProtected))
 	object.SetAnnotations(without(object.GetAnnotations(), v1alpha1.AnnotationOwner, annotationApplied))
 	object.SetOwnerReferences(append([]metav1.OwnerReference(nil), slices.DeleteFunc(object.GetOwnerReferences(), isNamespace)...))
 }
@@ -217,13 +233,15 @@ func (m Marks) Patch(ref render.Ref, stored metav1.Object, labelled bool) map[st
 	marked := &unstructured.Unstructured{}
 	marked.SetOwnerReferences(stored.GetOwnerReferences())
 	m.Put(ref, marked)
-	var label *string
-	if labelled {
-		label = &m.Component
+	labels := map[string]*string{v1alpha1.LabelComponent: nil, v1alpha1.LabelProtected: nil}
+	for key, value := range marked.GetLabels() {
+		if labelled {
+			labels[key] = &value
+		}
 	}
 	return map[string]any{"metadata": map[string]any{
 		"resourceVersion": stored.GetResourceVersion(),
-		"labels":          map[string]*string{v1alpha1.LabelComponent: label},
+		"labels":          labels,
 		"annotations":     marked.GetAnnotations(),
 		"ownerReferences": marked.GetOwnerReferences(),
 	}}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
+	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -39,8 +40,13 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 			scopes[render.Ref{Kind: kind}] = true
 		}
 	}
-	for _, o := range wanted(client, c, ns) {
-		if states[o.Ref] = change.PatchTarget; o.Spec.Mode != v1alpha1.ModePatch {
+	for _, o := range wanted(ctx, client, c, ns) {
+		switch {
+		case o.Spec.Mode == v1alpha1.ModePatch:
+			states[o.Ref] = change.PatchTarget
+		case o.Spec.Mode == v1alpha1.ModeInitial:
+			states[o.Ref] = change.Initial
+		case o.Ref.Name != "": // a selector's copies show as they are found
 			states[o.Ref], scopes[render.Ref{Kind: o.Ref.Kind, Namespace: o.Ref.Namespace}] = change.Missing, true
 		}
 	}
@@ -69,12 +75,22 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 // wanted renders the part, if it is on the latest revision and that can be rendered here. Otherwise its status says why.
-func wanted(client *kube.Client, c *v1alpha1.Component, ns *corev1.Namespace) []render.Object {
+func wanted(ctx context.Context, client *kube.Client, c *v1alpha1.Component, ns *corev1.Namespace) []render.Object {
 	revision, errs := render.Compile(&c.Spec)
 	if part := nsmeta.PartOf(ns, c.Name); len(errs) > 0 || ns.DeletionTimestamp != nil || part.Leaving() || part.Hash.Revision != revision.ID {
 		return nil
 	}
-	objects, err := revision.Render(render.Input{Namespace: nsmeta.InputsOf(ns), Namespaced: client.Namespaced})
+	found, err := revision.LookUp(nsmeta.InputsOf(ns), func(l render.Lookup, ref render.Ref) (map[string]any, error) {
+		object, err := client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)
+		if err != nil {
+			return nil, runtimeclient.IgnoreNotFound(err)
+		}
+		return object.Object, nil
+	})
+	if err != nil {
+		return nil
+	}
+	objects, err := revision.Render(render.Input{Namespace: nsmeta.InputsOf(ns), Lookups: found, Namespaced: client.Namespaced})
 	if err != nil {
 		return nil
 	}
@@ -118,7 +134,10 @@ func Rights(c *render.Component, namespace string) []change.Right {
 		rights = append(rights, change.Right{Ref: render.Ref{Kind: kind, Namespace: namespace}, Verbs: kube.PatchVerbs})
 	}
 	for _, source := range c.Revision.Sources() {
-		rights = append(rights, change.Right{Ref: source, Verbs: kube.ReadVerbs})
+		rights = append(rights, change.Right{Ref: source.Ref, Verbs: kube.ReadVerbs})
+	}
+	for _, l := range c.Revision.Lookups {
+		rights = append(rights, change.Right{Ref: l.Scope, Verbs: kube.ReadVerbs})
 	}
 	return rights
 }

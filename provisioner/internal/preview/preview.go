@@ -84,7 +84,7 @@ type plan struct {
 
 // forecast gives the core the cluster as it would be, and asks what it would do.
 func forecast(request change.Request) (forecasts []core.Forecast, waves []int, err error) {
-	state, now, planned := core.New(core.Config{}), time.Now(), request.Component
+	state, now, planned := core.New(core.Config{Matches: render.Matches}), time.Now(), request.Component
 	for _, ns := range request.Namespaces {
 		// The phase label spares the commands from knowing the server's --selector.
 		state.Handle(now, core.NamespaceChanged{Name: ns.Name, Stored: ns, OptedIn: ns.Labels[v1alpha1.LabelPhase] != string(v1alpha1.PhaseRemoving)})
@@ -161,6 +161,8 @@ func (s *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (c
 		if f.Outdated {
 			outcome.Undecided = "Paused by the annotation " + v1alpha1.AnnotationPaused
 		}
+	case f.Err != nil:
+		outcome.Err = f.Err
 	case job.Remove:
 		if _, outcome.Err = w.Remove(ctx, job); c.Spec.External && !job.Orphan {
 			outcome.Calls = []string{"the subscriber: remove"}
@@ -213,7 +215,7 @@ func (s *plan) Component(name string) *v1alpha1.Component {
 
 func (s *plan) Copied(ref render.Ref) bool {
 	for _, c := range s.All {
-		if c.DeletionTimestamp == nil && slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Copy != nil && render.SourceOf(r.Copy) == ref }) {
+		if c.DeletionTimestamp == nil && slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Copy != nil && render.SourceOf(r.Copy).Ref == ref }) {
 			return true
 		}
 	}

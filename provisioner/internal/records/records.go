@@ -1,5 +1,5 @@
 // Package records stores what a namespace's removal will need and its objects
-// cannot carry: calls made to hooks, work given to a subscriber, and patches.
+// cannot carry: calls made to hooks, work given to a subscriber, and patches. It also knows which Initial objects were made.
 // A record is a ConfigMap in nsonboard's namespace, written before what it tells of is done.
 package records
 
@@ -48,6 +48,8 @@ type Record struct {
 	External bool     `json:"external,omitempty"`
 	Calls    []Call   `json:"calls,omitempty"`
 	Targets  []Target `json:"targets,omitempty"`
+	// Initial holds the InitialKey of each Initial object that the namespace has had.
+	Initial []string `json:"initial,omitempty"`
 
 	resourceVersion string
 	// restored is set on one that a backup tool has made, until we write it.
@@ -88,6 +90,11 @@ func (t Target) GroupVersionKind() schema.GroupVersionKind {
 // Ref names the object.
 func (t Target) Ref() render.Ref {
 	return render.Ref{Kind: t.GroupVersionKind().GroupKind(), Namespace: t.Namespace, Name: t.Name}
+}
+
+// InitialKey names an object as Kind.group/namespace/name.
+func InitialKey(ref render.Ref) string {
+	return ref.Kind.String() + "/" + ref.Namespace + "/" + ref.Name
 }
 
 // Name is the name of the record's ConfigMap.
@@ -201,7 +208,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 	if kube.DryRunOf(ctx) != nil {
 		return nil
 	}
-	if !record.OwesRemoval() && len(record.Targets) == 0 {
+	if !record.OwesRemoval() && len(record.Targets)+len(record.Initial) == 0 {
 		return s.Delete(ctx, record)
 	}
 	data, err := json.Marshal(record)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
@@ -65,6 +66,7 @@ func (s *Store) HandOver(ctx context.Context, key queue.Key, t core.Tenant) erro
 
 func (r *Record) inherit(earlier *Record) {
 	r.External = r.External || earlier.External
+	r.Initial = sets.List(sets.New(r.Initial...).Insert(earlier.Initial...))
 	for _, call := range earlier.Calls {
 		if !slices.ContainsFunc(r.Calls, func(own Call) bool { return own.Hook.Name == call.Hook.Name }) {
 			call.ID = "" // so that the hook hears of the new UID

@@ -9,31 +9,58 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 )
+
+// expandCopies gives a copy for each source that a selector matches, and has the namespace follow them all.
+func (w *Worker) expandCopies(ctx context.Context, namespace string, objects []render.Object) ([]render.Object, error) {
+	return render.ExpandCopies(objects, func(from render.Source) (names []string, known bool) {
+		w.Inventory.Follow(namespace, from.Ref)
+		sources, err := w.Inventory.Sources(ctx, from)
+		if err != nil {
+			return nil, false // withSource meets the error again, and the other objects go ahead
+		}
+		for _, source := range sources.All() {
+			names = append(names, source.Name)
+		}
+		return names, true
+	})
+}
+
+// isSource reports whether an object is copied, so that it must stay.
+func (w *Worker) isSource(ctx context.Context, job Job, ref render.Ref) bool {
+	return w.cluster.Copied(ref) || (!job.Remove && slices.ContainsFunc(job.Revision.Sources(), func(from render.Source) bool {
+		if from.Ref != (render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}) {
+			return false
+		}
+		sources, err := w.Inventory.Sources(ctx, from)
+		return err != nil || sources.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name}) != nil
+	}))
+}
 
 // withSource fills in a copy, whose source the namespace then follows. Any other object comes back as it is.
 func (w *Worker) withSource(ctx context.Context, namespace string, o render.Object) (render.Object, error) {
 	if o.Spec.Copy == nil {
 		return o, nil
 	}
-	w.Inventory.Follow(namespace, render.SourceOf(o.Spec.Copy))
-	fields, err := w.copied(ctx, o.Spec.Copy)
+	w.Inventory.Follow(namespace, o.Copies())
+	fields, err := w.copied(ctx, o.Spec.Copy, o.Copies())
 	maps.Copy(o.Content.Object, fields)
 	return o, err
 }
 
-// copied returns the source's type and chosen keys.
-func (w *Worker) copied(ctx context.Context, c *v1alpha1.Copy) (map[string]any, error) {
-	source, err := w.Inventory.Source(ctx, render.SourceOf(c))
+// copied returns the source's chosen keys, and its type unless the copy has its own.
+func (w *Worker) copied(ctx context.Context, c *v1alpha1.Copy, ref render.Ref) (map[string]any, error) {
+	source, err := w.Inventory.Source(ctx, render.SourceOf(c), ref)
 	if err != nil {
 		return nil, err
 	}
 	fields, missing := map[string]any{}, slices.Clone(c.Keys)
-	if kind, ok := source["type"]; ok {
+	if kind, ok := source.Fields["type"]; ok && c.Type == "" {
 		fields["type"] = kind
 	}
 	for _, field := range []string{"data", "binaryData"} {
-		all, _ := source[field].(map[string]any)
+		all, _ := source.Fields[field].(map[string]any)
 		data := maps.Clone(all)
 		maps.DeleteFunc(data, func(key string, _ any) bool { return len(c.Keys) > 0 && !slices.Contains(c.Keys, key) })
 		missing = slices.DeleteFunc(missing, func(key string) bool { return data[key] != nil })
@@ -42,7 +69,7 @@ func (w *Worker) copied(ctx context.Context, c *v1alpha1.Copy) (map[string]any, 
 		}
 	}
 	if len(missing) > 0 {
-		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s has no key %q", render.SourceOf(c), missing[0]))
+		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s has no key %q", ref, missing[0]))
 	}
 	return fields, nil
 }

@@ -41,6 +41,8 @@ func (w *Worker) ensureAll(ctx context.Context, job Job, objects []render.Object
 			waiting, err = patches.apply(ctx, job, o)
 		case closed[o.Ref.Kind] != nil:
 			err = fmt.Errorf("%s: %w", o.Ref, closed[o.Ref.Kind])
+		case o.Spec.Mode == v1alpha1.ModeInitial:
+			waiting, err = e.ensureInitial(ctx, o, patches.record)
 		default:
 			waiting, err = e.ensure(ctx, o)
 		}
@@ -65,7 +67,7 @@ func (e *ensuring) ensure(ctx context.Context, o render.Object) (waiting string,
 	}
 	switch applied, err := e.applier.Ensure(ctx, e.job.tenant(), o); {
 	case errors.Is(err, apply.ErrAwaitsRestore):
-		return fmt.Sprintf("Waiting for %s to be restored. To have it made anew, remove the namespace's annotation %s", o.Ref, v1alpha1.AnnotationRestoring), nil
+		return awaitsRestore(o), nil
 	case err != nil:
 		return "", err
 	case o.Spec.Mode == v1alpha1.ModeCreateOnce:
@@ -75,6 +77,10 @@ func (e *ensuring) ensure(ctx context.Context, o render.Object) (waiting string,
 		e.compare(o, applied)
 	}
 	return e.await(ctx, e.job, o)
+}
+
+func awaitsRestore(o render.Object) string {
+	return fmt.Sprintf("Waiting for %s to be restored. To have it made anew, remove the namespace's annotation %s", o.Ref, v1alpha1.AnnotationRestoring)
 }
 
 func (e *ensuring) recheck(ctx context.Context) error {

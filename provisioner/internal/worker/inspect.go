@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
@@ -53,29 +52,39 @@ func (w *Worker) watchAll(ctx context.Context, kinds []schema.GroupKind) (watche
 	return watched, errors.Join(errs...)
 }
 
-// checkInputs tells what is wrong with the things that all namespaces depend on: the hooks' keys and the copies' sources.
+// checkInputs tells what is wrong with the things that all namespaces depend on: the hooks' keys, the copies' sources and the lookups.
 func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) error {
 	var errs []error
 	for _, hook := range revision.Spec.Hooks {
 		errs = append(errs, w.hooks.CheckKey(ctx, hook))
 	}
 	for _, resource := range revision.Spec.Resources {
-		if resource.Copy != nil {
-			_, err := w.copied(ctx, resource.Copy)
-			errs = append(errs, err)
+		var err error
+		if c := resource.Copy; c != nil && c.Selector != nil {
+			_, err = w.Inventory.Sources(ctx, render.SourceOf(c))
+		} else if c != nil {
+			_, err = w.copied(ctx, c, render.SourceOf(c).Ref)
 		}
+		errs = append(errs, err)
+	}
+	for _, l := range revision.Lookups {
+		versions, err := w.Inventory.WatchLookup(ctx, l)
+		if at := l.Scope; err == nil && at.Name != "" && versions.Get(mirror.Key{Namespace: at.Namespace, Name: at.Name}) == nil {
+			err = l.Missing(at)
+		}
+		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
 // Missing names an object that the job's revision gives the namespace and that it lacks, if there is one.
 func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
-	objects, renderErr := w.renderRecorded(job)
+	objects, renderErr := w.renderRecorded(ctx, job)
 	if renderErr != nil {
 		return "", nil //nolint:nilerr // the inputs have changed since, and the part's next run reports it
 	}
 	for _, o := range objects {
-		if o.Spec.Mode == v1alpha1.ModePatch {
+		if !o.Owned() || o.Ref.Name == "" {
 			continue
 		}
 		owned, err := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
@@ -23,11 +24,11 @@ func (n neighbours) Claim(ctx context.Context, namespace string, ref render.Ref)
 		return "", false
 	}
 	// Each error here is the other namespace's own, and its part reports it.
-	objects, err := n.worker.renderRecorded(job)
+	objects, err := n.worker.renderRecorded(ctx, job)
 	if err != nil {
 		return "", false
 	}
-	at := slices.IndexFunc(objects, func(o render.Object) bool { return o.Ref == ref })
+	at := slices.IndexFunc(objects, func(o render.Object) bool { return o.Ref == ref && o.Spec.Mode != v1alpha1.ModeInitial })
 	if at < 0 {
 		return "", true
 	}

@@ -19,7 +19,7 @@ func (w *Worker) prune(ctx context.Context, job Job, rendered []render.Object) e
 	}
 	wanted := make(map[render.Ref]bool, len(rendered))
 	for _, o := range rendered {
-		wanted[o.Ref] = o.Spec.Mode != v1alpha1.ModePatch
+		wanted[o.Ref] = o.Owned()
 	}
 	stale := slices.DeleteFunc(known, func(ref render.Ref) bool { return wanted[ref] })
 	if len(rendered) == 0 && len(stale) > 0 {
@@ -27,10 +27,10 @@ func (w *Worker) prune(ctx context.Context, job Job, rendered []render.Object) e
 			return err
 		}
 	}
-	// An object that a Patch now names has become someone else's to keep.
+	// An object that is now patched or Initial has become someone else's to keep.
 	return w.removeAll(ctx, job, stale, func(ref render.Ref) bool {
-		_, patched := wanted[ref]
-		return patched
+		_, rendered := wanted[ref]
+		return rendered
 	})
 }
 
@@ -63,8 +63,8 @@ func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, rele
 		if failures.gaveUp(ref.Kind) {
 			continue
 		}
-		prune := w.pruneSetting(job, ref)
-		if release(ref) || w.cluster.Copied(ref) {
+		prune := w.pruneSetting(ctx, job, ref)
+		if release(ref) || w.isSource(ctx, job, ref) {
 			prune = new(false)
 		}
 		if err := w.applier.Remove(ctx, job.tenant(), ref, prune); !kindGone(err) {

@@ -3,13 +3,17 @@ package worker
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
+	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
 
@@ -19,52 +23,81 @@ func (w *Worker) callAndRender(ctx context.Context, job Job, record *records.Rec
 	if err != nil {
 		return nil, err
 	}
+	in, err := w.input(ctx, job) // first, so that no hook hears of a namespace whose lookup is missing
+	if err != nil {
+		return nil, err
+	}
 	wanted := job.Revision.Spec.Hooks
 	_, answeredEarlier := hooks.Outputs(record, wanted, params)
 	if err := w.hooks.Onboard(ctx, record, wanted, params, job.Namespace.Annotations[v1alpha1.AnnotationRequestedBy]); err != nil {
 		return nil, err
 	}
-	outputs, _ := hooks.Outputs(record, wanted, params)
-	objects, err := w.render(job, outputs)
+	in.Hooks, _ = hooks.Outputs(record, wanted, params)
+	objects, err := w.render(ctx, job, in)
 
 	// Only the hook can mend a missing output, so each retry asks it again.
 	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.DryRunOf(ctx) == nil {
 		if err := w.hooks.Repeat(ctx, record, missing.Hooks); err != nil {
 			return nil, err
 		}
-		outputs, _ = hooks.Outputs(record, wanted, params)
-		objects, err = w.render(job, outputs)
+		in.Hooks, _ = hooks.Outputs(record, wanted, params)
+		objects, err = w.render(ctx, job, in)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return objects, job.Revision.CheckSettles(w.input(job, outputs), job.Selector, objects)
+	if job.Settled && len(job.Revision.Lookups) > 0 && slices.ContainsFunc(objects, func(o render.Object) bool { return w.stale(ctx, job, o) }) {
+		w.Inventory.Tell(func() core.Event { return core.FoundStale{Key: job.Key} })
+	}
+	return objects, job.Revision.CheckSettles(in, job.Selector, job.Match, objects)
 }
 
-func (w *Worker) render(job Job, outputs map[string]map[string]string) ([]render.Object, error) {
-	return job.Revision.Render(w.input(job, outputs))
+// stale reports whether an object is stored for other content. Its errors come up again when the object is applied.
+func (w *Worker) stale(ctx context.Context, job Job, o render.Object) bool {
+	if !o.Owned() || o.Spec.Copy != nil {
+		return false
+	}
+	owned, watchErr := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)
+	hash, err := ownership.HashOf(o)
+	if watchErr != nil || err != nil {
+		return true
+	}
+	stored := owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name})
+	return stored == nil || stored.Hash != hash
 }
 
-func (w *Worker) input(job Job, outputs map[string]map[string]string) render.Input {
-	return render.Input{Namespace: job.Namespace, Hooks: outputs, Namespaced: func(kind schema.GroupVersionKind) (bool, error) {
+func (w *Worker) render(ctx context.Context, job Job, in render.Input) ([]render.Object, error) {
+	objects, err := job.Revision.Render(in)
+	if err != nil {
+		return nil, err
+	}
+	return w.expandCopies(ctx, job.Namespace.Name, objects)
+}
+
+// input lacks only the hooks' outputs.
+func (w *Worker) input(ctx context.Context, job Job) (render.Input, error) {
+	found, err := job.Revision.LookUp(job.Namespace, func(l render.Lookup, ref render.Ref) (map[string]any, error) {
+		return w.Inventory.LookUp(ctx, job.Namespace.Name, l, ref)
+	})
+	return render.Input{Namespace: job.Namespace, Lookups: found, Namespaced: func(kind schema.GroupVersionKind) (bool, error) {
 		namespaced, err := w.Inventory.Client.Namespaced(kind.GroupKind().WithVersion(""))
 		if kindGone(err) {
 			return true, nil // its own objects fail for it, and the others go ahead
 		}
 		return namespaced, err
-	}}
+	}}, err
 }
 
 // pruneSetting is what the revision says of an object. Its marks say so too, but only if the namespace has had that revision.
-func (w *Worker) pruneSetting(job Job, ref render.Ref) *bool {
+func (w *Worker) pruneSetting(ctx context.Context, job Job, ref render.Ref) *bool {
 	if job.Revision == nil {
 		return nil
 	}
-	return job.Revision.Prune(ref, func() ([]render.Object, error) { return w.renderRecorded(job) })
+	return job.Revision.Prune(ref, func() ([]render.Object, error) { return w.renderRecorded(ctx, job) })
 }
 
 // renderRecorded renders with the outputs on record, and calls no hook.
-func (w *Worker) renderRecorded(job Job) ([]render.Object, error) {
+func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, error) {
 	params, err := job.Revision.Params(job.Namespace)
 	if err != nil {
 		return nil, err
@@ -73,5 +106,10 @@ func (w *Worker) renderRecorded(job Job) ([]render.Object, error) {
 	if !answered {
 		return nil, errors.New("a hook has yet to answer")
 	}
-	return w.render(job, outputs)
+	in, err := w.input(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	in.Hooks = outputs
+	return w.render(ctx, job, in)
 }

@@ -180,6 +180,18 @@ func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, e
 	if len(files.Empty) > 0 {
 		cmd.PrintErrln("Empty:", screen.Plain(strings.Join(files.Empty, ", ")))
 	}
+	for _, c := range files.Components {
+		if cmd.Name() == "render" { // it takes from the files what a cluster would give
+			for _, l := range c.Revision.Lookups {
+				files.Others.Delete(l.Scope.Kind.Kind)
+			}
+			for _, source := range c.Revision.Sources() {
+				if source.Name == "" {
+					files.Others.Delete(source.Kind.Kind)
+				}
+			}
+		}
+	}
 	if kinds := sets.List(files.Others); len(kinds) > 0 {
 		cmd.PrintErrln("Passed over, being neither Component nor Namespace:", screen.Plain(strings.Join(kinds, ", ")))
 	}

@@ -30,10 +30,17 @@ type Namespace struct {
 	Origin Origin
 }
 
+// Object is any other object from a file.
+type Object struct {
+	*unstructured.Unstructured
+	Origin Origin
+}
+
 // Set is what some files hold, in their order.
 type Set struct {
 	Components []Component
 	Namespaces []Namespace
+	Objects    []Object
 	// ClusterScoped holds the kinds that a CRD in the files declares so.
 	ClusterScoped []schema.GroupKind
 	// Others names the other kinds, and Empty the files that hold no object.
@@ -73,6 +80,7 @@ func (s *Set) add(origin Origin, value any) error {
 	default:
 		s.Others.Insert(object.GetKind())
 	}
+	s.Objects = append(s.Objects, Object{object, origin})
 	return nil
 }
 

@@ -54,22 +54,22 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 	var result Result
 	var faults faults
 	o.ClusterScoped = slices.Concat(o.ClusterScoped, set.ClusterScoped)
+	files, err := index(set)
+	if err != nil {
+		return result, err
+	}
 	for _, ns := range set.Namespaces {
 		inputs := asStored(ns.Namespace)
 		if !o.Selector.Enabled(ns.Name, inputs.Labels) {
 			result.NotEnabled = append(result.NotEnabled, ns.Name)
 			continue
 		}
-		selecting := slices.DeleteFunc(slices.Clone(set.Components), func(c manifests.Component) bool { return !c.Selector.Matches(labels.Set(inputs.Labels)) })
+		selecting := slices.DeleteFunc(slices.Clone(set.Components), func(c manifests.Component) bool { return !c.Selects(inputs) })
 		if len(selecting) == 0 {
 			result.NotSelected = append(result.NotSelected, ns.Name)
 		}
 		for _, c := range selecting {
-			in := render.Input{Namespace: inputs, Hooks: o.Hooks, Namespaced: o.namespaced}
-			objects, err := c.Revision.Render(in)
-			if err == nil {
-				err = c.Revision.CheckSettles(in, c.Selector, objects)
-			}
+			objects, err := o.render(c, inputs, files)
 			if err != nil {
 				faults.addRenderError(c, ns, err)
 			}
@@ -81,6 +81,23 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 		}
 	}
 	return result, faults.err()
+}
+
+func (o Options) render(c manifests.Component, ns nsmeta.Inputs, files files) (objects []render.Object, err error) {
+	if _, err := render.Matches(c.Spec.Match, ns); err != nil {
+		return nil, err
+	}
+	in := render.Input{Namespace: ns, Hooks: o.Hooks, Namespaced: o.namespaced}
+	if in.Lookups, err = c.Revision.LookUp(ns, files.lookUp); err != nil {
+		return nil, err
+	}
+	if objects, err = c.Revision.Render(in); err != nil {
+		return nil, err
+	}
+	if err := c.Revision.CheckSettles(in, c.Selector, c.Spec.Match, objects); err != nil {
+		return nil, err
+	}
+	return render.ExpandCopies(objects, files.sources)
 }
 
 // asStored adds what the API server and the webhook would.
@@ -128,6 +145,9 @@ func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, e
 	}
 	if _, missing := errors.AsType[*render.MissingOutputError](err); missing {
 		message += "; a hook's output is given with --hook-output HOOK.KEY=VALUE"
+	}
+	if cause.Reason(err) == v1alpha1.ReasonSourceMissing {
+		message += " in the files"
 	}
 	f.add(ns.Name, c.Origin.Errorf(message, "%s", message))
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -31,15 +30,22 @@ func (r Result) Write(out *screen.Screen, format string) error {
 func (o Object) describe() string {
 	text := fmt.Sprintf("Component %s, namespace %s", o.Component, o.Namespace)
 	switch {
+	case o.Selector != nil && o.Spec.Copy != nil:
+		text += "; a copy of each source that matches " + cmp.Or(o.Selector.String(), "{}")
 	case o.Selector != nil:
 		text += "; a patch for each that matches " + cmp.Or(o.Selector.String(), "{}")
 	case o.Spec.Mode == v1alpha1.ModePatch:
 		text += "; a patch"
 	case o.Spec.Mode == v1alpha1.ModeCreateOnce:
 		text += "; created once"
+	case o.Spec.Mode == v1alpha1.ModeInitial:
+		text += "; initial"
+	}
+	if o.Spec.Protect {
+		text += "; protected"
 	}
 	if o.Spec.Copy != nil {
-		text += "; its data comes from " + render.SourceOf(o.Spec.Copy).String()
+		text += "; its data comes from " + o.Copies().String()
 	}
 	return text
 }

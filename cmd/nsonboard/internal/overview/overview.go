@@ -16,6 +16,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -217,14 +218,14 @@ func (f *Overview) namespaceOf(stored *corev1.Namespace) Namespace {
 
 // count takes in a namespace's part. The server writes none while its first run is under way, so that one is added.
 func (c *Component) count(ns *Namespace) {
-	selected := ns.Phase != v1alpha1.PhaseRemoving && c.selector.Matches(labels.Set(ns.stored.Labels))
+	selected := ns.Phase != v1alpha1.PhaseRemoving && (&render.Component{Component: c.object, Selector: c.selector}).Selects(nsmeta.InputsOf(ns.stored))
 	part := ns.part(c.Name)
 	switch {
 	case part == nil && !selected:
 		return
 	case part == nil:
 		message := "Its work is not done yet"
-		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector) {
+		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector || s.StableMatch != s.Rollout.Match) {
 			message = waitingForWave
 		}
 		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonOutstanding, Message: message})

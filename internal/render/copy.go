@@ -1,0 +1,131 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Source is what a copy reads: one object or, with no Name, those of its kind and namespace that match Selector.
+type Source struct {
+	Ref
+	Selector string
+}
+
+// SourceOf returns the Source of a copy that has passed its checks.
+func SourceOf(c *v1alpha1.Copy) Source {
+	var source Source
+	source.Kind.Kind, source.Namespace, source.Name = c.Kind, c.Namespace, c.Name
+	if selector, err := metav1.LabelSelectorAsSelector(c.Selector); err == nil {
+		source.Selector = selector.String()
+	}
+	return source
+}
+
+// Copies returns the one object that a copy is made from.
+func (o Object) Copies() Ref {
+	ref := SourceOf(o.Spec.Copy).Ref
+	ref.Name = cmp.Or(ref.Name, o.Ref.Name)
+	return ref
+}
+
+// Sources returns what the revision copies.
+func (r *Revision) Sources() (sources []Source) {
+	for _, res := range r.resources {
+		if res.spec.Copy != nil {
+			sources = append(sources, SourceOf(res.spec.Copy))
+		}
+	}
+	return sources
+}
+
+// ExpandCopies puts one object for each source in the place of a copy with a selector. It leaves out a source
+// whose name is taken, as in its own namespace. Where names cannot tell, the copy stays, with no name.
+func ExpandCopies(objects []Object, names func(Source) (found []string, known bool)) ([]Object, error) {
+	unexpanded := func(o Object) bool { return o.Spec.Copy != nil && o.Ref.Name == "" }
+	if !slices.ContainsFunc(objects, unexpanded) {
+		return objects, nil
+	}
+	taken := map[Ref]bool{}
+	for _, o := range objects {
+		taken[o.Ref] = true
+	}
+	var expanded []Object
+	for _, o := range objects {
+		var found []string
+		known := unexpanded(o)
+		if known {
+			found, known = names(SourceOf(o.Spec.Copy))
+		}
+		if !known {
+			expanded = append(expanded, o)
+		}
+		for _, name := range slices.Sorted(slices.Values(found)) {
+			if o.Ref.Name = name; !taken[o.Ref] && o.Ref != o.Copies() {
+				taken[o.Ref], o.Content, o.Selector = true, o.Content.DeepCopy(), nil
+				o.Content.SetName(name)
+				expanded = append(expanded, o)
+			}
+		}
+	}
+	if len(expanded) > MaxObjects {
+		return nil, cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("spec.resources: with its copies the part has more than the limit of %d objects", MaxObjects))
+	}
+	return expanded, nil
+}
+
+// copyManifest returns a manifest that lacks only the data.
+func (r *resource) copyManifest(path *field.Path) (map[string]any, field.ErrorList) {
+	source := r.spec.Copy
+	errs := checkConstant(validation.IsDNS1123Label, source.Namespace, path.Child("namespace"))
+	if kinds := []string{"Secret", "ConfigMap"}; !slices.Contains(kinds, source.Kind) {
+		errs = append(errs, field.NotSupported(path.Child("kind"), source.Kind, kinds))
+	}
+	for i, key := range source.Keys {
+		errs = append(errs, checkConstant(validation.IsConfigMapKey, key, path.Child("keys").Index(i))...)
+	}
+	switch {
+	case (source.Name == "") == (source.Selector == nil):
+		errs = append(errs, field.Required(path.Child("name"), "give exactly one of name and selector"))
+	case source.Name != "":
+		errs = append(errs, checkConstant(validation.IsDNS1123Subdomain, source.Name, path.Child("name"))...)
+	case source.As != "":
+		errs = append(errs, field.Forbidden(path.Child("as"), "with a selector, each copy has its source's name"))
+	case r.spec.ForEach != "":
+		errs = append(errs, field.Forbidden(r.path.Child("forEach"), "with a selector, there is one copy for each source"))
+	default:
+		errs = append(errs, r.readSelector(source.Selector, path.Child("selector"))...)
+	}
+
+	metadata := map[string]any{"name": cmp.Or(source.As, source.Name)}
+	for name, given := range map[string]map[string]string{"labels": source.Labels, "annotations": source.Annotations} {
+		set := map[string]any{}
+		for key, value := range given {
+			set[key], metadata[name] = value, set
+		}
+	}
+	manifest := map[string]any{"apiVersion": "v1", "kind": source.Kind, "metadata": metadata}
+	if source.Type != "" {
+		manifest["type"] = source.Type
+		if source.Kind != "Secret" || strings.Contains(source.Type, "${") {
+			errs = append(errs, field.Invalid(path.Child("type"), source.Type, "is for a Secret, and takes no expressions"))
+		}
+	}
+	return manifest, errs
+}
+
+// checkConstant is for the fields that say where something is read from.
+func checkConstant(check func(string) []string, value string, path *field.Path) field.ErrorList {
+	if strings.Contains(value, "${") {
+		return field.ErrorList{field.Invalid(path, value, "takes no expressions: a tenant's value must never choose the source")}
+	}
+	return checkWith(check, value, path)
+}

@@ -1,0 +1,106 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Lookup is a compiled entry of spec.lookups.
+type Lookup struct {
+	// Scope has no Name if that differs between namespaces.
+	Scope   Ref
+	Version string
+
+	spec v1alpha1.Lookup
+	path *field.Path
+	name *textNode
+}
+
+// Reader returns the object that a Lookup names, or nil if there is none.
+type Reader func(l Lookup, ref Ref) (map[string]any, error)
+
+func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup, field.ErrorList) {
+	ref, at := spec.Ref, path.Child("ref")
+	var errs field.ErrorList
+	kind := readKind(ref.APIVersion, ref.Kind, at, &errs)
+	l := Lookup{Scope: Ref{Kind: kind.GroupKind(), Namespace: ref.Namespace}, Version: kind.Version, spec: spec, path: path}
+	l.name = names.compileText(ref.Name, at.Child("name"), false, &errs)
+	switch {
+	case ref.Name == "":
+		errs = append(errs, field.Required(at.Child("name"), ""))
+	case !strings.Contains(ref.Name, "${"):
+		l.Scope.Name = ref.Name
+		errs = append(errs, checkWith(nameRule(l.Scope.Kind), ref.Name, at.Child("name"))...)
+	}
+	// Discovery also answers to a kind in lower case, and to its list.
+	if kind.Group == "" && strings.HasPrefix(strings.ToLower(kind.Kind), "secret") {
+		errs = append(errs, field.Forbidden(at.Child("kind"), "a Secret cannot be looked up, since its values would show in other objects and in errors; use copy"))
+	}
+	if ref.Namespace != "" {
+		errs = append(errs, checkConstant(validation.IsDNS1123Label, ref.Namespace, at.Child("namespace"))...)
+	}
+	if namespaced := !ClusterScoped(l.Scope.Kind); !namespaced || scheme.Scheme.Recognizes(kind) {
+		if err := l.CheckScope(namespaced); err != nil {
+			errs = append(errs, field.Invalid(at.Child("namespace"), ref.Namespace, err.Error()))
+		}
+	}
+	return l, errs
+}
+
+// CheckScope tells whether the Lookup's namespace, or lack of one, suits its kind.
+func (l Lookup) CheckScope(namespaced bool) error {
+	switch {
+	case namespaced == (l.Scope.Namespace != ""):
+		return nil
+	case namespaced:
+		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in a namespace: give ref.namespace", l.Scope.Kind.Kind))
+	default:
+		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in no namespace: leave out ref.namespace", l.Scope.Kind.Kind))
+	}
+}
+
+// Missing is the error for an object that is not there. It is nil if the Lookup is optional.
+func (l Lookup) Missing(ref Ref) error {
+	if l.spec.Optional {
+		return nil
+	}
+	return cause.New(v1alpha1.ReasonSourceMissing, errors.New(cause.Brief(ref.String())+" does not exist"))
+}
+
+// LookUp reads the objects of spec.lookups for a namespace, and returns them by the lookups' names.
+func (r *Revision) LookUp(ns nsmeta.Inputs, read Reader) (map[string]any, error) {
+	if len(r.Lookups) == 0 {
+		return nil, nil
+	}
+	found := map[string]any{}
+	run, err := r.newEvaluation(Input{Namespace: ns, Lookups: found})
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range r.Lookups {
+		ref := l.Scope
+		if ref.Name, err = l.name.text(&run); err != nil {
+			return nil, cause.New(v1alpha1.ReasonRenderFailed, err)
+		}
+		object, err := read(l, ref)
+		if err == nil && object == nil {
+			err = l.Missing(ref)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", l.path, err)
+		}
+		if object != nil {
+			found[l.spec.Name] = object
+		}
+	}
+	return found, nil
+}

@@ -91,7 +91,7 @@ func (e *expression) mayGive(kinds ...types.Kind) bool {
 // checkReferences also notes on the expression what it reads.
 func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 	if e.random = len(ast.MatchDescendants(tree, ast.FunctionMatcher(functionRandom))) > 0; e.random && !s.random {
-		return errors.New("random is only for the values in the data or stringData of a Secret whose mode is CreateOnce or Initial")
+		return errors.New(RandomRule)
 	}
 	// Whoever calls a function means an expression.
 	e.constant = !slices.ContainsFunc(ast.MatchDescendants(tree, ast.KindMatcher(ast.CallKind)), func(call ast.NavigableExpr) bool {

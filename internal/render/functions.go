@@ -12,6 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// RandomRule is the error for a call of random where the value would change, or show.
+const RandomRule = "random is only for the values in the data or stringData of a Secret whose mode is CreateOnce or Initial"
+
 const (
 	functionRandom  = "random"
 	maxRandomLength = 1024

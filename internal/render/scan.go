@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-const howToEscape = "if it is meant as text, write $${ or set literal: true"
+// HowToEscape goes with each complaint about a ${.
+const HowToEscape = "if it is meant as text, write $${ or set literal: true"
 
 // segment is a run of literal text, or the source of one expression.
 type segment struct {
@@ -33,7 +34,7 @@ func scan(text string) ([]segment, error) {
 			start := i + len("${")
 			length, err := expressionLength(text[start:])
 			if err != nil {
-				return nil, fmt.Errorf("the ${ at character %d %w (%s)", i+1, err, howToEscape)
+				return nil, fmt.Errorf("the ${ at character %d %w (%s)", i+1, err, HowToEscape)
 			}
 			flush()
 			segments = append(segments, segment{text: text[start : start+length], expression: true})

@@ -83,7 +83,7 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 		e, err := s.compile(part.text)
 		inText := !typed || len(segments) > 1
 		if err != nil {
-			err = fmt.Errorf("%w (%s)", err, howToEscape)
+			err = fmt.Errorf("%w (%s)", err, HowToEscape)
 		} else if inText && !e.mayGive(types.StringKind, types.IntKind, types.UintKind, types.DoubleKind, types.BoolKind) && !e.output.IsExactType(quantityType) {
 			err = fmt.Errorf("a value of type %s cannot be part of a text", e.output)
 		}

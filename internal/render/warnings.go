@@ -72,7 +72,7 @@ func warnOfConstants(at node) (warnings []Warning) {
 		if i := slices.IndexFunc(n.pieces, func(p piece) bool { return p.expression != nil && p.expression.constant }); i >= 0 {
 			// A text in quotes is left out, since it may be a Secret's value.
 			shown, _, _ := strings.Cut(strings.ReplaceAll(n.pieces[i].expression.source, `"`, "'"), "'")
-			warnings = append(warnings, Warning{n.path, fmt.Sprintf("${%s} is only a constant, and is replaced by its value; %s", cmp.Or(cause.Brief(shown), "…"), howToEscape)})
+			warnings = append(warnings, Warning{n.path, fmt.Sprintf("${%s} is only a constant, and is replaced by its value; %s", cmp.Or(cause.Brief(shown), "…"), HowToEscape)})
 		}
 	}
 	return warnings

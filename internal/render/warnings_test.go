@@ -27,7 +27,7 @@ func TestWarnings(t *testing.T) {
 
 		fmt.Sprintf(binding, "'{{ .Team }}'", "a"):                                                                                               "[0].manifest.metadata.name",
 		fmt.Sprintf(binding, "a", "'${ns.name}-{{request.team}}'"):                                                                               "[0].manifest.subjects[0].name",
-		fmt.Sprintf(binding, "a", `"${{'a': 'b'}['a']}"`):                                                                                        "",
+		fmt.Sprintf(binding, "a", `"${{'a': ns.name}['a']}"`):                                                                                    "",
 		"manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, annotations: {name: '{{ a }}'}}, data: {name: '{{ a }}'}}":              "",
 		"manifest: {apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: a}, spec: {template: {metadata: {name: '{{a}}'}}}}": "",
 
@@ -36,6 +36,12 @@ func TestWarnings(t *testing.T) {
 		kind("policy/v1beta1", "PodSecurityPolicy"):                             "[0].manifest.apiVersion",
 		kind("apiextensions.k8s.io/v1beta1", "CustomResourceDefinition"):        "[0].manifest.apiVersion",
 		kind("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicy"): "",
+
+		fmt.Sprintf(binding, "a", "'echo ${1}'"):                       "[0].manifest.subjects[0].name",
+		fmt.Sprintf(binding, "a", "'${2 * 3}'"):                        "[0].manifest.subjects[0].name",
+		fmt.Sprintf(binding, "a", "'$${1} ${ns.name}'"):                "",
+		fmt.Sprintf(binding, "a", "'${omit()}'"):                       "",
+		"{literal: true, " + fmt.Sprintf(binding, "a", "'${1}'") + "}": "",
 
 		"{recreate: true, " + kind("v1", "PersistentVolumeClaim") + "}":              "[0].recreate",
 		"{recreate: true, prune: true, " + kind("v1", "PersistentVolumeClaim") + "}": "",

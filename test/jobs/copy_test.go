@@ -112,3 +112,39 @@ spec: {policyName: %[1]s, validationActions: [Deny]}`, name, password)
 		}
 	}
 }
+
+func TestACopyCanHaveItsOwnTypeAndAnnotations(t *testing.T) {
+	s := scenario.Shared(t)
+	platform := s.PlainNamespace("platform")
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: root, namespace: %s}, type: kubernetes.io/tls, data: {tls.crt: YQ==, tls.key: Yg==, ca.crt: Yw==}}", platform)
+	s.Component("ca", "resources: [{copy: {kind: Secret, namespace: "+platform+", name: root, keys: [ca.crt], type: Opaque, annotations: {for: '${ns.name}'}}}]")
+	name := active(s, "team")
+	s.Must(s.HasField(scenario.Secret(name, "root"), "['type','data']", `Opaque {"ca.crt":"Yw=="}`))
+	s.Must(s.HasField(scenario.Secret(name, "root"), ".metadata.annotations.for", name))
+}
+
+func TestCopiesByLabelComeAndGoWithTheirSources(t *testing.T) {
+	s := scenario.Shared(t)
+	platform := s.Namespace("platform") // it is onboarded itself, and keeps its sources
+	source := func(name, value string) {
+		s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s, labels: {share: all}}, data: {value: %s}}", name, platform, value)
+	}
+	source("first", "a")
+	source("settings", "the source's")
+	s.Component("shared", configMap("settings", "value: own")+"  when: ns.name != '"+platform+"'\n- copy: {kind: ConfigMap, namespace: "+platform+", selector: {matchLabels: {share: all}}}")
+	name := active(s, "team")
+	s.Must(s.HasField(scenario.ConfigMap(name, "first"), ".data.value", "a"))
+	s.Must(s.HasField(scenario.ConfigMap(name, "settings"), ".data.value", "own"))
+
+	source("first", "b")
+	source("later", "c")
+	s.WaitField(scenario.ConfigMap(name, "first"), ".data.value", "b")
+	s.WaitField(scenario.ConfigMap(name, "later"), ".data.value", "c")
+
+	s.SetLabel(scenario.ConfigMap(platform, "first"), "share", "")
+	s.Delete(scenario.ConfigMap(platform, "later"))
+	s.WaitGone(scenario.ConfigMap(name, "first"), scenario.ConfigMap(name, "later"))
+	s.WaitPhase(name, harness.Active)
+	s.WaitPhase(platform, harness.Active)
+	s.Must(s.HasField(scenario.ConfigMap(platform, "first"), `.metadata.labels.nsonboard\.dev/component`, ""))
+}

@@ -41,6 +41,7 @@ func TestTheExamplesWork(t *testing.T) {
 	s.Kubectl("create", "namespace", "platform")
 	s.Kubectl("-n", "platform", "create", "secret", "docker-registry", "registry", "--docker-server=registry.invalid", "--docker-username=a", "--docker-password=b")
 	s.Run("team", teamExample)
+	s.Run("teams", teamsExample)
 	s.Run("pull secrets", pullSecretsExample)
 	s.Run("CI tenant", ciExample)
 	s.Run("GitOps", gitOpsExample)
@@ -68,6 +69,23 @@ func teamExample(s *scenario.Scenario) {
 		s.WaitField(quota(name, "quota-large"), ".spec.hard.pods", "200")
 		s.WaitGone(quota(name, "quota-small"))
 		offboard(s, name)
+	})
+}
+
+func teamsExample(s *scenario.Scenario) {
+	s.Kubectl("-n", "platform", "create", "configmap", "team-web", "--from-literal=group=web-developers", "--from-literal=memory=8Gi")
+	s.SetLabel(scenario.ConfigMap("platform", "team-web"), "example.com/share", "all")
+	use(s, example(s, "teams.yaml"), func() {
+		name := active(s, "web", labels.Set{"example.com/team": "web"})
+		s.Must(s.HasField(quota(name, "memory"), ".spec.hard", `{"limits.memory":"16Gi","requests.memory":"8Gi"}`))
+		s.Must(s.HasField(scenario.RoleBinding(name, "members"), ".subjects[*].name", "web-developers"))
+		s.Must(s.HasField(scenario.ConfigMap(name, "starter"), `.data.run\.sh`, `echo "Hello, ${1}"`))
+		s.Get(scenario.ConfigMap(name, "team-web"))
+
+		s.Kubectl("-n", "platform", "create", "configmap", "quota-"+name, "--from-literal=memory=32Gi")
+		s.WaitField(quota(name, "memory"), `.spec.hard.limits\.memory`, "64Gi")
+		offboard(s, name)
+		s.Must(s.Absent(quota(name, "memory")))
 	})
 }
 

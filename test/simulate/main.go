@@ -25,6 +25,8 @@ var bugs = []bug{
 	{"dependencies of different revisions wait for each other", "goal.go", `lack != "" && !p.closesCycle(name)`, `lack != ""`},
 	{"patches that never settle run at full speed", "loop.go", "l.pausedUntil = c.now.Add(loopPause)", ""},
 	{"the guard's count is stored after the removal", "guard.go", "\t\tc.storeRemovals()\n", ""},
+	{"a part stays Active on an old lookup", "drift.go", "if e.Drift == Damaged || e.LookedUp {", "if e.Drift == Damaged {"},
+	{"a match that fails removes the part", "namespace.go", "holds || err != nil", "holds"},
 	{"a retry is lost while there is no leader", "state.go", "\t\t\t\tns.retry()\n", ""},
 }
 
@@ -64,7 +66,7 @@ func (b bug) plant() (finding string, err error) {
 	if err != nil {
 		return "", err
 	}
-	output, err := exec.CommandContext(context.Background(), "go", "test", "-vet=off", "-overlay", overlayPath, "./"+core, "-run", "TestSimulator", "-seeds", "3000").CombinedOutput()
+	output, err := exec.CommandContext(context.Background(), "go", "test", "-vet=off", "-overlay", overlayPath, "./"+core, "-run", "TestSimulator", "-seeds", "20000").CombinedOutput()
 	if finding = regexp.MustCompile(`seed \d+ breaks a rule.*`).FindString(string(output)); finding == "" {
 		return "", errors.Join(fmt.Errorf("the simulator did not find it:\n%s", output), err)
 	}

@@ -32,6 +32,8 @@ type cluster struct {
 	records     map[queue.Key][]core.Record
 	// objects holds the hash for which each part's one object was written.
 	objects map[queue.Key]nsmeta.Hash
+	// teams counts the edits of the object that each namespace looks up.
+	teams map[string]int
 	// stored are the IDs of each Component's ControllerRevisions, and compiled every revision there has been.
 	stored   map[string][]string
 	compiled map[string]*revision
@@ -40,8 +42,8 @@ type cluster struct {
 // revision has in place of manifests a word for what they do.
 type revision struct {
 	nsmeta.Revision
-	content string
-	hook    bool
+	content       string
+	hook, looksUp bool
 }
 
 // The contents that do more than make one object.
@@ -50,20 +52,41 @@ const (
 	nothing = "nothing"
 	// labelling also patches the Namespace with a label named after the Component.
 	labelling = "labelling"
+	// initial also keeps a record that owes no removal.
+	initial = "initial"
 )
+
+// The expressions of spec.match. Both hold for the gold tier.
+const goldTier, failsWithoutTier = "gold", "strict"
+
+func matches(match string, ns nsmeta.Inputs) (bool, error) {
+	if match == failsWithoutTier && ns.Labels["tier"] == "" {
+		return false, cause.New(v1alpha1.ReasonRenderFailed, errors.New("no such key: tier"))
+	}
+	return match == "" || ns.Labels["tier"] == "gold", nil
+}
+
+// object returns the hash of the object that the revision renders.
+func (r *revision) object(ns nsmeta.Inputs, team int) nsmeta.Hash {
+	hash := r.Hash(ns)
+	if r.looksUp {
+		hash.Inputs += fmt.Sprint("+", team)
+	}
+	return hash
+}
 
 func newCluster() cluster {
 	return cluster{
 		namespaces: map[string]*corev1.Namespace{}, components: map[string]*v1alpha1.Component{}, records: map[queue.Key][]core.Record{},
-		objects: map[queue.Key]nsmeta.Hash{}, stored: map[string][]string{}, compiled: map[string]*revision{},
+		objects: map[queue.Key]nsmeta.Hash{}, teams: map[string]int{}, stored: map[string][]string{}, compiled: map[string]*revision{},
 	}
 }
 
 func (w *world) compile(spec *v1alpha1.ComponentSpec) *revision {
 	content := spec.Resources[0].ReadyWhen
-	id := nsmeta.Digest(fmt.Append(nil, content, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters)))[:6]
+	id := nsmeta.Digest(fmt.Append(nil, content, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
 	if w.compiled[id] == nil {
-		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0}
+		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0}
 		for _, parameter := range spec.Parameters {
 			r.Parameters = append(r.Parameters, nsmeta.Parameter{Parameter: parameter})
 		}
@@ -155,10 +178,10 @@ func (w *world) updateComponent(update core.UpdateComponent) (change, error) {
 	return w.putComponent(&changed), nil
 }
 
-// putRecord replaces the record of a UID. One that owes nothing is deleted.
+// putRecord replaces the record of a UID. One that holds nothing is deleted.
 func (w *world) putRecord(key queue.Key, record core.Record) change {
 	records := slices.DeleteFunc(slices.Clone(w.records[key]), func(r core.Record) bool { return r.UID == record.UID })
-	if record.OwesRemoval {
+	if record.OwesRemoval || record.Requesters != nil {
 		records = append(records, record)
 	}
 	if w.records[key] = records; len(records) == 0 {
@@ -167,6 +190,20 @@ func (w *world) putRecord(key queue.Key, record core.Record) change {
 	return w.changed("Record", key.String(), func(l *leader, own bool) {
 		l.records[key] = records
 		l.send(core.RecordsChanged{Key: key, Records: records, Own: own})
+	})
+}
+
+func (w *world) editTeam(namespace string) {
+	w.teams[namespace]++
+	team := w.teams[namespace]
+	w.note("EDIT the team of %s to %d", namespace, team)
+	w.changed("Team", namespace, func(l *leader, _ bool) {
+		l.teams[namespace] = team
+		for _, key := range sortedKeys(l.rendered) {
+			if key.Namespace == namespace {
+				l.send(core.Drifted{Key: key, Drift: pick(w, core.Touched, core.TouchedWidely), LookedUp: true})
+			}
+		}
 	})
 }
 

@@ -25,6 +25,9 @@ type leader struct {
 	seen, writing map[[2]string]int
 	watchLag      map[string]time.Duration
 	records       map[queue.Key][]core.Record
+	teams         map[string]int
+	// rendered holds, for each part that follows its team, the edit for which its object is known to be written.
+	rendered map[queue.Key]int
 	// watching and guarded hold the Components whose objects are watched, and whose finalizer is on.
 	watching, guarded map[string]bool
 	loops             map[string]*workLoop
@@ -36,8 +39,9 @@ type leader struct {
 func (w *world) elect() {
 	w.note("a leader starts")
 	l := &leader{
-		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
+		world: w, state: core.New(core.Config{Matches: matches}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
 		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
+		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{},
 		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
 	}
 	w.leader = l

@@ -39,6 +39,9 @@ func selects(c *v1alpha1.Component, ns *corev1.Namespace) bool {
 	if c == nil || ns == nil || c.DeletionTimestamp != nil || ns.DeletionTimestamp != nil || ns.Labels[optIn] == "" {
 		return false
 	}
+	if tier := ns.Labels["tier"]; c.Spec.Match != "" && tier != "gold" && (tier != "" || c.Spec.Match == goldTier) {
+		return false
+	}
 	selector := c.Spec.NamespaceSelector
 	return selector == nil || (ns.Labels[selector.MatchExpressions[0].Key] != "") == (selector.MatchExpressions[0].Operator == "Exists")
 }
@@ -70,6 +73,9 @@ func (l *leader) checkPatch(patch core.PatchNamespace) {
 		if revision := l.compiled[job.RevisionID]; isPart && c.Status == corev1.ConditionTrue && revision != nil {
 			if hash := revision.Hash(job.Namespace).String(); !l.done.Has(job.Key.String() + hash) {
 				l.breaks("%s says Active, and no work has succeeded for %s", job.Key, hash)
+			}
+			if team, follows := l.rendered[job.Key]; follows && revision.looksUp && !revision.External && team != l.teams[job.Key.Namespace] {
+				l.breaks("%s says Active, on an old value of its team", job.Key)
 			}
 		}
 	}
@@ -191,8 +197,9 @@ func (w *world) checkPart(key queue.Key) {
 			return
 		}
 	}
-	hash := w.compile(&c.Spec).Hash(nsmeta.InputsOf(ns))
-	if part.Phase != v1alpha1.PhaseActive || part.Hash != hash || (!c.Spec.External && object != hash) || (c.Spec.External && !w.served[tenancy{key, string(ns.UID)}]) {
+	revision := w.compile(&c.Spec)
+	hash := revision.Hash(nsmeta.InputsOf(ns))
+	if part.Phase != v1alpha1.PhaseActive || part.Hash != hash || (!c.Spec.External && object != revision.object(nsmeta.InputsOf(ns), w.teams[ns.Name])) || (c.Spec.External && !w.served[tenancy{key, string(ns.UID)}]) {
 		w.breaks("%s should be Active for %v; it says %q for %v, and has the object %v", key, hash, part.Message, part.Hash, object)
 	}
 }

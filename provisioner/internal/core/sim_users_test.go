@@ -24,6 +24,7 @@ var (
 	namespaceNames = []string{"n1", "n2", "n3", "n4"}
 	specFields     = []string{
 		"resources", "namespaceSelector", "dependsOn", "rollout", "suspend", "holdPods", "hooks", "parameters", "removalPolicy", "rights", "external",
+		"match", "lookups",
 	}
 )
 
@@ -31,7 +32,7 @@ var (
 func (w *world) everydayLife() {
 	components := componentNames[:2+w.random.IntN(2)]
 	// Half the seeds edit only a few fields, and so try far more of the ways in which those meet.
-	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "rollout"), pick(w, specFields...)})
+	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "match", "rollout"), pick(w, specFields...)})
 	for _, name := range components {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
 			for range 4 {
@@ -102,9 +103,13 @@ func (w *world) editField(name string, components []string, spec *v1alpha1.Compo
 	}
 	switch pick(w, w.fields...) {
 	case "resources":
-		spec.Resources[0].ReadyWhen = pick(w, "one", "two", fails, nothing, labelling, labelling, labelling)
+		spec.Resources[0].ReadyWhen = pick(w, "one", "two", fails, nothing, initial, labelling, labelling, labelling)
 	case "namespaceSelector":
 		spec.NamespaceSelector = pick(w, nil, selector("tier", "Exists"), selector(other, "Exists"), selector(other, "DoesNotExist"))
+	case "match":
+		spec.Match = pick(w, "", goldTier, failsWithoutTier)
+	case "lookups":
+		spec.Lookups = pick(w, nil, []v1alpha1.Lookup{{Name: "team"}})
 	case "dependsOn":
 		if spec.DependsOn != nil || w.dependsOn(other, name) { // admission refuses a cycle
 			spec.DependsOn = nil
@@ -150,8 +155,8 @@ func (w *world) editComponent(name string, edit func(*v1alpha1.ComponentSpec)) {
 		w.mayLeave.Insert(name)
 	}
 	if spec := &c.Spec; w.tracing {
-		w.note("EDIT %s: revision %s %s, selector %s, dependsOn %v, external %t, suspend %t, waves %t, policy %q", name, w.compile(spec).ID, spec.Resources[0].ReadyWhen,
-			metav1.FormatLabelSelector(spec.NamespaceSelector), spec.DependsOn, spec.External, spec.Suspend, spec.Rollout != nil, spec.RemovalPolicy)
+		w.note("EDIT %s: revision %s %s, selector %s, match %q, dependsOn %v, external %t, suspend %t, waves %t, policy %q", name, w.compile(spec).ID, spec.Resources[0].ReadyWhen,
+			metav1.FormatLabelSelector(spec.NamespaceSelector), spec.Match, spec.DependsOn, spec.External, spec.Suspend, spec.Rollout != nil, spec.RemovalPolicy)
 	}
 	w.putComponent(c)
 }
@@ -197,7 +202,7 @@ func (w *world) tenantActs(name, component string) {
 		w.note("SET %s of %s to %q", key, name, set[key])
 	}
 	key := queue.Key{Component: component, Namespace: name}
-	switch ns, act := w.namespaces[name], w.random.IntN(8); {
+	switch ns, act := w.namespaces[name], w.random.IntN(9); {
 	case ns == nil:
 		w.createNamespace(name)
 	case ns.DeletionTimestamp != nil:
@@ -209,6 +214,8 @@ func (w *world) tenantActs(name, component string) {
 		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Annotations, v1alpha1.AnnotationPaused, component) })
 	case act < 6:
 		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Labels, "tier", pick(w, "gold", "silver")) })
+	case act == 6:
+		w.editTeam(name)
 	case w.objects[key] != nsmeta.Hash{}:
 		w.note("DELETE the object of %s", key)
 		w.putObject(key, nsmeta.Hash{})
@@ -236,7 +243,10 @@ func (w *world) mend() {
 	w.approved, w.canaries = true, nil
 	for _, name := range slices.Sorted(maps.Keys(w.components)) {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
-			if spec.Suspend, spec.Rollout, spec.Parameters = false, nil, nil; !spec.External {
+			if spec.Suspend, spec.Rollout, spec.Parameters = false, nil, nil; spec.Match == failsWithoutTier {
+				spec.Match = goldTier
+			}
+			if !spec.External {
 				spec.Resources[0].ReadyWhen = "one"
 			}
 		})

@@ -238,8 +238,19 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	if _, err := revision.Params(r.job.Namespace); err != nil {
 		return []workStep{r.fail(err)}
 	}
-	if revision.hook && !slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid }) {
-		steps = append(steps, func(then func(error)) { r.writeRecord(key, core.Record{UID: uid, OwesRemoval: true}, then) })
+	team := r.leader.teams[key.Namespace]
+	object := revision.object(r.job.Namespace, team)
+	if delete(r.rendered, key); revision.looksUp && revision.content != nothing {
+		if r.rendered[key] = team; r.objects[key] != object {
+			r.rendered[key] = -1
+			r.send(core.FoundStale{Key: key})
+		}
+	}
+	if (revision.hook || revision.content == initial) &&
+		!slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid && (record.OwesRemoval || !revision.hook) }) {
+		steps = append(steps, func(then func(error)) {
+			r.writeRecord(key, core.Record{UID: uid, OwesRemoval: revision.hook, Requesters: []string{}}, then)
+		})
 	}
 	if revision.hook {
 		steps = append(steps, r.callHook(uid, true))
@@ -250,12 +261,15 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 		return append(steps, r.fail(errors.New("the object is invalid")))
 	case revision.content != nothing:
 		r.result.Objects = 1
-		steps = append(steps, r.writeObject(hash))
+		steps = append(steps, r.writeObject(object))
 	case exists:
 		steps = append(steps, r.askGuard, r.writeObject(nsmeta.Hash{}))
 	}
 	return append(steps, r.patchLabel(revision.content == labelling), func(then func(error)) {
 		r.succeeded(key, hash.String())
+		if _, follows := r.rendered[key]; follows {
+			r.rendered[key] = team
+		}
 		then(nil)
 	})
 }

@@ -19,6 +19,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -123,7 +124,10 @@ func WithoutSecrets(component *v1alpha1.ComponentSpec, message string) string {
 		}
 		var manifest struct{ Kind string }
 		if json.Unmarshal(component.Resources[index].Manifest.Raw, &manifest) != nil || manifest.Kind == "Secret" {
-			return message[:at[1]] + "its expression is at fault (the cause is hidden, since it may quote the Secret)"
+			if strings.Contains(message[at[1]:], render.RandomRule) {
+				return message[:at[1]] + render.RandomRule
+			}
+			return message[:at[1]] + "its expression is at fault (the cause is hidden, since it may quote the Secret); " + render.HowToEscape
 		}
 	}
 	return message

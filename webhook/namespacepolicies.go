@@ -14,6 +14,22 @@ import (
 
 // The API server evaluates these policies by itself, so they hold during an outage and delay no one.
 
+// everyNamespaceWrite includes the subresources, which can change labels and annotations too.
+func everyNamespaceWrite() *admissionv1.MatchResources {
+	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
+		RuleWithOperations: rule("", "v1", []string{"namespaces", "namespaces/status", "namespaces/finalize"}, admissionv1.Create, admissionv1.Update),
+	}}}
+}
+
+// componentSelects returns CEL that says whether the namespaceSelector of the Component in params matches a map of labels.
+func componentSelects(labels string) string {
+	return fmt.Sprintf(`params.spec.?namespaceSelector.matchLabels.orValue({}).all(key,
+    %[1]s[?key] == optional.of(params.spec.namespaceSelector.matchLabels[key])) &&
+  params.spec.?namespaceSelector.matchExpressions.orValue([]).all(term,
+    (%[1]s[?term.key].hasValue() && (term.operator.contains('Exist') || %[1]s[?term.key].value() in term.values)) ==
+    (term.operator in ['In', 'Exists']))`, labels)
+}
+
 // marksPolicy guards the marks that a tenant could gain from. It sees a request as the webhook has left it.
 func marksPolicy() *admissionv1.ValidatingAdmissionPolicy {
 	read := func(object, field, key string) string {
@@ -31,10 +47,8 @@ func marksPolicy() *admissionv1.ValidatingAdmissionPolicy {
 	return &admissionv1.ValidatingAdmissionPolicy{
 		TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			FailurePolicy: new(admissionv1.Fail),
-			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-				RuleWithOperations: rule("", "v1", []string{"namespaces", "namespaces/status", "namespaces/finalize"}, admissionv1.Create, admissionv1.Update),
-			}}},
+			FailurePolicy:    new(admissionv1.Fail),
+			MatchConstraints: everyNamespaceWrite(),
 			Validations: []admissionv1.Validation{
 				annotation(v1alpha1.AnnotationPaused, ""), annotation(v1alpha1.AnnotationRestoring, ""), annotation(v1alpha1.AnnotationParts, ""),
 				annotation(v1alpha1.AnnotationRequestedBy, ", request.userInfo.username"),
@@ -55,13 +69,8 @@ const (
 	stampTrusted = `object.metadata.?annotations[?'nsonboard.dev/requested-by'].hasValue() && ` + isAdministrator
 
 	// componentHolds is asked once for each Component, which is params.
-	componentHolds = `params.spec.?holdPods.orValue(false) && !has(params.metadata.deletionTimestamp) &&
-  params.spec.?namespaceSelector.matchLabels.orValue({}).all(key,
-    object.metadata.?labels[?key] == optional.of(params.spec.namespaceSelector.matchLabels[key])) &&
-  params.spec.?namespaceSelector.matchExpressions.orValue([]).all(term,
-    (object.metadata.?labels[?term.key].hasValue() && (term.operator.contains('Exist') || object.metadata.labels[term.key] in term.values)) ==
-    (term.operator in ['In', 'Exists']))`
-	gatePatch = `[JSONPatch{op: 'add', path: '/metadata/labels/nsonboard.dev~1gate', value: 'closed'}]`
+	componentHolds = `params.spec.?holdPods.orValue(false) && !has(params.metadata.deletionTimestamp)`
+	gatePatch      = `[JSONPatch{op: 'add', path: '/metadata/labels/nsonboard.dev~1gate', value: 'closed'}]`
 )
 
 // MutatingPolicies returns the objects that stamp and gate a new namespace with no webhook, for a cluster
@@ -92,6 +101,6 @@ func MutatingPolicies(o Options, version string) []client.Object {
 		}, nil),
 		policy(gate.PolicyName, gatePatch, admissionv1.MutatingAdmissionPolicySpec{
 			ParamKind:       &admissionv1.ParamKind{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component"},
-			MatchConditions: []admissionv1.MatchCondition{{Name: "holds-pods", Expression: componentHolds}},
+			MatchConditions: []admissionv1.MatchCondition{{Name: "holds-pods", Expression: componentHolds + " &&\n  " + componentSelects("object.metadata.?labels")}},
 		}, &admissionv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(admissionv1.AllowAction)}))
 }

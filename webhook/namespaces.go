@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -46,7 +47,7 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 	ns := asked.DeepCopy()
 	warnings := keepMarks(ns, &old)
 	wasEnabled := request.Operation == admissionv1.Update && s.Selector.Enabled(old.Name, old.Labels)
-	enabled := s.Selector.Enabled(ns.Name, ns.Labels)
+	enabled := s.Selector.Enabled(nsmeta.NameInAdmission(ns), ns.Labels)
 	var action queue.Action
 	var components []*render.Component
 	switch {
@@ -66,7 +67,7 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 	}
 
 	response := admission.Patched("", slices.Concat(replaced("labels", asked.Labels, ns.Labels), replaced("annotations", asked.Annotations, ns.Annotations))...)
-	return response.WithWarnings(slices.Concat(notTaken(ns, &asked, &old), warnings, s.advice(ns, enabled))...)
+	return response.WithWarnings(slices.Concat(notTaken(ns, &asked, &old), warnings, s.advice(ns, &old, enabled))...)
 }
 
 // keepMarks copies our marks from the stored namespace, over whatever was
@@ -144,13 +145,14 @@ func notTaken(ns, asked, old *corev1.Namespace) (warnings []string) {
 }
 
 // advice tells the tenant now what the status would tell later.
-func (s *namespaceStamper) advice(ns *corev1.Namespace, enabled bool) []string {
+func (s *namespaceStamper) advice(ns, old *corev1.Namespace, enabled bool) []string {
 	var warnings []string
 	switch value := ns.Labels[v1alpha1.LabelEnabled]; {
 	case s.Selector.Unclear(ns.Labels):
 		warnings = append(warnings, fmt.Sprintf("the label %s is %q, which changes nothing; it takes true or false", v1alpha1.LabelEnabled, value))
-	case s.Selector.Reserved(ns.Name) && s.Selector.Enabled("", ns.Labels):
-		warnings = append(warnings, "kube-* and nsonboard's own namespace are never onboarded")
+	// Only as it opts in: where every namespace matches, each write of kube-system would get this.
+	case !enabled && s.Selector.Matches(ns.Labels) && (old.Name == "" || !s.Selector.Matches(old.Labels)):
+		warnings = append(warnings, "these namespaces are excluded, and never onboarded: "+strings.Join(s.Selector.Excluded(), ", "))
 	}
 	if !enabled || ns.DeletionTimestamp != nil {
 		return warnings

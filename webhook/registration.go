@@ -2,11 +2,13 @@ package webhook
 
 import (
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -18,10 +20,6 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 	at := func(name string) admissionv1.WebhookClientConfig {
 		return admissionv1.WebhookClientConfig{URL: new(url + "/" + name), CABundle: caBundle}
 	}
-	namespacePolicy := admissionv1.Ignore
-	if o.FailClosed {
-		namespacePolicy = admissionv1.Fail
-	}
 	versions := []string{"v1"}
 	gateIs := func(value string) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: value}}
@@ -30,7 +28,9 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 	named := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, Annotations: map[string]string{"admissions.enforcer/disabled": "true"}}
 	}
-	return append(slices.Concat(earlyPodsPolicy(), latePodsPolicy()),
+	mutating := named(registrationName)
+	mutating.Annotations[nsmeta.AnnotationExclude] = strings.Join(o.Selector.Excluded(), ",")
+	return append(slices.Concat(earlyPodsPolicy(), latePodsPolicy(), restrictedPolicy(o.Selector), protectPolicy()),
 		marksPolicy(), denying(registrationName),
 		&admissionv1.MutatingWebhookConfiguration{
 			// The API server calls webhooks in the order of their configurations' names.
@@ -43,15 +43,8 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 			}},
 		},
 		&admissionv1.MutatingWebhookConfiguration{
-			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: named(registrationName),
-			Webhooks: []admissionv1.MutatingWebhook{{
-				Name: "namespaces.nsonboard.dev", ClientConfig: at(namespacesName), AdmissionReviewVersions: versions,
-				// Not its subresources: with Fail, that would leave namespaces Terminating during an outage.
-				Rules: []admissionv1.RuleWithOperations{rule("", "v1", []string{"namespaces"}, admissionv1.Create, admissionv1.Update)},
-				// Unlike a namespaceSelector, this also matches when the label is taken off.
-				ObjectSelector: o.Selector.ObjectSelector(),
-				FailurePolicy:  &namespacePolicy, SideEffects: new(admissionv1.SideEffectClassNoneOnDryRun), TimeoutSeconds: new(int32(2)),
-			}, {
+			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: mutating,
+			Webhooks: append(namespaceWebhooks(o, at(namespacesName)), []admissionv1.MutatingWebhook{{
 				Name: "pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
 				NamespaceSelector: gateIs(v1alpha1.GateClosed),
@@ -63,7 +56,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
 				NamespaceSelector: gateIs(v1alpha1.GateOpen),
 				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
-			}},
+			}}...),
 		},
 		&admissionv1.ValidatingWebhookConfiguration{
 			TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: named(registrationName),
@@ -77,6 +70,40 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 			}},
 		},
 	)
+}
+
+func namespaceWebhooks(o Options, config admissionv1.WebhookClientConfig) []admissionv1.MutatingWebhook {
+	hook := admissionv1.MutatingWebhook{
+		Name: "namespaces.nsonboard.dev", ClientConfig: config, AdmissionReviewVersions: []string{"v1"},
+		// Not its subresources: with Fail, that would leave namespaces Terminating during an outage.
+		Rules: []admissionv1.RuleWithOperations{rule("", "v1", []string{"namespaces"}, admissionv1.Create, admissionv1.Update)},
+		// Unlike a namespaceSelector, this also matches when the label is taken off.
+		ObjectSelector: o.Selector.ObjectSelector(),
+		FailurePolicy:  new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNoneOnDryRun), TimeoutSeconds: new(int32(2)),
+	}
+	if !o.FailClosed {
+		return []admissionv1.MutatingWebhook{hook}
+	}
+	// Excluded namespaces stay writable during an outage, so they have a webhook of their own that fails open.
+	excluded := hook
+	excluded.Name = "excluded-" + hook.Name
+	excluded.MatchConditions = []admissionv1.MatchCondition{{Name: "excluded", Expression: o.Selector.ReservedExpression()}}
+	hook.FailurePolicy = new(admissionv1.Fail)
+	hook.MatchConditions = []admissionv1.MatchCondition{{Name: "not-excluded", Expression: "!" + o.Selector.ReservedExpression()}}
+	return []admissionv1.MutatingWebhook{hook, excluded}
+}
+
+// forEachComponent returns a policy that the API server evaluates once for each Component, which is params, and its binding.
+// It fails open, or it would refuse every request that it matches while the CRD is not served.
+func forEachComponent(name string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {
+	spec.FailurePolicy = new(admissionv1.Ignore)
+	spec.ParamKind = &admissionv1.ParamKind{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component"}
+	binding := denying(name)
+	binding.Spec.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
+	return []client.Object{
+		&admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec},
+		binding,
+	}
 }
 
 // denying binds a validating policy.

@@ -28,6 +28,10 @@ components: {}
 # Empty means those labelled `nsonboard.dev/enabled=true`. A namespace that stops matching is offboarded.
 # @schema {$ref: '#/definitions/labelSelector'}
 selector: {}
+# Namespaces that are never onboarded, as globs with `*` and `?`, besides `kube-system` and nsonboard's own.
+# One that is onboarded already is offboarded.
+# @schema {items: {type: string, pattern: '^[a-z0-9*?-]+$'}}
+exclude: [kube-*]
 # How often failed and outstanding parts with no message on its way are published again.
 # @schema {$ref: '#/definitions/duration'}
 sweepInterval: 30s
@@ -40,6 +44,7 @@ logLevel: info
 
 rbac:
   # The ClusterRoles that Components may bind in RoleBindings.
+  # With `nsonboard-secrets` in the list, the chart makes that role, which covers Secrets alone.
   # @schema {items: {type: string, minLength: 1}}
   bindableClusterRoles: [view, edit]
   # More cluster-wide rules. A Component's `status.missingRules` can be pasted here.
@@ -50,9 +55,13 @@ rbac:
   # @schema {items: {$ref: '#/definitions/objectReference'}}
   impersonate: []
   # The Secrets that a `copy` may read, as a list of `{namespace, name}`. Their namespaces must exist.
-  # ConfigMaps need no entry.
+  # The name `*` means all in the namespace, which `copy.selector` needs. ConfigMaps need no entry.
   # @schema {items: {$ref: '#/definitions/objectReference'}}
   copySources: []
+  # The objects that `lookups` may read, as a list of `{apiGroup, resource, namespace, name}`. The name `*` means all,
+  # which a `ref.name` with an expression needs. A cluster-scoped kind has no namespace. ConfigMaps need no entry.
+  # @schema {items: {$ref: '#/definitions/lookupReference'}}
+  lookups: []
   # The names of the Secrets in nsonboard's namespace that hooks may sign with.
   # @schema {items: {type: string, minLength: 1}}
   hookSecrets: []

@@ -1,8 +1,23 @@
+# Lets nsonboard write Secrets in onboarded namespaces, and in no other. The chart makes the role.
+apiVersion: nsonboard.dev/v1alpha1
+kind: Component
+metadata: {name: secret-access}
+spec:
+  resources:
+    - manifest:
+        apiVersion: rbac.authorization.k8s.io/v1
+        kind: RoleBinding
+        metadata: {name: nsonboard}
+        roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nsonboard-secrets}
+        subjects: [{kind: ServiceAccount, name: nsonboard, namespace: nsonboard}]
+---
 # The registry's pull secret, on every ServiceAccount, before the first pod.
 apiVersion: nsonboard.dev/v1alpha1
 kind: Component
 metadata: {name: pull-secrets}
 spec:
+  dependsOn: [secret-access]
+  watchScope: Namespace
   holdPods: true
   resources:
     - copy: {kind: Secret, namespace: platform, name: registry, as: pull-secret, keys: [.dockerconfigjson]}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -16,13 +17,14 @@ import (
 // Selector decides which namespaces have opted in.
 type Selector struct {
 	ownNamespace string
+	excluded     *exclusion
 	custom       *metav1.LabelSelector
 	matcher      labels.Selector
 }
 
-// NewSelector parses --selector. An empty one means the enabled label.
+// NewSelector parses --selector. An empty one means the enabled label. It excludes DefaultExclude.
 func NewSelector(expression, ownNamespace string) (Selector, error) {
-	s := Selector{ownNamespace: ownNamespace}
+	s := Selector{ownNamespace: ownNamespace, excluded: newExclusion(ownNamespace, DefaultExclude)}
 	if strings.TrimSpace(expression) == "" {
 		return s, nil
 	}
@@ -32,6 +34,10 @@ func NewSelector(expression, ownNamespace string) (Selector, error) {
 	}
 	if s.custom, err = asLabelSelector(s.matcher); err != nil {
 		return s, fmt.Errorf("selector %q: %w", expression, err)
+	}
+	// Every namespace has this label, but one with generateName gets it only after the webhook, and must not slip by.
+	if s.matcher.String() == corev1.LabelMetadataName {
+		s.matcher, s.custom = labels.Everything(), &metav1.LabelSelector{}
 	}
 	return s, nil
 }
@@ -59,26 +65,44 @@ func asLabelSelector(selector labels.Selector) (*metav1.LabelSelector, error) {
 	return out, nil
 }
 
-// Reserved reports whether the namespace is one that is never onboarded.
-func (s Selector) Reserved(name string) bool {
-	return strings.HasPrefix(name, "kube-") || name == s.ownNamespace
-}
-
 // Expression returns CEL that says, of a new namespace that ObjectSelector matches, whether it opts in.
 func (s Selector) Expression() string {
-	expression := fmt.Sprintf("!object.metadata.?name.orValue(object.metadata.?generateName.orValue('')).matches('^(kube-|%s$)')", s.ownNamespace)
+	expression := "!" + s.ReservedExpression()
 	if s.matcher == nil {
 		expression += fmt.Sprintf(" && object.metadata.labels['%s'].lowerAscii() == 'true'", v1alpha1.LabelEnabled)
 	}
 	return expression
 }
 
-// Enabled reports whether a namespace has opted in. An enabled label that is
-// neither true nor false changes nothing, so then the phase label answers.
+// LabelsExpression returns CEL that says of the map labels what Matches does.
+func (s Selector) LabelsExpression() string {
+	if s.custom == nil {
+		enabled := fmt.Sprintf("labels[?'%s'].orValue('false').lowerAscii()", v1alpha1.LabelEnabled)
+		return fmt.Sprintf("(%[1]s == 'true' || %[1]s != 'false' && labels[?'%[2]s'].orValue('%[3]s') != '%[3]s')", enabled, v1alpha1.LabelPhase, v1alpha1.PhaseRemoving)
+	}
+	terms := []string{"true"}
+	for _, r := range s.custom.MatchExpressions {
+		term := fmt.Sprintf("'%s' in labels", r.Key)
+		if len(r.Values) > 0 {
+			term += fmt.Sprintf(" && labels['%s'] in ['%s']", r.Key, strings.Join(r.Values, "', '"))
+		}
+		if r.Operator == metav1.LabelSelectorOpNotIn || r.Operator == metav1.LabelSelectorOpDoesNotExist {
+			term = "!(" + term + ")"
+		}
+		terms = append(terms, term)
+	}
+	return strings.Join(terms, " && ")
+}
+
+// Enabled reports whether a namespace has opted in, and is not excluded.
 func (s Selector) Enabled(name string, set map[string]string) bool {
+	return s.Matches(set) && !s.Reserved(name)
+}
+
+// Matches reports whether the labels opt a namespace in. An enabled label that is
+// neither true nor false changes nothing, so then the phase label answers.
+func (s Selector) Matches(set map[string]string) bool {
 	switch {
-	case s.Reserved(name):
-		return false
 	case s.matcher != nil:
 		return s.matcher.Matches(labels.Set(set))
 	case s.Unclear(set):

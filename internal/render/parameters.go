@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
+
+// MaxRestrictedParameters is how many the admission policy checks for one Component, well within its cost limit.
+const MaxRestrictedParameters = 8
 
 var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)
 
@@ -21,6 +25,20 @@ func checkName(name string, taken *[]string, path *field.Path) field.ErrorList {
 	*taken = append(*taken, name)
 	if !identifier.MatchString(name) {
 		return field.ErrorList{field.Invalid(path, name, "must be letters, digits and underscores, a letter first, so that expressions can name it")}
+	}
+	return nil
+}
+
+func checkRestricted(parameters []v1alpha1.Parameter) field.ErrorList {
+	count := 0
+	for i, p := range parameters {
+		if p.Restricted {
+			count++
+		}
+		if count > MaxRestrictedParameters {
+			return field.ErrorList{field.Forbidden(specPath.Child("parameters").Index(i).Child("restricted"),
+				fmt.Sprintf("a Component can have at most %d restricted parameters", MaxRestrictedParameters))}
+		}
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
 		Parameters: spec.Parameters, Lookups: spec.Lookups, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
 	names := scope{used: map[string]bool{}}
-	var errs field.ErrorList
+	errs := checkRestricted(r.Spec.Parameters)
 
 	for i, given := range r.Spec.Parameters {
 		path := specPath.Child("parameters").Index(i)

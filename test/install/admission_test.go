@@ -47,15 +47,28 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{ControlPlane: harness.ControlPlaneOptions{APIServerArgs: flags}, NoStart: true})
 	for _, c := range []struct {
 		values, selector string
+		exclude          []string
 		failClosed       bool
 	}{
 		{values: ""},
 		{values: "selector: {matchLabels: {}}"},
 		{values: "webhook: {failurePolicy: Fail}", failClosed: true},
 		{values: "selector: {matchExpressions: [{key: tier, operator: In, values: [a]}]}", selector: "tier=a"},
+		{
+			values:   "{exclude: [], selector: {matchExpressions: [{key: a, operator: NotIn, values: [b, c]}, {key: d, operator: DoesNotExist}]}}",
+			selector: "a notin (b,c),!d", exclude: []string{},
+		},
+		{
+			values:   "{exclude: ['*-system', 'ci-?'], webhook: {failurePolicy: Fail}, selector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}]}}",
+			selector: "kubernetes.io/metadata.name", exclude: []string{"*-system", "ci-?"}, failClosed: true,
+		},
 	} {
 		selector, err := nsmeta.NewSelector(c.selector, "nsonboard")
 		s.Must(err)
+		if c.exclude != nil {
+			selector, err = selector.Excluding(c.exclude)
+			s.Must(err)
+		}
 		options := webhook.Options{Selector: selector, FailClosed: c.failClosed}
 		want := webhook.Registration(options, serviceURL, nil)
 		var args []string
@@ -85,12 +98,28 @@ func TestChartRegistersWhatInstallDoes(t *testing.T) {
 			if strings.HasSuffix(kind, "WebhookConfiguration") && same[at].GetAnnotations()[aks]+object.GetAnnotations()[aks] != "truetrue" {
 				t.Errorf("the %s %s lacks the annotation %s", kind, object.GetName(), aks)
 			}
+			if chart, install := same[at].GetAnnotations()[nsmeta.AnnotationExclude], object.GetAnnotations()[nsmeta.AnnotationExclude]; chart != install {
+				t.Errorf("the chart excludes %q, and --install %q", chart, install)
+			}
 			if chart, install := stored(s, same[at]), stored(s, object); chart != install {
 				t.Errorf("with the values %q, the chart (-) and package webhook (+) differ in the %s:\n%s",
 					c.values, kind, diff.Diff(strings.Split(chart, "\n"), strings.Split(install, "\n")))
 			}
 		}
 	}
+	s.Run("its policies are harmless without the CRD", harmlessWithoutCRD)
+}
+
+func harmlessWithoutCRD(s *scenario.Scenario) {
+	for _, object := range render(s.T, "").only("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding") {
+		s.Must(s.Admin.ApplyObject(s.Context(), object))
+	}
+	// The API server has loaded the policies once a later one is in force.
+	s.Deny(scenario.ConfigMap("default", "later"), "loaded")
+	protected := scenario.ConfigMap(s.Namespace("team"), "protected")
+	s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: protected, namespace: %s, labels: {nsonboard.dev/protected: 'true'}}}", protected.Namespace)
+	s.Delete(protected)
+	s.WaitGone(protected)
 }
 
 func TestServerAndWebhookGetTheSameSelector(t *testing.T) {

@@ -41,6 +41,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"selector: {matchExpressions: [{key: a, operator: In}]}": "need values",
 		"selector: {matchExpressions: [{key: a, operator: Exists, values: [b]}]}": "take none",
 		"image: {repository: 'r.example.com:5000/nsonboard:0.1.0'}":               "image.tag",
+		"exclude: ['Kube-[']":                             "exclude",
+		"rbac: {lookups: [{resource: secrets, name: a}]}": "resource",
 		"sweepInterval: 0s":                               "sweepInterval",
 		"sweepInterval: soon":                             "sweepInterval",
 		"components: {Not_A_Label: {}}":                   "Not_A_Label",
@@ -110,7 +112,7 @@ func TestValuesReachThePod(t *testing.T) {
 		t.Errorf("the image is %s", container.Image)
 	}
 	for _, arg := range []string{
-		"--webhook-listen=:10250", "--webhook-failure-policy=Fail", "--selector=example.com/tenant=true",
+		"--webhook-listen=:10250", "--webhook-failure-policy=Fail", "--selector=example.com/tenant=true", "--exclude=kube-*,infra-?",
 		"--nats-url=tls://a.example.com:4222,tls://b.example.com:4222", "--nats-replicas=3", "--nats-nkey=/etc/nsonboard/nats/nkey",
 	} {
 		if !slices.Contains(container.Args, arg) {

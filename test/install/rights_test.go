@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -60,6 +59,7 @@ func TestServerWorksWithTheChartsRights(t *testing.T) {
 		s.WaitGone(component)
 	})
 	s.Run("a named copy source", copySource)
+	s.Run("lookups, and copy sources by selector", lookupsAndSelectedCopies)
 	s.Run("a named ServiceAccount", impersonation)
 	s.Run("a named hook key", hookKey)
 }
@@ -113,22 +113,48 @@ func missingRules(s *scenario.Scenario, component string) (text string) {
 	return text
 }
 
-// copySource follows the install page: no cluster-wide right on Secrets is needed.
+// copySource follows the install page: no right on Secrets is needed cluster-wide, and no role but that for Secrets.
 func copySource(s *scenario.Scenario) {
-	values := regexp.MustCompile("(?s)```yaml\n(rbac:\n  copySources.*?)```").FindStringSubmatch(read(s.T, "docs", "install.md"))[1]
-	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: platform}, data: {key: b25l}}")
+	values := recipe(s.T, "rbac:\n  bindableClusterRoles")
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: platform}, data: {.dockerconfigjson: e30=, key: b25l}}")
 	applyRights(s, values)
 	_, err := applyHook(s, values)
 	s.Must(err)
-	copied := scenario.Secret(s.Namespace("copy"), "registry")
+	s.Must(s.Admin.ApplyYAML(s.Context(), read(s.T, "docs", "examples", "pull-secrets.yaml")))
+	namespace := s.Namespace("copy")
+	copied := scenario.Secret(namespace, "registry")
 	s.WaitField(copied, ".data.key", "b25l")
 	s.Patch(scenario.Secret("platform", "registry"), "data: {key: dHdv}")
 	s.WaitField(copied, ".data.key", "dHdv")
+	s.WaitPart(namespace, "pull-secrets", harness.Active)
+	s.Refused(kubectlAs(s, s.Admin, "get pods -n %s --as %s", namespace, serverAccount), "Forbidden")
 
 	for _, scope := range []string{"--namespace=platform", "--all-namespaces"} {
 		_, err := s.Admin.Kubectl(s.Context(), "get", "secrets", scope, "--as", serverAccount)
 		s.Refused(err, "Forbidden")
 	}
+}
+
+func lookupsAndSelectedCopies(s *scenario.Scenario) {
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: shared}}")
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: ca, namespace: shared, labels: {share: all}}}")
+	s.Apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: example.com/fast}")
+	s.Apply("{apiVersion: v1, kind: Service, metadata: {name: %s, namespace: platform}, spec: {clusterIP: None}}", s.Name("lookup"))
+	applyRights(s, recipe(s.T, "rbac:\n  lookups"))
+	namespace := s.Namespace("lookup")
+	component := s.Component("lookup", `dependsOn: [secret-access]
+watchScope: Namespace
+lookups:
+- {name: class, ref: {apiVersion: storage.k8s.io/v1, kind: StorageClass, name: fast}}
+- {name: service, optional: true, ref: {apiVersion: v1, kind: Service, namespace: platform, name: '${ns.name}'}}
+resources:
+- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: found}, data: {both: "${lookups.class.provisioner} ${lookups.?service.spec.clusterIP.orValue('')}"}}
+- copy: {kind: Secret, namespace: shared, selector: {matchLabels: {share: all}}}`)
+	s.WaitPart(namespace, component, harness.Active)
+	s.Must(s.HasField(scenario.ConfigMap(namespace, "found"), ".data.both", "example.com/fast None"))
+	s.Get(scenario.Secret(namespace, "ca"))
+	s.Refused(kubectlAs(s, s.Admin, "get storageclasses --as %s", serverAccount), "Forbidden")
+	s.Refused(kubectlAs(s, s.Admin, "get services -n default --as %s", serverAccount), "Forbidden")
 }
 
 func impersonation(s *scenario.Scenario) {

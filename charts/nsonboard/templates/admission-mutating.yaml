@@ -25,15 +25,11 @@ spec:
     - name: holds-pods
       expression: |-
         params.spec.?holdPods.orValue(false) && !has(params.metadata.deletionTimestamp) &&
-          params.spec.?namespaceSelector.matchLabels.orValue({}).all(key,
-            object.metadata.?labels[?key] == optional.of(params.spec.namespaceSelector.matchLabels[key])) &&
-          params.spec.?namespaceSelector.matchExpressions.orValue([]).all(term,
-            (object.metadata.?labels[?term.key].hasValue() && (term.operator.contains('Exist') || object.metadata.labels[term.key] in term.values)) ==
-            (term.operator in ['In', 'Exists']))
+          {{- include "nsonboard.componentSelects" "object.metadata.?labels" | nindent 10 }}
     {{- end }}
     - name: opts-in
       expression: >-
-        !object.metadata.?name.orValue(object.metadata.?generateName.orValue('')).matches('^(kube-|{{ $.Release.Namespace }}$)')
+        !{{ include "nsonboard.isExcluded" $ }}
         {{- if not (include "nsonboard.selectorFlag" $) }} && object.metadata.labels['nsonboard.dev/enabled'].lowerAscii() == 'true'{{ end }}
   {{- if eq . "gate" }}
   paramKind: {apiVersion: nsonboard.dev/v1alpha1, kind: Component}

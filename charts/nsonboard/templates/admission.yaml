@@ -31,17 +31,27 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: nsonboard
   {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
+    nsonboard.dev/exclude: {{ include "nsonboard.excluded" . | quote }}
 webhooks:
-  - name: namespaces.nsonboard.dev
+  {{- /* Excluded namespaces stay writable during an outage, so with Fail they have a webhook of their own. */}}
+  {{- $failClosed := eq .Values.webhook.failurePolicy "Fail" }}
+  {{- range $excluded := ternary (list false true) (list false) $failClosed }}
+  - name: {{ if $excluded }}excluded-{{ end }}namespaces.nsonboard.dev
     clientConfig:
       service: { {{- $service }}, path: /namespaces}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: "*"}
-    objectSelector: {{ include "nsonboard.objectSelector" . }}
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    objectSelector: {{ include "nsonboard.objectSelector" $ }}
+    {{- if $failClosed }}
+    matchConditions:
+      - name: {{ ternary "excluded" "not-excluded" $excluded }}
+        expression: {{ print (ternary "" "!" $excluded) (include "nsonboard.isExcluded" $) | quote }}
+    {{- end }}
+    failurePolicy: {{ ternary "Ignore" $.Values.webhook.failurePolicy $excluded }}
     sideEffects: NoneOnDryRun
     timeoutSeconds: 2
     admissionReviewVersions: [v1]
+  {{- end }}
   - name: pods.nsonboard.dev
     clientConfig:
       service: { {{- $service }}, path: /pods}

@@ -64,6 +64,7 @@ spec:
             {{- with include "nsonboard.selectorFlag" . }}
             - {{ print "--selector=" . | quote }}
             {{- end }}
+            - {{ print "--exclude=" (include "nsonboard.excludeFlag" .) | quote }}
             {{- if $nats.url }}
             - {{ print "--nats-url=" $nats.url | quote }}
             - --nats-replicas={{ $nats.streamReplicas }}

@@ -42,6 +42,17 @@ rules:
   {{- end }}
 ---
 {{ include "nsonboard.binding" (dict "root" . "name" "nsonboard") }}
+{{- if has "nsonboard-secrets" .Values.rbac.bindableClusterRoles }}
+---
+# For a Component to bind in the namespaces where Secrets are made.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsonboard-secrets
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: {{ $manage }}}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

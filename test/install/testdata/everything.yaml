@@ -8,7 +8,10 @@ components:
       - manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}
 selector:
   matchLabels: {example.com/tenant: "true"}
+exclude: [kube-*, 'infra-?']
 rbac:
+  bindableClusterRoles: [view, nsonboard-secrets]
+  lookups: [{resource: services, namespace: default, name: '*'}, {apiGroup: storage.k8s.io, resource: storageclasses, name: fast}]
   extraRules: [{apiGroups: [""], resources: [services], verbs: [get]}]
   impersonate: [{namespace: default, name: writer}]
   copySources: [{namespace: default, name: registry}]

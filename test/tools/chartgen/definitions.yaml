@@ -16,6 +16,15 @@ objectReference:
   properties:
     namespace: {$ref: '#/definitions/dnsLabel'}
     name: {type: string, minLength: 1}
+lookupReference:
+  type: object
+  additionalProperties: false
+  required: [resource, name]
+  properties:
+    apiGroup: {type: string, pattern: '^[a-z0-9.-]*$'}
+    resource: {type: string, pattern: '^[a-z0-9-]+$', not: {const: secrets}}
+    namespace: {$ref: '#/definitions/dnsLabel'}
+    name: {type: string, minLength: 1}
 issuerReference:
   type: object
   additionalProperties: false

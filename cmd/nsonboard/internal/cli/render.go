@@ -20,6 +20,7 @@ type renderCommand struct {
 	sources                    *manifests.Sources
 	output                     *output
 	selector                   string
+	exclude                    []string
 	hookOutputs, clusterScoped []string
 }
 
@@ -40,6 +41,7 @@ Exit codes: 0 rendered; 2 a fault, told as FILE:LINE: FIELD: CAUSE.`,
 	}
 	r := &renderCommand{sources: fileFlags(cmd), output: outputFlag(cmd, "yaml", "json")}
 	cmd.Flags().StringVar(&r.selector, "selector", "", "the server's --selector, if it has one")
+	cmd.Flags().StringSliceVar(&r.exclude, "exclude", []string{nsmeta.DefaultExclude}, "the server's --exclude, if it has one")
 	cmd.Flags().StringArrayVar(&r.hookOutputs, "hook-output", nil, "HOOK.KEY=VALUE, in place of a hook's answer")
 	cmd.Flags().StringSliceVar(&r.clusterScoped, "cluster-scoped", nil, "KIND.GROUP of a custom resource that is cluster-scoped, unless its CRD is in the files")
 	cmd.RunE = r.run
@@ -57,6 +59,9 @@ func noBareFiles(_ *cobra.Command, args []string) error {
 func (r *renderCommand) options() (o offline.Options, err error) {
 	if o.Selector, err = nsmeta.NewSelector(r.selector, cluster.DefaultNamespace); err != nil {
 		return o, fmt.Errorf("--selector: %w", err)
+	}
+	if o.Selector, err = o.Selector.Excluding(r.exclude); err != nil {
+		return o, fmt.Errorf("--exclude: %w", err)
 	}
 	o.Hooks = map[string]map[string]string{}
 	for _, given := range r.hookOutputs {

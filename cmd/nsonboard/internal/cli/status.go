@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
@@ -71,14 +72,19 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	// The bar is on standard error, so that standard output holds the result alone.
+	bar := screen.New(s.ErrOrStderr())
 	var all *overview.Overview
 	switch {
 	case (s.watch || s.wait) && liveness != cluster.Down:
-		all, err = s.follow(c, selector, began)
+		all, err = overview.Watch(cmd.Context(), c, selector, bar, s.enough(began))
 	case len(args) == 0 || s.wait:
 		all, err = overview.Read(cmd.Context(), c, selector)
 	default:
 		ctx = cmd.Context()
+	}
+	if len(args) > 0 && apierrors.IsForbidden(err) && liveness != cluster.Down {
+		all, err = overview.Poll(cmd.Context(), c, args[0], bar, s.enough(began))
 	}
 	if err != nil {
 		return err
@@ -91,21 +97,26 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil || !s.wait {
 		return err
 	}
+	return s.judge(all, liveness, len(args) > 0, !selector.Empty())
+}
+
+// judge gives --wait its exit code. Named means that one namespace was asked for, and chosen that not all were.
+func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness, named, chosen bool) error {
 	var objection string
 	switch {
 	case liveness == cluster.Down:
 		objection = "The server is down, so this is only what it last wrote. `nsonboard doctor` says more."
-	case !selector.Empty() && len(all.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
+	case chosen && len(all.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
 		objection = "There was nothing to wait for: -l matches no namespace that has opted in."
 	case !all.Settled():
 		objection = "The wait was cut short: work is still under way."
 	case liveness == cluster.Untold:
-		cmd.PrintErrln("Whether the server runs cannot be told from here.")
+		s.PrintErrln("Whether the server runs cannot be told from here.")
 	}
 	if objection != "" {
-		cmd.PrintErrln(objection)
+		s.PrintErrln(objection)
 	}
-	return found(nil, objection != "" || !all.Healthy() || (len(args) > 0 && all.Summary.Active == 0))
+	return found(nil, objection != "" || !all.Healthy() || (named && all.Summary.Active == 0))
 }
 
 // patience leaves time for one renewal of the Lease, however short the timeout.
@@ -113,10 +124,10 @@ func (s *statusCommand) patience() time.Duration {
 	return min(max(cmp.Or(s.timeout, serverPatience), 5*time.Second), serverPatience)
 }
 
-// follow draws on standard error, so that standard output holds the result alone.
-func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector, began time.Time) (*overview.Overview, error) {
+// enough returns the test of whether a watch or a wait is over.
+func (s *statusCommand) enough(began time.Time) func(*overview.Overview) bool {
 	moved, done := time.Now(), 0
-	return overview.Watch(s.Context(), c, selector, screen.New(s.ErrOrStderr()), func(f *overview.Overview) bool {
+	return func(f *overview.Overview) bool {
 		// Not the context's deadline, which could cut the first read short and leave no status to show.
 		if s.timeout > 0 && time.Since(began) > s.timeout {
 			return true
@@ -130,7 +141,7 @@ func (s *statusCommand) follow(c *cluster.Cluster, selector labels.Selector, beg
 			moved, done = time.Now(), now
 		}
 		return f.Healthy() || time.Since(moved) > failureGrace
-	})
+	}
 }
 
 func (s *statusCommand) describe(ctx context.Context, c *cluster.Cluster, namespace string) error {

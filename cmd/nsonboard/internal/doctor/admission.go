@@ -18,6 +18,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/webhook"
 )
 
@@ -28,6 +29,8 @@ type registration struct {
 	optIn *metav1.LabelSelector
 	// certificate is the namespace/name from which cert-manager injects the CA.
 	certificate string
+	// missing holds the kind and name of each object that the cluster lacks.
+	missing []string
 	// read is set once the configurations are.
 	read bool
 }
@@ -52,7 +55,6 @@ func (r *registration) add(object client.Object) {
 func (e *exam) checkRegistration(ctx context.Context) error {
 	wanted := registration{clients: map[string]admissionv1.WebhookClientConfig{}}
 	e.hooks.clients = maps.Clone(wanted.clients)
-	var missing []string
 	for _, object := range webhook.Registration(webhook.Options{}, "", nil) {
 		wanted.add(object)
 		kind := object.GetObjectKind().GroupVersionKind()
@@ -62,7 +64,7 @@ func (e *exam) checkRegistration(ctx context.Context) error {
 			return fmt.Errorf("make a %s: %w", kind.Kind, err)
 		}
 		if err := e.Get(ctx, client.ObjectKeyFromObject(object), stored); apierrors.IsNotFound(err) {
-			missing = append(missing, kind.Kind+" "+object.GetName())
+			e.hooks.missing = append(e.hooks.missing, kind.Kind+" "+object.GetName())
 		} else if err != nil {
 			return err
 		}
@@ -70,12 +72,12 @@ func (e *exam) checkRegistration(ctx context.Context) error {
 	}
 	e.hooks.read = true
 	for _, name := range slices.Sorted(maps.Keys(wanted.clients)) {
-		if _, present := e.hooks.clients[name]; !present && len(missing) == 0 {
-			missing = append(missing, "the webhook "+name)
+		if _, present := e.hooks.clients[name]; !present && len(e.hooks.missing) == 0 {
+			e.hooks.missing = append(e.hooks.missing, "the webhook "+name)
 		}
 	}
-	if len(missing) > 0 {
-		e.fail("missing: "+strings.Join(missing, ", "), e.reinstall())
+	if len(e.hooks.missing) > 0 {
+		e.fail("missing: "+strings.Join(e.hooks.missing, ", "), e.reinstall())
 		return nil
 	}
 	e.ok("%s and the admission policies are registered", screen.Count(len(e.hooks.clients), "webhook"))
@@ -101,7 +103,7 @@ func (e *exam) checkWebhooks(ctx context.Context) error {
 	}
 	e.answers = true
 
-	selector, err := nsmeta.NewSelector(optInFlag(e.hooks.optIn), e.server.Namespace)
+	selector, err := e.Selector(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,12 +118,17 @@ func (e *exam) checkWebhooks(ctx context.Context) error {
 	return nil
 }
 
-// optInFlag writes a webhook's selector as --selector takes it.
-func optInFlag(selector *metav1.LabelSelector) string {
-	if selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0 {
-		return ""
+// checkPolicies says what a missing policy means for a Component that counts on it.
+func (e *exam) checkPolicies(c *v1alpha1.Component) {
+	lacks := func(policy string) bool {
+		return slices.ContainsFunc(e.hooks.missing, func(object string) bool { return strings.HasSuffix(object, " "+policy) })
 	}
-	return metav1.FormatLabelSelector(selector)
+	if lacks("nsonboard-restricted") && slices.ContainsFunc(c.Spec.Parameters, func(p v1alpha1.Parameter) bool { return p.Restricted }) {
+		e.fail("anyone can set its restricted parameters, as the admission policy nsonboard-restricted is not in force", e.reinstall())
+	}
+	if lacks("nsonboard-protect") && slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Protect }) {
+		e.fail("tenants can change its protected objects, as the admission policy nsonboard-protect is not in force", e.reinstall())
+	}
 }
 
 func (e *exam) reachFix(err error) string {

@@ -43,6 +43,7 @@ func (e *exam) checkComponent(ctx context.Context, c *v1alpha1.Component) error 
 		good, err = e.checkRights(ctx, checked)
 	}
 	e.checkConditions(c, len(e.Checks) > before)
+	e.checkPolicies(c)
 	if err == nil && len(e.Checks) == before {
 		e.ok("%s", good)
 	}

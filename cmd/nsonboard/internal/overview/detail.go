@@ -51,7 +51,14 @@ func Describe(ctx context.Context, c *cluster.Cluster, name string) (*Detail, er
 	} else if err != nil {
 		return nil, err
 	}
-	all := summarize(components, []*corev1.Namespace{stored}, true)
+	optIn, err := c.Selector(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := summarize(optIn, components, []*corev1.Namespace{stored}, true)
+	if len(all.Namespaces) == 0 && optIn.Reserved(name) {
+		return nil, fmt.Errorf("namespace %s is not onboarded; the server excludes %s", name, strings.Join(optIn.Excluded(), ", "))
+	}
 	if len(all.Namespaces) == 0 {
 		return nil, fmt.Errorf("namespace %s has not opted in; unless the server has a --selector, the label %s=true does that", name, v1alpha1.LabelEnabled)
 	}

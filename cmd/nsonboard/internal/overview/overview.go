@@ -28,6 +28,10 @@ type Overview struct {
 	Causes     []*Cause                 `json:"causes"`
 	// Namespaces come worst first.
 	Namespaces []Namespace `json:"namespaces"`
+
+	optIn nsmeta.Selector
+	// tenantView means that the Components could not be read.
+	tenantView bool
 }
 
 // Component sums up one Component's parts.
@@ -101,8 +105,8 @@ func byPhase(a, b v1alpha1.Phase) int {
 }
 
 // summarize leaves out the namespaces that have not opted in. If they are a chosen few, it leaves out the Components that serve none of them.
-func summarize(components []v1alpha1.Component, namespaces []*corev1.Namespace, chosen bool) *Overview {
-	f := &Overview{Components: []*Component{}, Causes: []*Cause{}, Namespaces: []Namespace{}}
+func summarize(optIn nsmeta.Selector, components []v1alpha1.Component, namespaces []*corev1.Namespace, chosen bool) *Overview {
+	f := &Overview{Components: []*Component{}, Causes: []*Cause{}, Namespaces: []Namespace{}, optIn: optIn}
 	for i := range components {
 		f.Components = append(f.Components, componentOf(&components[i]))
 	}
@@ -190,7 +194,7 @@ func (f *Overview) namespaceOf(stored *corev1.Namespace) Namespace {
 	ns := Namespace{Name: stored.Name, Phase: v1alpha1.Phase(stored.Labels[v1alpha1.LabelPhase]), Parts: []Part{}, stored: stored}
 	if !slices.Contains(worstFirst, ns.Phase) {
 		// It may have opted in while nsonboard was down.
-		if ns.Phase = v1alpha1.PhasePending; !(nsmeta.Selector{}).Enabled(stored.Name, stored.Labels) {
+		if ns.Phase = v1alpha1.PhasePending; !f.optIn.Enabled(stored.Name, stored.Labels) {
 			return Namespace{}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 const barWidth = 24
@@ -20,6 +21,13 @@ func (f *Overview) progress(width int) string {
 		} else if len(c.Alerts) > 0 && c.Parts.Total > 0 {
 			notes = append(notes, c.Name+": "+c.Alerts[0].Reason)
 		}
+	}
+	if f.tenantView && len(f.Namespaces) > 0 {
+		var parts v1alpha1.NamespaceCounts
+		for _, p := range f.Namespaces[0].Parts {
+			tally(&parts, p.Phase)
+		}
+		done, failed, total = int(parts.Active), int(parts.Failed), int(parts.Total)
 	}
 	filled := barWidth * done / max(total, 1)
 	crossed := min(max(barWidth*failed/max(total, 1), min(failed, 1)), barWidth-filled)

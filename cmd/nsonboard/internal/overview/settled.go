@@ -10,6 +10,9 @@ import (
 
 // Healthy reports whether, once it is settled, every part is Active and nothing waits for a person.
 func (f *Overview) Healthy() bool {
+	if f.tenantView {
+		return f.Summary.Active == f.Summary.Total
+	}
 	return !slices.ContainsFunc(f.Components, func(c *Component) bool {
 		return c.Parts.Active < c.Parts.Total || (len(c.Alerts) > 0 && c.Parts.Total > 0)
 	})
@@ -17,6 +20,9 @@ func (f *Overview) Healthy() bool {
 
 // Settled reports whether nothing more will happen, but for retries of what has failed.
 func (f *Overview) Settled() bool {
+	if f.tenantView {
+		return len(f.Namespaces) == 0 || f.Namespaces[0].settledAlone()
+	}
 	if slices.ContainsFunc(f.Components, func(c *Component) bool { return !c.observed() }) {
 		return false
 	}

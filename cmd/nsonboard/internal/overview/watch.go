@@ -19,6 +19,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -35,7 +36,11 @@ func Read(ctx context.Context, c *cluster.Cluster, selector labels.Selector) (*O
 	if err != nil {
 		return nil, err
 	}
-	return summarize(components, namespaces, !selector.Empty()), nil
+	optIn, err := c.Selector(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return summarize(optIn, components, namespaces, !selector.Empty()), nil
 }
 
 // Watch draws the progress bar until ctx ends or enough says so, and returns the overview as it then is.
@@ -64,7 +69,7 @@ func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, ou
 			return all, cmp.Or(err, out.Flush())
 		}
 		if w.synced() && w.changed.Swap(false) {
-			if all, err = w.read(context.WithoutCancel(ctx), !selector.Empty()); err != nil {
+			if all, err = w.read(context.WithoutCancel(ctx), all.optIn, !selector.Empty()); err != nil {
 				return nil, err
 			}
 		}
@@ -149,7 +154,7 @@ func (w *watcher) synced() bool {
 	return !slices.ContainsFunc(w.informers, func(informer cache.Informer) bool { return !informer.HasSynced() })
 }
 
-func (w *watcher) read(ctx context.Context, chosen bool) (*Overview, error) {
+func (w *watcher) read(ctx context.Context, optIn nsmeta.Selector, chosen bool) (*Overview, error) {
 	var components v1alpha1.ComponentList
 	var list corev1.NamespaceList
 	if err := errors.Join(w.cache.List(ctx, &components), w.cache.List(ctx, &list)); err != nil {
@@ -159,5 +164,5 @@ func (w *watcher) read(ctx context.Context, chosen bool) (*Overview, error) {
 	for i := range list.Items {
 		namespaces[i] = &list.Items[i]
 	}
-	return summarize(components.Items, namespaces, chosen), nil
+	return summarize(optIn, components.Items, namespaces, chosen), nil
 }

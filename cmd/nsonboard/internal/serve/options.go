@@ -19,6 +19,7 @@ type Options struct {
 	Version                      string
 	Kubeconfig, Context          string
 	Namespace, Selector          string
+	Exclude                      []string
 	Install, LeaderElect         bool
 	SweepInterval, CheckInterval time.Duration
 

@@ -55,6 +55,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	if p.selector, err = nsmeta.NewSelector(o.Selector, o.Namespace); err != nil {
 		return fmt.Errorf("--selector: %w", err)
 	}
+	if p.selector, err = p.selector.Excluding(o.Exclude); err != nil {
+		return fmt.Errorf("--exclude: %w", err)
+	}
 	if err := p.connect(); err != nil {
 		return err
 	}

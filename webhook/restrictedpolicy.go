@@ -18,11 +18,11 @@ const (
 	nowAndBefore  = `[object, oldObject].map(o, o == null ? {} : o.metadata.?%s.orValue({}))`
 
 	// comesIn says whether the request may bring the namespace into the Component. A policy cannot evaluate
-	// match, so until the namespace has the part, any change of what match reads might.
+	// match, so any change of what it reads might, unless the part records a digest of its inputs. One whose match fails has none.
 	comesIn = `variables.selected[0] && (!variables.selected[1] ||
   ((params.spec.?match.orValue('').contains('labels') && variables.labels[0] != variables.labels[1]) ||
   (params.spec.?match.orValue('').contains('annotations') && variables.annotations[0] != variables.annotations[1])) &&
-  !(',' + variables.annotations[1][?'nsonboard.dev/parts'].orValue('')).contains(',' + params.metadata.name + '='))`
+  !variables.annotations[1][?'nsonboard.dev/parts'].orValue('').matches('(^|,)' + params.metadata.name + '=[0-9a-z]+[.][0-9a-f]'))`
 
 	valueOf = `(p.?label.orValue('') != '' ? variables.labels[%[1]d][?p.label] : variables.annotations[%[1]d][?p.annotation])`
 	// claims lists the values that take a right.

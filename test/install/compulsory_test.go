@@ -86,7 +86,7 @@ func TestWhichNamespacesAreOnboarded(t *testing.T) {
 		s.SetLabel(scenario.Namespace("plain"), "team", "red")
 		s.Apply("{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: teams}, spec: {parameters: [{name: team, label: team, restricted: true}], %s}}", settings)
 		waitRefusal(s, func() error { return kubectlAs(s, tenant, "label namespace plain tenant=yes --dry-run=server") }, "parameters/team")
-		s.Must(kubectlAs(s, tenant, "label namespace plain tenant=no %s=true", harness.EnabledLabel))
+		s.Must(kubectlAs(s, tenant, "label namespace plain --overwrite tenant=no %s=true", harness.EnabledLabel))
 	})
 }
 

@@ -106,8 +106,9 @@ resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: 
 
 func TestComingIntoAComponentWithAValueTakesTheRight(t *testing.T) {
 	for name, choice := range map[string]string{
-		"selector": "namespaceSelector: {matchExpressions: [{key: tier, operator: In, values: [gold]}]}",
-		"match":    `match: "ns.labels[?'tier'].orValue('') == 'gold'"`,
+		"selector":      "namespaceSelector: {matchExpressions: [{key: tier, operator: In, values: [gold]}]}",
+		"match":         `match: "ns.labels[?'tier'].orValue('') == 'gold'"`,
+		"failing match": `match: "ns.labels.tier == 'gold'"`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := scenario.Shared(t)
@@ -117,6 +118,9 @@ func TestComingIntoAComponentWithAValueTakesTheRight(t *testing.T) {
 			s.Component("teams", fmt.Sprintf("%s\nparameters: [{name: team, label: %s, restricted: true}]", choice, team)+configMap("team", ""))
 			waitRestricted(s, alice, team)
 			s.WaitPhase(inside, harness.Active)
+			if name == "failing match" {
+				s.WaitPhase(outside, harness.Failed)
+			}
 
 			s.Must(mark(s, alice, inside, "labels", "other", "a"))
 			s.Must(mark(s, alice, outside, "annotations", "other", "a"))

@@ -40,7 +40,7 @@ spec:
         variables.selected[0] && (!variables.selected[1] ||
           ((params.spec.?match.orValue('').contains('labels') && variables.labels[0] != variables.labels[1]) ||
           (params.spec.?match.orValue('').contains('annotations') && variables.annotations[0] != variables.annotations[1])) &&
-          !(',' + variables.annotations[1][?'nsonboard.dev/parts'].orValue('')).contains(',' + params.metadata.name + '='))
+          !variables.annotations[1][?'nsonboard.dev/parts'].orValue('').matches('(^|,)' + params.metadata.name + '=[0-9a-z]+[.][0-9a-f]'))
     - name: claims
       expression: |-
         params.spec.parameters.filter(p, p.?restricted.orValue(false) && {{ $now }}.hasValue() &&

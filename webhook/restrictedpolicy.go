@@ -32,7 +32,7 @@ const (
 
 	mayUse = `size(variables.claims) <= %[1]d || authorizer.group('nsonboard.dev').resource('parameters')
   .subresource(variables.claims[%[1]d].name).name(variables.claims[%[1]d].value).check('use').allowed() || variables.administrator`
-	mayNotUse = `'parameter ' + variables.claims[%[1]d].name + ' of Component ' + params.metadata.name + ' is restricted: ' +
+	mayNotUse = `'parameter ' + variables.claims[%[1]d].name + ' of Component ' + variables.component + ' is restricted: ' +
   request.userInfo.username + ' lacks the verb use on parameters/' + variables.claims[%[1]d].name +
   ' in the group nsonboard.dev for the value "' + variables.claims[%[1]d].value + '"'`
 )
@@ -48,6 +48,8 @@ func restrictedPolicy(selector nsmeta.Selector) []client.Object {
 			{Name: "selected", Expression: fmt.Sprintf("variables.labels.map(labels, %s &&\n  %s)", selector.LabelsExpression(), componentSelects("labels"))},
 			{Name: "comesIn", Expression: comesIn},
 			{Name: "claims", Expression: fmt.Sprintf(claims, fmt.Sprintf(valueOf, 0), fmt.Sprintf(valueOf, 1))},
+			// Type checking would warn of params in a message while it does not know the CRD yet.
+			{Name: "component", Expression: "string(params.metadata.name)"},
 			{Name: "administrator", Expression: isAdministrator},
 		},
 	}

@@ -46,6 +46,8 @@ spec:
         params.spec.parameters.filter(p, p.?restricted.orValue(false) && {{ $now }}.hasValue() &&
           {{ $now }} != p.?default && ({{ $now }} != {{ printf $value 1 }} || variables.comesIn))
           .map(p, {'name': string(p.name), 'value': string({{ $now }}.value())})
+    - name: component
+      expression: string(params.metadata.name)
     - name: administrator
       expression: {{ include "nsonboard.isAdministrator" . }}
   validations:
@@ -56,7 +58,7 @@ spec:
           .subresource({{ $claim }}.name).name({{ $claim }}.value).check('use').allowed() || variables.administrator
       reason: Forbidden
       messageExpression: |-
-        'parameter ' + {{ $claim }}.name + ' of Component ' + params.metadata.name + ' is restricted: ' +
+        'parameter ' + {{ $claim }}.name + ' of Component ' + variables.component + ' is restricted: ' +
           request.userInfo.username + ' lacks the verb use on parameters/' + {{ $claim }}.name +
           ' in the group nsonboard.dev for the value "' + {{ $claim }}.value + '"'
       message: the value of a restricted parameter takes the verb use on parameters/NAME in the group nsonboard.dev

@@ -17,6 +17,7 @@ var (
 
 	Failures     = counters("part_failures_total", "Attempts at a part that failed.", "component", "reason")
 	Redeliveries = counters("redeliveries_total", "Messages given back to JetStream for redelivery.", "component", "reason")
+	Repairs      = counters("repairs_total", "Objects and patches that were put back after someone changed them.", "component")
 	Terminated   = counters("messages_terminated_total", "Messages that were refused for good.", "component", "reason")
 
 	OnboardingDuration = prometheus.NewHistogram(prometheus.HistogramOpts{
@@ -45,7 +46,7 @@ var (
 // All returns the collectors to register.
 func All() []prometheus.Collector {
 	return []prometheus.Collector{
-		Namespaces, Backlog, ComponentReady, RemovalsHeld, RolloutHalted, Failures, Redeliveries, Terminated,
+		Namespaces, Backlog, ComponentReady, RemovalsHeld, RolloutHalted, Failures, Redeliveries, Repairs, Terminated,
 		OnboardingDuration, AdmissionDuration, PublishFailures, NATSConnected,
 	}
 }
@@ -61,7 +62,7 @@ func CertificateExpiry(seconds func() float64) prometheus.Collector {
 func ForgetComponent(name string) {
 	for _, vec := range []*prometheus.MetricVec{
 		Backlog.MetricVec, ComponentReady.MetricVec, RemovalsHeld.MetricVec, RolloutHalted.MetricVec,
-		Failures.MetricVec, Redeliveries.MetricVec, Terminated.MetricVec,
+		Failures.MetricVec, Redeliveries.MetricVec, Repairs.MetricVec, Terminated.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"component": name})
 	}

@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -80,6 +81,27 @@ func ExpandCopies(objects []Object, names func(Source) (found []string, known bo
 		return nil, cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("spec.resources: with its copies the part has more than the limit of %d objects", MaxObjects))
 	}
 	return expanded, nil
+}
+
+// Copied returns what a copy takes from its source: the chosen keys, and the type unless it has its own.
+func Copied(c *v1alpha1.Copy, ref Ref, source map[string]any) (map[string]any, error) {
+	fields, missing := map[string]any{}, slices.Clone(c.Keys)
+	if kind, ok := source["type"]; ok && c.Type == "" {
+		fields["type"] = kind
+	}
+	for _, field := range []string{"data", "binaryData"} {
+		all, _ := source[field].(map[string]any)
+		data := maps.Clone(all)
+		maps.DeleteFunc(data, func(key string, _ any) bool { return len(c.Keys) > 0 && !slices.Contains(c.Keys, key) })
+		missing = slices.DeleteFunc(missing, func(key string) bool { return data[key] != nil })
+		if len(data) > 0 {
+			fields[field] = data
+		}
+	}
+	if len(missing) > 0 {
+		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s has no key %q", ref, missing[0]))
+	}
+	return fields, nil
 }
 
 // copyManifest returns a manifest that lacks only the data.

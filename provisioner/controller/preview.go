@@ -18,6 +18,11 @@ func Plan(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, requ
 	return preview.Plan(ctx, config, mapper, request)
 }
 
+// Audit compares the objects in a cluster with some Components, and only reads.
+func Audit(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, request change.AuditRequest) ([]change.Finding, error) {
+	return preview.Audit(ctx, config, mapper, request)
+}
+
 // Objects lists what a Component has for a namespace, and what it lacks. With an error the list is partial.
 func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c *v1alpha1.Component, ns *corev1.Namespace) ([]change.Object, error) {
 	return preview.Objects(ctx, config, mapper, c, ns)

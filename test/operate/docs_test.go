@@ -29,7 +29,7 @@ func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 	tenant("search", "example.com/size: huge")
 	tenant("vision", "example.com/size: huge")
 	s.WaitPhase("vision", harness.Failed)
-	replay(s, "cli.md")
+	replay(s, "cli.md", "test/operate/testdata/docs", nil)
 
 	s.Kubectl("apply", "-f", "testdata/docs/quota.yaml")
 	for i := range 8 {
@@ -38,17 +38,45 @@ func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 	s.SetLabel(scenario.Namespace("ci-3"), "owner", "")
 	s.WaitField(scenario.Component("access"), ".status.namespaces.active", "12")
 	exits(t, nsonboard(s, "status", "--wait"), 0)
-	replay(s, "rollouts.md")
+	replay(s, "rollouts.md", "test/operate/testdata/docs", nil)
 }
 
-// replay runs each "$ " line of a page's console blocks in testdata/docs, and wants the lines under it.
-func replay(s *scenario.Scenario, page string) {
+func TestTheWalkthroughIsRealAndMakesNoObjectAgain(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
+	s.Kubectl("apply", "-f", "testdata/walkthrough/cluster.yaml")
+	s.Kubectl("wait", "--for", "condition=Established", "crd/clusterpolicies.kyverno.io")
+	s.Kubectl("apply", "-f", "testdata/walkthrough/policy.yaml")
+	uids := func() string {
+		return s.Kubectl("get", "resourcequotas", "-A", "-o", "jsonpath={.items[?(@.metadata.namespace!='search')].metadata.uid}").Stdout
+	}
+	before := uids()
+
+	replay(s, "walkthrough.md", t.TempDir(), func(line string) {
+		if strings.HasPrefix(line, "helm install") {
+			s.Must(s.Server.Start(s.Context()))
+			return
+		}
+		s.Server.Kill()
+		s.Kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations,validatingadmissionpolicybindings", "--all")
+	})
+
+	if after := uids(); after != before || len(strings.Fields(before)) != 2 {
+		t.Errorf("the quotas were %s, and are %s", before, after)
+	}
+}
+
+// replay runs each "$ " line of a page's console blocks in a folder, and wants the lines under it. A line that starts with helm goes to that function.
+func replay(s *scenario.Scenario, page, dir string, helm func(line string)) {
 	path := harness.Path("docs", page)
 	text := consoleBlock.ReplaceAllStringFunc(string(must(os.ReadFile(path))), func(block string) string {
 		rewritten := []string{"```console\n"}
 		for _, step := range strings.Split(strings.TrimSuffix(block, "\n```"), "\n$ ")[1:] {
 			line, want, _ := strings.Cut(step+"\n", "\n")
-			rewritten = append(rewritten, "$ "+line+"\n", replayLine(s, line, want))
+			if rewritten = append(rewritten, "$ "+line+"\n"); strings.HasPrefix(line, "helm ") {
+				helm(line)
+			} else {
+				rewritten = append(rewritten, replayLine(s, dir, line, want))
+			}
 		}
 		return strings.Join(rewritten, "") + "```"
 	})
@@ -57,10 +85,10 @@ func replay(s *scenario.Scenario, page string) {
 	}
 }
 
-func replayLine(s *scenario.Scenario, line, want string) (got string) {
+func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
 	check := func() error {
 		// What a command says is in the transcript, and its exit code is not.
-		result, err := s.Shell(s.Context(), "cd test/operate/testdata/docs; exec 2>&1; "+line+" || true")
+		result, err := s.Shell(s.Context(), "cd "+dir+"; exec 2>&1; "+line+" || true")
 		s.Must(err)
 		if got = earlierBars.ReplaceAllString(result.Stdout, "$1"); steady(got) != steady(want) && !*update {
 			return fmt.Errorf("%s (-update rewrites the page) gives:\n%s", line, got)

@@ -49,6 +49,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Removing Component {{ $labels.component }} from {{ $value }} namespaces waits for approval.
+      - alert: NsonboardSteadyRepairs
+        # A fight that nsonboard has slowed down still takes three repairs a minute.
+        expr: sum by (component) (rate(nsonboard_repairs_total[10m])) * 60 > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Someone keeps changing the objects of Component {{ $labels.component }}.
       - alert: NsonboardAdmissionSlow
         # The pod webhook is left out, as it holds requests on purpose.
         expr: |

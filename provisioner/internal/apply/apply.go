@@ -44,7 +44,8 @@ type Tenant struct {
 	// Restoring says that a backup may yet bring the namespace's objects.
 	Restoring bool
 	// Settled says that the part has had this revision and these inputs before.
-	Settled bool
+	// Active says that it had all its objects then.
+	Settled, Active bool
 }
 
 // ErrAwaitsRestore is for an object that is not made, since a backup tool would then skip the one with the data.
@@ -59,6 +60,8 @@ type Neighbours interface {
 	Members() []string
 	// Newer reports whether a Component of that name exists and is newer than ours.
 	Newer(component string) bool
+	// Report tells people of a change.
+	Report(ctx context.Context, report Report)
 }
 
 // Applier writes one Component's objects.
@@ -88,6 +91,8 @@ type target struct {
 	stored *ownership.Object
 	// applied is the API server's answer to our apply, if there was one.
 	applied *unstructured.Unstructured
+	// report is sent once the work has succeeded.
+	report *Report
 }
 
 func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, version string) (*target, error) {
@@ -106,7 +111,11 @@ func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, ver
 // retrying runs step again, on the object as it is now, whenever it has changed under step.
 func (t *target) retrying(ctx context.Context, step func() error) error {
 	for try := 1; ; try++ {
+		t.report = nil
 		err := step()
+		if err == nil {
+			t.sendReport(ctx)
+		}
 		if !apierrors.IsConflict(err) || try == conflictTries {
 			return err
 		}
@@ -154,10 +163,21 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 	desired := o.Content.DeepCopy()
 	want.Put(o.Ref, desired)
 	if t.stored == nil {
+		if t.wasLost(o) {
+			t.report = &Report{Reason: Repaired, Missing: true}
+		}
 		return t.create(ctx, desired)
 	}
 	desired.SetResourceVersion(t.stored.ResourceVersion)
-	switch marked, once := t.stored.Labelled && t.stored.Marks == want, o.Spec.Mode == v1alpha1.ModeCreateOnce; {
+	marked, once := t.stored.Labelled && t.stored.Marks == want, o.Spec.Mode == v1alpha1.ModeCreateOnce
+	if reason := t.takeover(o); reason != "" && !marked {
+		managed, err := t.managed(ctx, desired)
+		if err != nil {
+			return err
+		}
+		t.expectReport(reason, managed, !once)
+	}
+	switch {
 	case once && marked:
 	case once:
 		err = t.remark(ctx, want, true)
@@ -170,6 +190,20 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 		return t.recreate(ctx, desired)
 	}
 	return err
+}
+
+// takeover says whether new marks on the stored object are an adoption, a repair, or neither.
+func (t *target) takeover(o render.Object) (reason string) {
+	switch stored := t.stored; {
+	case stored.Tampered, t.inventory.WasOurs(t.tenant.Name, t.ref, stored.UID):
+		return Repaired
+	case stored.Component != t.inventory.Component:
+		return Adopted
+	case !stored.Labelled && t.wasLost(o):
+		return Repaired
+	default:
+		return ""
+	}
 }
 
 func comesFromBackup(o render.Object) bool {

@@ -34,6 +34,7 @@ func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured)
 	if err != nil {
 		return err
 	}
+	t.expectReport(Repaired, managed, true)
 	err = t.overwrite(ctx, managed, desired, managed.Dropped(t.stored.Adopted))
 	// An edit can leave fields that are invalid beside ours. Those of the last editor go.
 	if clashing := managed.Clashing(err); !clashing.Empty() {
@@ -44,7 +45,10 @@ func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured)
 	}
 	f.repaired(managed.Rival(), time.Now())
 	t.fights.Add(t.ref, f)
-	return f.held(time.Now())
+	if err = f.held(time.Now()); err != nil {
+		t.sendReport(ctx) // the part fails, but the repair was made
+	}
+	return err
 }
 
 // intact reports whether we still manage every field that we applied. That

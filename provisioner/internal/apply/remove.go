@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
@@ -41,6 +42,9 @@ func (t *target) letGo(ctx context.Context, prune *bool) error {
 		err = t.remark(ctx, marks, false)
 	default:
 		err = t.delete(ctx)
+		t.report = &Report{Reason: Pruned, Object: corev1.ObjectReference{
+			APIVersion: t.inventory.Client.APIVersion(t.ref.Kind), Kind: t.ref.Kind.Kind, Namespace: t.ref.Namespace, Name: t.ref.Name, UID: stored.UID,
+		}}
 	}
 	if apierrors.IsNotFound(err) {
 		return nil

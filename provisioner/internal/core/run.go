@@ -11,6 +11,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // Errors that a run may end with, and that are no failure.
@@ -40,8 +41,8 @@ type Job struct {
 	Restoring, Restored bool
 	// HoldsPods means that pods rely on the part, and GateClosed that they wait for it now.
 	HoldsPods, GateClosed bool
-	// Settled means that the part has had this revision and these inputs before.
-	Settled bool
+	// Settled means that the part has had this revision and these inputs before, and Active that it still shows so.
+	Settled, Active bool
 	// Recheck means that admission may have altered objects that an earlier run wrote.
 	Recheck bool
 
@@ -55,7 +56,7 @@ func (p *part) job() Job {
 	job := Job{
 		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Selector: c.selector, Match: c.object.Spec.Match, Orphan: c.orphans(),
 		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
-		Settled: p.status.Hash == g.hash, Recheck: p.recheck, part: p, goal: g, rights: c.rights,
+		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), Recheck: p.recheck, part: p, goal: g, rights: c.rights,
 	}
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID

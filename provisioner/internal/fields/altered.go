@@ -14,8 +14,15 @@ import (
 // Altered returns the paths of the manifest's fields that the stored object lacks, or has otherwise.
 // Defaults, added fields and the API server's own spelling of a value are no difference.
 func Altered(manifest, stored *unstructured.Unstructured) []string {
-	c := comparison{}
-	spelled := manifest.Object
+	c, spelled := spell(manifest)
+	altered := c.compare("", manifest.Object, spelled, stored.Object)
+	slices.Sort(altered)
+	return altered
+}
+
+// spell returns the manifest as the API server would write it.
+func spell(manifest *unstructured.Unstructured) (c comparison, spelled map[string]any) {
+	spelled = manifest.Object
 	// A built-in kind goes through its Go type on the server, which respells quantities and leaves out some zeros.
 	// One that does not fit its type was refused, and has nothing stored to compare.
 	if typed, err := scheme.Scheme.New(manifest.GroupVersionKind()); err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(spelled, typed) == nil {
@@ -23,9 +30,7 @@ func Altered(manifest, stored *unstructured.Unstructured) []string {
 			spelled, c.typed = converted, true
 		}
 	}
-	altered := c.compare("", manifest.Object, spelled, stored.Object)
-	slices.Sort(altered)
-	return altered
+	return c, spelled
 }
 
 type comparison struct{ typed bool }

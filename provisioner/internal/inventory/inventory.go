@@ -218,6 +218,13 @@ func (v *Inventory) WasOurs(namespace string, ref render.Ref, uid types.UID) boo
 	return v.lost[namespace][ref] == uid
 }
 
+// Lost reports whether an object has left the watch, through no write of ours, since the namespace's last repair.
+func (v *Inventory) Lost(namespace string, ref render.Ref) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.lost[namespace][ref] != ""
+}
+
 // Repaired forgets what lost from a namespace.
 func (v *Inventory) Repaired(namespace string) {
 	v.mu.Lock()

@@ -11,12 +11,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -88,6 +91,24 @@ func (c *Client) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	})
 }
 
+// NamespacedIfServed takes a kind that the cluster lacks for namespaced, so that only its own objects fail for it.
+func (c *Client) NamespacedIfServed(kind schema.GroupVersionKind) (bool, error) {
+	namespaced, err := c.Namespaced(kind.GroupKind().WithVersion(""))
+	if meta.IsNoMatchError(err) {
+		return true, nil
+	}
+	return namespaced, err
+}
+
+// APIVersion returns the one that the API server prefers for a kind, or nothing if the kind is gone.
+func (c *Client) APIVersion(kind schema.GroupKind) string {
+	version, err := served(c, kind.WithVersion(""), func(m *meta.RESTMapping) (string, error) { return m.Resource.GroupVersion().String(), nil })
+	if err != nil {
+		return ""
+	}
+	return version
+}
+
 // Metadata returns the source of a kind's metadata, in one namespace or, for "", in all.
 func (c *Client) Metadata(kind schema.GroupKind, namespace string) (mirror.Source, error) {
 	namespaced, err := c.Namespaced(kind.WithVersion(""))
@@ -104,6 +125,30 @@ func (c *Client) Objects(kind schema.GroupKind, namespace string) mirror.Source 
 	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
 		return mirror.From(c.dynamic.Resource(resource).Namespace(namespace))
 	})
+}
+
+// Each lists a kind page by page, in one namespace or, for "", in all. With a name it lists only objects of that name.
+func (c *Client) Each(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, visit func(*unstructured.Unstructured) error) error {
+	var options metav1.ListOptions
+	if name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return served(c, kind, func(m *meta.RESTMapping) (runtime.Object, error) {
+			return Timed(ctx, func(ctx context.Context) (runtime.Object, error) {
+				return c.dynamic.Resource(m.Resource).Namespace(namespace).List(ctx, options)
+			})
+		})
+	})
+	pages.PageBufferSize = 1
+	err := pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
+		object, _ := item.(*unstructured.Unstructured)
+		return visit(object)
+	})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", kind.Kind, err)
+	}
+	return nil
 }
 
 // source looks the kind up for each list and watch, and so follows it from version to version.

@@ -206,6 +206,13 @@ func Strip(object metav1.Object) {
 	object.SetOwnerReferences(append([]metav1.OwnerReference(nil), slices.DeleteFunc(object.GetOwnerReferences(), isNamespace)...))
 }
 
+// WithoutMarks leaves out of some fields' paths those that every adoption changes.
+func WithoutMarks(paths []string) []string {
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return strings.HasPrefix(path, "metadata.") && (strings.Count(path, ".") == 1 || strings.Contains(path, "."+v1alpha1.GroupVersion.Group+"/"))
+	})
+}
+
 // Newer reports whether another Component, which may be nil, is newer than ours, so that we may not adopt its objects.
 func Newer(other, ours *v1alpha1.Component) bool {
 	if other == nil || other.DeletionTimestamp != nil {

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -22,6 +23,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/hooks"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
@@ -82,25 +84,27 @@ type plan struct {
 	losing sync.Map
 }
 
-// forecast gives the core the cluster as it would be, and asks what it would do.
-func forecast(request change.Request) (forecasts []core.Forecast, waves []int, err error) {
-	state, now, planned := core.New(core.Config{Matches: render.Matches}), time.Now(), request.Component
-	for _, ns := range request.Namespaces {
+// simulated gives the core the cluster as it would be. Of the Components that have no revision given, only whom they select counts.
+func simulated(namespaces []*corev1.Namespace, others map[string]*v1alpha1.Component, components ...*render.Component) *core.State {
+	state, now := core.New(core.Config{Matches: render.Matches}), time.Now()
+	for _, ns := range namespaces {
 		// The phase label spares the commands from knowing the server's --selector.
 		state.Handle(now, core.NamespaceChanged{Name: ns.Name, Stored: ns, OptedIn: ns.Labels[v1alpha1.LabelPhase] != string(v1alpha1.PhaseRemoving)})
 	}
-	for name, c := range request.All {
-		if name != planned.Name { // of the others, only whom they select counts
+	for _, c := range components {
+		state.Handle(now, core.ComponentChanged{Name: c.Name, Object: c.Component, Revision: &c.Revision.Revision})
+	}
+	for name, c := range others {
+		if state.Component(name) == nil {
 			state.Handle(now, core.ComponentChanged{Name: name, Object: c, Revision: &nsmeta.Revision{ID: c.Status.Revision}})
 		}
 	}
-	state.Handle(now, core.ComponentChanged{Name: planned.Name, Object: planned.Component, Revision: &planned.Revision.Revision})
 	state.Handle(now, core.Started{})
-	return state.Forecast(planned.Name)
+	return state
 }
 
 func (s *plan) run(ctx context.Context) (preview change.Preview, err error) {
-	if s.forecasts, preview.Waves, err = forecast(s.Request); err != nil {
+	if s.forecasts, preview.Waves, err = simulated(s.Namespaces, s.All, s.Request.Component).Forecast(s.Request.Component.Name); err != nil {
 		return preview, err
 	}
 	preview.Outcomes = make([]change.Outcome, len(s.forecasts))
@@ -223,6 +227,8 @@ func (s *plan) Copied(ref render.Ref) bool {
 }
 
 func (s *plan) RecordKinds(context.Context, []string) error { return nil }
+
+func (s *plan) Report(context.Context, apply.Report) {}
 
 func (s *plan) AskRemoval(_ context.Context, namespace string) error {
 	s.losing.Store(namespace, true)

@@ -148,6 +148,25 @@ func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.L
 	return s
 }
 
+// List reads a Component's records once, by the UID of their namespace.
+func List(ctx context.Context, client corev1client.ConfigMapInterface, component string) (map[string]*Record, error) {
+	list, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.ConfigMapList, error) {
+		return client.List(ctx, metav1.ListOptions{LabelSelector: labelComponent + "=" + component})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the records of Component %s: %w", component, err)
+	}
+	all := map[string]*Record{}
+	for i := range list.Items {
+		record, err := decode(&list.Items[i])
+		if err != nil {
+			return nil, fmt.Errorf("read record %s: %w", list.Items[i].Name, err)
+		}
+		all[record.UID] = record
+	}
+	return all, nil
+}
+
 func decode(stored metav1.Object) (*Record, error) {
 	configMap, ok := stored.(*corev1.ConfigMap)
 	if !ok {

@@ -2,11 +2,9 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
@@ -49,27 +47,10 @@ func (w *Worker) withSource(ctx context.Context, namespace string, o render.Obje
 	return o, err
 }
 
-// copied returns the source's chosen keys, and its type unless the copy has its own.
 func (w *Worker) copied(ctx context.Context, c *v1alpha1.Copy, ref render.Ref) (map[string]any, error) {
 	source, err := w.Inventory.Source(ctx, render.SourceOf(c), ref)
 	if err != nil {
 		return nil, err
 	}
-	fields, missing := map[string]any{}, slices.Clone(c.Keys)
-	if kind, ok := source.Fields["type"]; ok && c.Type == "" {
-		fields["type"] = kind
-	}
-	for _, field := range []string{"data", "binaryData"} {
-		all, _ := source.Fields[field].(map[string]any)
-		data := maps.Clone(all)
-		maps.DeleteFunc(data, func(key string, _ any) bool { return len(c.Keys) > 0 && !slices.Contains(c.Keys, key) })
-		missing = slices.DeleteFunc(missing, func(key string) bool { return data[key] != nil })
-		if len(data) > 0 {
-			fields[field] = data
-		}
-	}
-	if len(missing) > 0 {
-		return nil, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s has no key %q", ref, missing[0]))
-	}
-	return fields, nil
+	return render.Copied(c, ref, source.Fields)
 }

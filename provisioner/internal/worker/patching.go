@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -150,9 +151,29 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 			p.result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
-		return p.note(ctx, target)
+		return errors.Join(p.note(ctx, target), p.reportUndone(ctx, stored, plan.Kept))
 	})
 	return result, err
+}
+
+// reportUndone tells of the edits that someone had taken off the stored object, and that are now back.
+func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept []fields.Edit) error {
+	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace}
+	for _, edit := range kept {
+		if !edit.HoldsIn(stored) {
+			report.Fields = append(report.Fields, edit.String())
+		}
+	}
+	if len(report.Fields) == 0 {
+		return nil
+	}
+	managed, err := fields.Read(stored, stored)
+	if err == nil {
+		report.Fields = slices.Compact(report.Fields)
+		report.Managers = managed.Writers(report.Fields)
+		p.cluster.Report(ctx, report)
+	}
+	return err
 }
 
 // made returns the recorded edits of this very object.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
@@ -79,13 +77,7 @@ func (w *Worker) input(ctx context.Context, job Job) (render.Input, error) {
 	found, err := job.Revision.LookUp(job.Namespace, func(l render.Lookup, ref render.Ref) (map[string]any, error) {
 		return w.Inventory.LookUp(ctx, job.Namespace.Name, l, ref)
 	})
-	return render.Input{Namespace: job.Namespace, Lookups: found, Namespaced: func(kind schema.GroupVersionKind) (bool, error) {
-		namespaced, err := w.Inventory.Client.Namespaced(kind.GroupKind().WithVersion(""))
-		if kindGone(err) {
-			return true, nil // its own objects fail for it, and the others go ahead
-		}
-		return namespaced, err
-	}}, err
+	return render.Input{Namespace: job.Namespace, Lookups: found, Namespaced: w.Inventory.Client.NamespacedIfServed}, err
 }
 
 // pruneSetting is what the revision says of an object. Its marks say so too, but only if the namespace has had that revision.

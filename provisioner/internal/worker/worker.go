@@ -28,7 +28,7 @@ type Job struct {
 }
 
 func (j Job) tenant() apply.Tenant {
-	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring, Settled: j.Settled}
+	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring, Settled: j.Settled, Active: j.Active}
 }
 
 // Cluster is what a Worker must know beyond the one namespace.
@@ -44,6 +44,8 @@ type Cluster interface {
 	Copied(ref render.Ref) bool
 	// AskRemoval returns nil if the removal guard lets a namespace lose all its objects.
 	AskRemoval(ctx context.Context, namespace string) error
+	// Report tells people of a change.
+	Report(ctx context.Context, report apply.Report)
 }
 
 // Worker serves one Component. Runs for one namespace must not overlap.

@@ -150,6 +150,23 @@ func (s *selection) Set(text string) error {
 	return err
 }
 
+// onboarding is the value of --onboard. It matches nothing until it is set, and an empty one matches all.
+type onboarding struct{ labels.Selector }
+
+func onboardFlag(cmd *cobra.Command) *onboarding {
+	o := &onboarding{labels.Nothing()}
+	cmd.Flags().Var(o, "onboard", "label selector of the namespaces to take as opted in")
+	completeFlag(cmd, "onboard", cobra.NoFileCompletions)
+	return o
+}
+
+func (o *onboarding) Type() string { return "selector" }
+
+func (o *onboarding) Set(text string) (err error) {
+	o.Selector, err = labels.Parse(text)
+	return err
+}
+
 // namesOrSelector refuses names beside -l, as kubectl does. It runs before the environment sets any flag.
 func namesOrSelector(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 && cmd.Flags().Changed("selector") {

@@ -19,10 +19,14 @@ A Secret's values are hidden.
 Exit codes, as kubectl diff: 0 no change; 1 changes; 2 error, or something would be refused or newly fail.`,
 		Example: `  nsonboard plan -f components/
   kustomize build . | nsonboard plan -f - -o json
-  nsonboard plan --delete registry`,
+  nsonboard plan --delete registry
+
+  # Before nsonboard is installed
+  nsonboard plan -f components/ --onboard env=dev`,
 	}
 	connection, sources, output, namespace := connectionFlags(cmd), fileFlags(cmd), outputFlag(cmd, "wide", "json", "yaml"), serverNamespaceFlag(cmd)
 	deletions := cmd.Flags().StringSlice("delete", nil, "plan the deletion of these Components")
+	onboard := onboardFlag(cmd)
 	completeFlag(cmd, "delete", connection.completeComponents())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if len(sources.Paths)+len(*deletions) == 0 {
@@ -39,7 +43,7 @@ Exit codes, as kubectl diff: 0 no change; 1 changes; 2 error, or something would
 		if err != nil {
 			return err
 		}
-		result, err := plan.Make(cmd.Context(), c, files, *deletions, *namespace)
+		result, err := plan.Make(cmd.Context(), c, files, *deletions, onboard.Selector, *namespace)
 		if err != nil {
 			return err
 		}

@@ -34,7 +34,7 @@ func Run(ctx context.Context, args []string) int {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
 	root.AddGroup(&cobra.Group{ID: operating, Title: "Operating Commands:"})
-	root.AddCommand(newStatusCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newApproveCommand(), newDoctorCommand())
+	root.AddCommand(newStatusCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newAuditCommand(), newApproveCommand(), newDoctorCommand())
 	root.AddCommand(newServeCommand(), newVersionCommand())
 	root.AddCommand(newChartHookCommand())
 	root.SetArgs(args)

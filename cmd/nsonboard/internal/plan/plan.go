@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -78,10 +79,10 @@ func (p *Plan) Fails() bool {
 	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Refused != "" || len(c.Failures) > 0 })
 }
 
-// Make plans the Components of some files, and the deletion of others. ServerNamespace may be empty.
-func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletions []string, serverNamespace string) (*Plan, error) {
+// Make plans the Components of some files, and the deletion of others. The namespaces that match onboard are taken as opted in. ServerNamespace may be empty.
+func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletions []string, onboard labels.Selector, serverNamespace string) (*Plan, error) {
 	live, err := c.Components(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, cluster.ErrNoCRD) {
 		return nil, err
 	}
 	request := change.Request{All: map[string]*v1alpha1.Component{}}
@@ -95,7 +96,7 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if err := p.findServer(ctx, c, serverNamespace, &request); err != nil {
 		return nil, err
 	}
-	if request.Namespaces, err = c.Namespaces(ctx, v1alpha1.LabelPhase); err != nil {
+	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace); err != nil {
 		return nil, err
 	}
 	if err := p.simulate(ctx, c, request); err != nil {
@@ -175,6 +176,9 @@ func edited(ctx context.Context, c *cluster.Cluster, given *render.Component, li
 		if !slices.Contains(component.Warnings, warning.String()) {
 			component.Warnings = append(component.Warnings, warning.String())
 		}
+	}
+	if meta.IsNoMatchError(err) {
+		component.Warnings, err = append(component.Warnings, "nsonboard is not installed, so the dry runs had your rights and not its own"), nil
 	}
 	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		component.Refused, err = screen.Plain(err.Error()), nil

@@ -63,7 +63,7 @@ func (g *Group) likeness(sort string) string {
 	switch g.Action {
 	case "", change.Create:
 		return sort
-	case change.Update, change.Adopt:
+	case change.Update:
 		fields := []string{sort, g.Object}
 		for line := range strings.Lines(g.Diff) {
 			if field, _, isField := strings.Cut(line, ":"); line[0] != ' ' && isField {
@@ -95,13 +95,7 @@ func (out writer) groups(groups []*Group, heading func(*Group) (sort, name strin
 		if g.Message != "" {
 			out.Line("    %s", g.Message)
 		}
-		for line := range strings.Lines(g.Diff) {
-			line = strings.TrimSuffix(line, "\n")
-			if tone, marked := map[byte]screen.Tone{'+': screen.Good, '-': screen.Bad}[line[0]]; marked {
-				line = out.Paint(tone, line)
-			}
-			out.Line("    %s", line)
-		}
+		out.Diff(g.Diff)
 	}
 	for _, sort := range slices.Sorted(maps.Keys(omitted)) {
 		out.Line("\n  %s: %d more, which -o wide shows", sort, omitted[sort])

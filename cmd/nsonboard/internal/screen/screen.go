@@ -61,6 +61,17 @@ func (s *Screen) Paint(tone Tone, text string) string {
 	return "\x1b[" + string(tone) + "m" + text + "\x1b[0m"
 }
 
+// Diff writes a diff, indented.
+func (s *Screen) Diff(diff string) {
+	for line := range strings.Lines(diff) {
+		line = strings.TrimSuffix(line, "\n")
+		if tone, marked := map[byte]Tone{'+': Good, '-': Bad}[line[0]]; marked {
+			line = s.Paint(tone, line)
+		}
+		s.Line("    %s", line)
+	}
+}
+
 // Table writes rows in columns, as kubectl does. Unlike text/tabwriter it counts no width for colour.
 func (s *Screen) Table(rows [][]string) {
 	widthOf := func(cell string) int { return utf8.RuneCountInString(escape.ReplaceAllString(cell, "")) }

@@ -1,0 +1,41 @@
+package fields
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+)
+
+// The objects here have no managedFields, as old ones may not. test/operate has those of a real API server.
+func TestDifferenceOfAnObjectWithNoManagers(t *testing.T) {
+	const policy, limits = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nspec: ", "apiVersion: v1\nkind: LimitRange\nspec: "
+	for _, c := range []struct{ kind, manifest, stored, paths, added string }{
+		{policy, "{podSelector: {}}", "{podSelector: {}, policyTypes: [Ingress]}", "", ""},
+		{policy, "{podSelector: {}}", "{podSelector: {}, ingress: [{}]}", "", "spec.ingress"},
+		{policy, "{podSelector: {}}", "{podSelector: {matchLabels: {type: a}}}", "spec.podSelector.matchLabels", ""},
+		{policy, "{ingress: []}", "{ingress: [{}]}", "spec.ingress[0]", ""},
+		{policy, "{ingress: [{ports: [{port: 80}]}]}", "{ingress: [{}, {ports: [{port: 80, protocol: TCP}]}]}", "spec.ingress[0]", ""},
+		{policy, "{ingress: [{from: [{podSelector: {}}]}]}", "{ingress: [{from: [{podSelector: {}, namespaceSelector: {}}]}]}", "spec.ingress[0].from[0].namespaceSelector", ""},
+		{limits, "{limits: [{type: Container, max: {cpu: 1000m}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: '1'}}]}", "", ""},
+		{limits, "{limits: [{type: Container, max: {cpu: 1}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: 5m}}]}", "spec.limits[0].defaultRequest.cpu", ""},
+	} {
+		manifest, stored := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+		for object, spec := range map[*unstructured.Unstructured]string{manifest: c.manifest, stored: c.stored} {
+			if err := yaml.Unmarshal([]byte(c.kind+spec), object); err != nil {
+				t.Fatal(err)
+			}
+		}
+		managed, err := Read(stored, manifest)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := managed.Difference(false)
+		if paths, added := strings.Join(got.Paths, " "), strings.Join(slices.Sorted(maps.Keys(got.Added)), " "); paths != c.paths || added != c.added {
+			t.Errorf("%s beside %s: %q differ and %q were added, want %q and %q", c.manifest, c.stored, paths, added, c.paths, c.added)
+		}
+	}
+}

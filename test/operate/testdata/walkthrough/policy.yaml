@@ -1,0 +1,16 @@
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: quota}
+spec:
+  rules:
+    - name: quota
+      match: {any: [{resources: {kinds: [Namespace]}}]}
+      generate:
+        apiVersion: v1
+        kind: ResourceQuota
+        name: quota
+        namespace: "{{request.object.metadata.name}}"
+        synchronize: true
+        generateExisting: true
+        orphanDownstreamOnPolicyDelete: true
+        data: {spec: {hard: {pods: "20", cpu: 4000m}}}

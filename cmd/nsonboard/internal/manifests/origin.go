@@ -9,7 +9,7 @@ import (
 	nodes "go.yaml.in/yaml/v3"
 )
 
-// Origin is where an object stands in a file.
+// Origin is where an object stands in a file. The zero Origin is that of an object from no file.
 type Origin struct {
 	file        string
 	linesBefore int
@@ -24,7 +24,16 @@ func (o Origin) Errorf(path, format string, args ...any) error {
 	if o.title != "" {
 		message = o.title + ": " + message
 	}
+	if o.node == nil {
+		return errors.New(message)
+	}
 	return fmt.Errorf("%s: %s", o.at(path), message)
+}
+
+// Titled returns the origin with what its errors call the object.
+func (o Origin) Titled(title string) Origin {
+	o.title = title
+	return o
 }
 
 // at returns file:line of the field or, if that is not there, of the nearest one above it.

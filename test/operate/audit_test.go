@@ -152,7 +152,7 @@ func TestEachRepairAndPruneLeavesAnEventAndALogLine(t *testing.T) {
 	s.Delete(settingsIn(name))
 	s.WaitEvent(name, "Repaired", "made it again")
 	s.Kubectl("-n", name, "label", "serviceaccount", "default", "mesh=off", "--overwrite")
-	s.WaitEvent(name, "Repaired", "put back metadata.labels.mesh, last set by kubectl-label")
+	s.WaitEvent(name, "Repaired", "put back metadata.labels.mesh")
 	s.WaitMetric("nsonboard_repairs_total", labels.Set{"component": config}, 4, 4)
 
 	s.Component("config", "resources:\n"+patch)

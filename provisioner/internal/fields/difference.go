@@ -43,14 +43,14 @@ type differ struct {
 type spot struct {
 	path        string
 	ours, owned *fieldpath.Set
-	// isOurs and isOwned are about the field itself. Atomic means that an apply replaces it whole, as a part of itself or of a field above.
-	isOurs, isOwned, atomic bool
+	// isOurs and isOwned are about the field itself. Atomic means that an apply replaces it whole, and inAtomic that it does so with a field above.
+	isOurs, isOwned, atomic, inAtomic bool
 }
 
 func (p spot) below(path string, step fieldpath.PathElement) spot {
 	next := spot{path: strings.TrimPrefix(path, "."), ours: p.ours.WithPrefix(step), owned: p.owned.WithPrefix(step)}
 	if p.atomic {
-		next.isOurs, next.isOwned, next.atomic = p.isOurs, p.isOwned, true
+		next.isOurs, next.isOwned, next.atomic, next.inAtomic = p.isOurs, p.isOwned, true, true
 	} else {
 		at := fieldpath.Path{step}
 		next.isOurs, next.isOwned = reaches(p.ours, at), reaches(p.owned, at)
@@ -148,7 +148,7 @@ func (w *differ) drops(at spot, value any) bool {
 	switch {
 	case top == "metadata" || top == "status":
 	case w.tracked && !at.isOwned, at.isOurs && w.current: // the API server has put it there
-	case at.isOurs, at.atomic && (w.typed || !isScalar(value)): // of a custom kind we do not know the defaults
+	case at.isOurs, at.inAtomic && (w.typed || !isScalar(value)): // of a custom kind we do not know the defaults
 		w.Paths = append(w.Paths, at.path)
 		return true
 	default:

@@ -32,7 +32,7 @@ func TestTenThousandNamespacesFitOnOneScreen(t *testing.T) {
 	var text strings.Builder
 	out := screen.New(&text)
 
-	summarize([]v1alpha1.Component{{ObjectMeta: metav1.ObjectMeta{Name: "config"}}}, namespaces, false).Write(out, false)
+	summarize(nsmeta.Selector{}, []v1alpha1.Component{{ObjectMeta: metav1.ObjectMeta{Name: "config"}}}, namespaces, false).Write(out, false)
 
 	if err := out.Flush(); err != nil {
 		t.Fatal(err)

@@ -1,17 +1,19 @@
 package operate
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
 func TestRenderLeavesOutWhatIsExcluded(t *testing.T) {
-	var files string
+	var documents []string
 	for _, name := range []string{"ci-1", "ci-10", "kube-mine", "kube-system", "nsonboard"} {
-		files += "---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + name + ", labels: {nsonboard.dev/enabled: 'true'}}}\n"
+		documents = append(documents, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+", labels: {nsonboard.dev/enabled: 'true'}}}")
 	}
-	files += "---\n{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: a}, spec: {resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}]}}"
+	documents = append(documents, "{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: a}, spec: {resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}]}}")
+	files := "---\n" + strings.Join(documents, "\n---\n")
 	for flag, want := range map[string]string{
 		"--selector=":    "nothing: kube-mine, kube-system, nsonboard\n",
 		"--exclude=":     "nothing: kube-system, nsonboard\n",

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -94,7 +95,9 @@ func (c *catalog) selecting(ns *corev1.Namespace) []*render.Component {
 	all := slices.Collect(maps.Values(c.byName))
 	c.mu.RUnlock()
 	selected := slices.DeleteFunc(all, func(component *render.Component) bool {
-		return component.DeletionTimestamp != nil || !component.Selects(nsmeta.InputsOf(ns))
+		// With generateName there is no name to match yet, and a needless gate opens at once.
+		mayMatch := ns.Name == "" && component.Selector.Matches(labels.Set(ns.Labels))
+		return component.DeletionTimestamp != nil || (!mayMatch && !component.Selects(nsmeta.InputsOf(ns)))
 	})
 	slices.SortFunc(selected, func(a, b *render.Component) int { return cmp.Compare(a.Name, b.Name) })
 	return selected

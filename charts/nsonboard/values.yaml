@@ -77,6 +77,12 @@ webhook:
 
 # Whether the server's pods use their node's network, for a control plane that cannot reach pods.
 hostNetwork: false
+
+flowSchema:
+  # Whether the lease and the webhook's own requests get priority levels apart from provisioning, so that they never queue behind it in the API server.
+  enabled: false
+  # The priority level of provisioning. Kubernetes gives a ServiceAccount workload-low.
+  priorityLevel: workload-low
 ports:
   # The pod's port for metrics. With `hostNetwork`, each port must be free on the node.
   # @schema {minimum: 1024, maximum: 65535}

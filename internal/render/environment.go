@@ -53,18 +53,19 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	}, orderedIteration(), functions(), quantities())...)
 })
 
+const functionInOrder = "@inOrder"
+
 // orderedIteration makes map and filter visit a map's keys in order. In Go's
 // random order, the same inputs would render another object each time.
 func orderedIteration() []cel.EnvOption {
-	const function = "@inOrder"
 	ordered := func(expand cel.MacroFactory) cel.MacroFactory {
 		return func(h cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
-			return expand(h, h.NewCall(function, target), args)
+			return expand(h, h.NewCall(functionInOrder, target), args)
 		}
 	}
 	k, v := cel.TypeParamType("K"), cel.TypeParamType("V")
 	return []cel.EnvOption{
-		cel.Function(function,
+		cel.Function(functionInOrder,
 			cel.Overload("in_order_list", []*cel.Type{cel.ListType(k)}, cel.ListType(k)),
 			cel.Overload("in_order_map", []*cel.Type{cel.MapType(k, v)}, cel.ListType(k)),
 			cel.SingletonUnaryBinding(sortedKeys)),

@@ -19,9 +19,11 @@ const (
 	MaxExpressionLength = 10_000
 	MaxExpressionCost   = 200_000
 	MaxPartCost         = 1_000_000
-	MaxObjects          = 500
-	MaxObjectBytes      = 1 << 20
-	MaxPartBytes        = 16 << 20
+	// maxMatchCost is lower, since the core waits for a match.
+	maxMatchCost   = 20_000
+	MaxObjects     = 500
+	MaxObjectBytes = 1 << 20
+	MaxPartBytes   = 16 << 20
 )
 
 // expression is compiled CEL.
@@ -29,6 +31,7 @@ type expression struct {
 	source  string
 	program cel.Program
 	output  *cel.Type
+	maxCost uint64
 	// hooks holds, by the ID of each node that looks into hooks, those whose outputs it may read.
 	hooks map[int64][]string
 	// constant is set if it reads no variable, and random if it calls that function.
@@ -68,7 +71,14 @@ func (s scope) compile(source string) (*expression, error) {
 	if err := s.checkReferences(e, ast.NavigateAST(checked.NativeRep())); err != nil {
 		return nil, err
 	}
-	e.program, err = env.Program(checked, cel.CostLimit(MaxExpressionCost))
+	options, err := boundedCalls()
+	if err != nil {
+		return nil, fmt.Errorf("set up CEL: %w", err)
+	}
+	if e.maxCost = MaxExpressionCost; s.onlyNamespace {
+		e.maxCost = maxMatchCost
+	}
+	e.program, err = env.Program(checked, append(slices.Clone(options), cel.CostLimit(e.maxCost))...)
 	return e, err
 }
 
@@ -172,8 +182,8 @@ type evaluation struct {
 
 func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	value, details, err := e.program.Eval(run.vars)
-	if _, over := errors.AsType[interpreter.EvalCancelledError](err); over {
-		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, MaxExpressionCost)
+	if ended, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && ended.Cause == interpreter.CostLimitExceeded {
+		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, e.maxCost)
 	}
 	if failure, ok := errors.AsType[*types.Err](err); ok && e.hooks[failure.NodeID()] != nil {
 		err = &MissingOutputError{e.hooks[failure.NodeID()], fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}

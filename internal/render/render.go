@@ -134,6 +134,9 @@ func (p *rendering) items(res *resource) ([]ref.Val, error) {
 	if !ok {
 		return nil, fmt.Errorf("must give a list, not %s", value.Type().TypeName())
 	}
+	if length(list) > MaxPartCost {
+		return nil, fmt.Errorf("it gives more than the limit of %d entries", MaxPartCost)
+	}
 	var items []ref.Val
 	seen := map[string]bool{}
 	for _, item := range entries(list) {

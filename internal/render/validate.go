@@ -3,7 +3,6 @@ package render
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -111,37 +110,6 @@ func checkAmount(amount *intstr.IntOrString, least int, path *field.Path) field.
 	value, err := intstr.GetScaledValueFromIntOrPercent(amount, 100, true)
 	if err != nil || value < least || (amount.Type == intstr.String && value > 100) {
 		return field.ErrorList{field.Invalid(path, amount.String(), fmt.Sprintf("must be a number from %d, or a share from %d%% to 100%%", least, least))}
-	}
-	return nil
-}
-
-// CheckAmong refuses a Component that would close a cycle of dependencies, or
-// make a holdPods Component wait for pods. All holds the others by name.
-func CheckAmong(c *Component, all map[string]*Component) field.ErrorList {
-	lookup := func(name string) *Component {
-		if name == c.Name {
-			return c
-		}
-		return all[name]
-	}
-	if cycle := pathTo(c, c.Name, lookup, map[string]bool{}); cycle != nil {
-		return field.ErrorList{field.Forbidden(specPath.Child("dependsOn"), "a cycle: "+strings.Join(cycle, " → "))}
-	}
-	return checkPodDeadlock(c, all, lookup)
-}
-
-// pathTo returns the chain of dependencies that leads from a Component to a name, or nil.
-func pathTo(from *Component, name string, lookup func(string) *Component, visited map[string]bool) []string {
-	for _, next := range from.Spec.DependsOn {
-		if next == name {
-			return []string{from.Name, name}
-		}
-		if dependency := lookup(next); dependency != nil && !visited[next] {
-			visited[next] = true
-			if rest := pathTo(dependency, name, lookup, visited); rest != nil {
-				return append([]string{from.Name}, rest...)
-			}
-		}
 	}
 	return nil
 }

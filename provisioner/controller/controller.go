@@ -51,6 +51,9 @@ type Controller struct {
 
 // New returns a Controller. It makes no request.
 func New(o Options) (*Controller, error) {
+	budget := kube.NewBudget()
+	o.REST = rest.CopyConfig(o.REST)
+	o.REST.Wrap(budget.Observe)
 	scheme := runtime.NewScheme()
 	if err := v1alpha1.AddToScheme(scheme); err != nil {
 		return nil, fmt.Errorf("register Component: %w", err)
@@ -69,7 +72,7 @@ func New(o Options) (*Controller, error) {
 	}
 	events := record.NewBroadcaster()
 	return &Controller{events: events, leader: leader.New(leader.Config{
-		Objects: objects, Kube: clientset, Components: components, Queue: o.Queue, Log: o.Log,
+		Objects: objects, Budget: budget, Kube: clientset, Components: components, Queue: o.Queue, Log: o.Log,
 		Events:   events.NewRecorder(scheme, corev1.EventSource{Component: "nsonboard"}),
 		Selector: o.Selector, Namespace: o.Namespace, SweepInterval: o.SweepInterval, CheckInterval: o.CheckInterval,
 		Config: core.Config{AdmissionFailsClosed: o.AdmissionFailsClosed, EmbeddedNATS: o.EmbeddedNATS, Matches: render.Matches}, CheckLease: o.CheckLease,

@@ -22,7 +22,7 @@ const (
 func (b *bench) fleet(ctx context.Context) error {
 	for range b.fleetRuns {
 		var small timing
-		err := withRig(ctx, false, func(r *rig) (err error) {
+		err := b.withRig(ctx, false, func(r *rig) (err error) {
 			if small, err = r.burst(ctx, smallFleet, r.optIn, completeAndOnboarded); err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func (b *bench) fleet(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := withRig(ctx, false, func(r *rig) error { return b.largeFleet(ctx, r, small) }); err != nil {
+		if err := b.withRig(ctx, false, func(r *rig) error { return b.largeFleet(ctx, r, small) }); err != nil {
 			return err
 		}
 	}
@@ -55,7 +55,7 @@ func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
 	if err != nil {
 		return err
 	}
-	b.add("fleet: API writes a namespace, less its default ServiceAccount", (after-before)/float64(b.fleetSize)-1)
+	b.add("fleet: API writes a namespace, by all clients", (after-before)/float64(b.fleetSize))
 	b.add("fleet: burst until Onboarded, s", large.onboarded)
 	b.add("fleet: time a namespace ÷ that at 1,000", (large.onboarded/float64(b.fleetSize))/(small.onboarded/smallFleet))
 

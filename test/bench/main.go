@@ -18,6 +18,8 @@ import (
 type bench struct {
 	runs, fleetRuns, fleetSize int
 	profiles                   string
+	// controllers keeps kube-controller-manager running, and account runs nsonboard as a ServiceAccount.
+	controllers, account bool
 	results
 }
 
@@ -29,7 +31,7 @@ type suite struct {
 
 var suites = []suite{
 	{"burst", repeated((*bench).bursts)}, {"single", repeated((*bench).singles)}, {"webhook", repeated((*bench).webhook)},
-	{"requests", (*bench).requests}, {"fleet", (*bench).fleet},
+	{"requests", (*bench).requests}, {"wide", (*bench).wide}, {"slow", (*bench).slow}, {"fleet", (*bench).fleet},
 }
 
 func main() {
@@ -38,7 +40,9 @@ func main() {
 	flag.IntVar(&b.fleetRuns, "fleet-runs", 3, "runs of the fleet, each on control planes of its own")
 	flag.IntVar(&b.fleetSize, "fleet-size", 10_000, "namespaces in the fleet")
 	flag.StringVar(&b.profiles, "profiles", "", "folder for profiles of nsonboard and the API server; taking them costs a little speed")
-	chosen := flag.String("suites", "burst,single,webhook,requests,fleet", "suites to run")
+	flag.BoolVar(&b.controllers, "controller-manager", false, "keep kube-controller-manager running, which adds the same work to both sides")
+	flag.BoolVar(&b.account, "service-account", true, "run nsonboard as a ServiceAccount, as the chart does, and not as an administrator")
+	chosen := flag.String("suites", "burst,single,webhook,requests,wide,slow,fleet", "suites to run")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -37,7 +37,11 @@ type cpuUse struct{ nsonboard, kubernetes float64 }
 func (r *rig) cpu() (cpuUse, error) {
 	own, err := cpuSeconds(&r.Server.Process)
 	use := cpuUse{nsonboard: own}
-	for _, p := range []*harness.Process{&r.APIServer, &r.Etcd, &r.ControllerManager} {
+	processes := []*harness.Process{&r.APIServer, &r.Etcd}
+	if r.controllers {
+		processes = append(processes, &r.ControllerManager)
+	}
+	for _, p := range processes {
 		seconds, readErr := cpuSeconds(p)
 		use.kubernetes, err = use.kubernetes+seconds, errors.Join(err, readErr)
 	}

@@ -27,30 +27,53 @@ const (
 type rig struct {
 	*harness.Stack
 	*observer
-	kube    kubernetes.Interface
-	pprof   string
-	created atomic.Int64
+	kube        kubernetes.Interface
+	pprof       string
+	controllers bool
+	created     atomic.Int64
 }
 
 // withRig calls use on a fresh rig that has onboarded a few namespaces, so that every watch and cache is open.
-func withRig(ctx context.Context, proxy bool, use func(*rig) error) (err error) {
+func (b *bench) withRig(ctx context.Context, proxy bool, use func(*rig) error) (err error) {
 	r := &rig{}
-	if err := harness.ReserveAddresses(ctx, &r.pprof); err != nil {
-		return err
-	}
-	r.Stack, err = harness.StartStack(ctx, harness.StackOptions{
-		EmbeddedNATS: true, NoProxy: !proxy, Server: harness.ServerOptions{Args: []string{"--leader-elect", "--pprof-listen=" + r.pprof}},
-	})
-	if err != nil {
+	if r.Stack, err = harness.StartStack(ctx, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	if err := r.serve(ctx, b.account, proxy); err != nil {
+		return err
+	}
+	if r.controllers = b.controllers; !r.controllers {
+		r.ControllerManager.Kill()
+	}
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
 	return use(r)
+}
+
+func (r *rig) serve(ctx context.Context, account, proxy bool) (err error) {
+	as := r.Admin
+	if account {
+		const name = "system:serviceaccount:nsonboard:nsonboard"
+		if as, err = r.ControlPlane.User(name, "system:serviceaccounts"); err == nil {
+			_, err = r.Admin.Kubectl(ctx, "create", "clusterrolebinding", "nsonboard", "--clusterrole=cluster-admin", "--user="+name)
+		}
+	}
+	if err == nil && proxy {
+		if r.Proxy, err = r.StartProxy(as); err == nil {
+			as = r.Proxy.User
+		}
+	}
+	if err = errors.Join(err, harness.ReserveAddresses(ctx, &r.pprof)); err != nil {
+		return err
+	}
+	if r.Server, err = r.NewServer(ctx, harness.ServerOptions{As: as, Args: []string{"--leader-elect", "--pprof-listen=" + r.pprof}}); err != nil {
+		return err
+	}
+	return r.Server.Start(ctx)
 }
 
 func (r *rig) prepare(ctx context.Context) (err error) {

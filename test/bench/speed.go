@@ -17,7 +17,7 @@ const (
 // repeated runs a measure several times on one rig.
 func repeated(measure func(*bench, context.Context, *rig, int) error) func(*bench, context.Context) error {
 	return func(b *bench, ctx context.Context) error {
-		return withRig(ctx, false, func(r *rig) error {
+		return b.withRig(ctx, false, func(r *rig) error {
 			for run := range b.runs {
 				if err := measure(b, ctx, r, run); err != nil {
 					return err
@@ -114,7 +114,7 @@ func (b *bench) webhook(ctx context.Context, r *rig, _ int) error {
 
 // requests counts all that nsonboard asks of the API server during a burst. It has a rig of its own, since the proxy costs time.
 func (b *bench) requests(ctx context.Context) error {
-	return withRig(ctx, true, func(r *rig) error {
+	return b.withRig(ctx, true, func(r *rig) error {
 		notLease := func(request harness.Request) bool { return request.Resource != "leases" }
 		each := func(verbs []string) float64 {
 			return float64(len(r.Proxy.Requests(harness.Match{Verbs: verbs, Where: notLease}))) / burstSize

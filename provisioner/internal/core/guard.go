@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/removals"
@@ -37,8 +38,20 @@ func (p *part) tellGuard(old goal) {
 // RemovalAsked says that a run is about to take all of a part's objects.
 type RemovalAsked struct {
 	Key queue.Key
-	// RendersNothing is asked about the other namespaces that an edit has changed, so that one which empties too many empties none.
-	RendersNothing func(Job) bool
+	// Checked are the jobs that Edited gave, and Emptied those of them that render nothing. So an edit that empties too many empties none.
+	Checked, Emptied []Job
+}
+
+// Edited returns the jobs of the namespaces with objects that an edit has changed, and that no RemovalAsked has told of yet.
+func (s *State) Edited(component string) (jobs []Job) {
+	if c := s.components[component]; c != nil {
+		for _, name := range sets.List(c.edited) {
+			if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && c.objects[name] != (Presence{}) {
+				jobs = append(jobs, p.job())
+			}
+		}
+	}
+	return jobs
 }
 
 func (e RemovalAsked) apply(s *State) {
@@ -46,12 +59,17 @@ func (e RemovalAsked) apply(s *State) {
 	if c == nil {
 		return
 	}
-	for name := range c.edited {
-		if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && c.objects[name] != (Presence{}) && e.RendersNothing(p.job()) {
-			c.guard.Leaves(name)
+	current := func(job Job) bool { return c.edited.Has(job.Key.Namespace) && job.part.goal == job.goal }
+	for _, job := range e.Emptied {
+		if current(job) {
+			c.guard.Leaves(job.Key.Namespace)
 		}
 	}
-	clear(c.edited)
+	for _, job := range e.Checked {
+		if current(job) {
+			c.edited.Delete(job.Key.Namespace)
+		}
+	}
 	if c.admitRemoval(e.Key.Namespace) {
 		c.storeRemovals()
 		s.emit(AllowRemoval{})

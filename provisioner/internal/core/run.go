@@ -22,6 +22,9 @@ var (
 	ErrOvertaken = errors.New("the namespace has changed")
 )
 
+// slowStatus is the time between two writes that only tell of progress, for each part, since the write grows with them.
+const slowStatus = 200 * time.Millisecond
+
 // Job is one run for one part.
 type Job struct {
 	Key       queue.Key
@@ -83,6 +86,20 @@ func (e Delivered) apply(s *State) {
 		p.move(runBegan)
 		p.ran = p.goal.hash
 		s.emit(Run{p.job()})
+	}
+}
+
+// RunSlow says that a run is taking a while.
+type RunSlow struct{ Key queue.Key }
+
+// apply has the Namespace say what it waits for. Under overload every run is slow, so one that says so already is left alone for longer.
+func (e RunSlow) apply(s *State) {
+	if ns := s.find(e.Key.Namespace); ns != nil {
+		var after time.Duration
+		if ns.phase() == v1alpha1.PhasePending && ns.hasCondition("", v1alpha1.ConditionOnboarded) {
+			after = slowStatus * time.Duration(len(ns.parts))
+		}
+		s.emit(ScheduleStatus{Namespace: ns.name, After: after})
 	}
 }
 

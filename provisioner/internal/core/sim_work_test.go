@@ -296,7 +296,8 @@ func (r *worker) askGuard(then func(error)) {
 		then(nil)
 		return
 	}
-	event := core.RemovalAsked{Key: r.job.Key, RendersNothing: func(job core.Job) bool { return r.compiled[job.RevisionID].content == nothing }}
+	event := core.RemovalAsked{Key: r.job.Key, Checked: r.state.Edited(r.job.Key.Component)}
+	event.Emptied = slices.DeleteFunc(slices.Clone(event.Checked), func(job core.Job) bool { return r.compiled[job.RevisionID].content != nothing })
 	r.update(event, func(answers []core.Effect, err error) {
 		if _, allowed := core.Find[core.AllowRemoval](answers); err == nil && !allowed {
 			err = core.ErrRemovalHeld

@@ -220,6 +220,32 @@ func (d *Dispatcher) startNext(l *lane) {
 	}
 }
 
+// Worker is the one that a call of Handle occupies.
+type Worker struct {
+	Retry bool
+	slow  *time.Timer
+}
+
+type workerKey struct{}
+
+// WorkerOf takes the context of a call of Handle.
+func WorkerOf(ctx context.Context) *Worker {
+	w, _ := ctx.Value(workerKey{}).(*Worker)
+	return w
+}
+
+// Queued keeps the worker while the call waits its turn, since more calls would only wait too. Behind what is stalled it frees it at once.
+func (w *Worker) Queued(stalled bool) {
+	if stalled {
+		w.slow.Reset(0)
+	} else {
+		w.slow.Stop()
+	}
+}
+
+// Sent ends such a wait.
+func (w *Worker) Sent() { w.slow.Reset(slowAfter) }
+
 func (d *Dispatcher) run(delivery *queue.Delivery, s *slot, l *lane) {
 	freeWorker := sync.OnceFunc(func() {
 		d.mu.Lock()
@@ -228,7 +254,7 @@ func (d *Dispatcher) run(delivery *queue.Delivery, s *slot, l *lane) {
 		d.startNext(l)
 	})
 	slow := time.AfterFunc(slowAfter, freeWorker)
-	d.settle(delivery, d.handle(delivery.Work))
+	d.settle(delivery, d.handle(delivery.Work, &Worker{Retry: delivery.Attempt > 1, slow: slow}))
 	slow.Stop()
 	freeWorker()
 

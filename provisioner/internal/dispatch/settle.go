@@ -37,8 +37,8 @@ func Backoff(attempt int) time.Duration {
 	return (delay - rand.N(delay/5)).Round(time.Millisecond)
 }
 
-func (d *Dispatcher) handle(work queue.Work) error {
-	ctx, cancel := context.WithTimeout(d.handlerCtx, d.Deadline)
+func (d *Dispatcher) handle(work queue.Work, w *Worker) error {
+	ctx, cancel := context.WithTimeout(context.WithValue(d.handlerCtx, workerKey{}, w), d.Deadline)
 	defer cancel()
 	return Recovering(d.Log, func() error { return d.Handle(ctx, work) })
 }

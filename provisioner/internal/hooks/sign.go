@@ -40,7 +40,7 @@ func (c *Caller) CheckKey(ctx context.Context, hook v1alpha1.Hook) error {
 }
 
 func (c *Caller) signingKeys(ctx context.Context, ref v1alpha1.SecretRef) ([][]byte, error) {
-	secret, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.Secret, error) {
+	secret, err := kube.Timed(ctx, "hook key", func(ctx context.Context) (*corev1.Secret, error) {
 		return c.secrets.Get(ctx, ref.Name, metav1.GetOptions{})
 	})
 	if err != nil {

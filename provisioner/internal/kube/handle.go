@@ -45,7 +45,7 @@ func call[T any](ctx context.Context, h Handle, request func(context.Context, en
 			h.client.metadata.Resource(mapping.Resource).Namespace(h.ref.Namespace),
 			h.client.dynamic.Resource(mapping.Resource).Namespace(h.ref.Namespace),
 		}
-		return Timed(ctx, func(ctx context.Context) (T, error) { return request(ctx, at) })
+		return Timed(ctx, h.ref.Kind.Kind, func(ctx context.Context) (T, error) { return request(ctx, at) })
 	})
 	return result, h.client.WithRule(withoutObject(err), h.verbs)
 }

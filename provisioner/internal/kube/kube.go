@@ -135,7 +135,7 @@ func (c *Client) Each(ctx context.Context, kind schema.GroupVersionKind, namespa
 	}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return served(c, kind, func(m *meta.RESTMapping) (runtime.Object, error) {
-			return Timed(ctx, func(ctx context.Context) (runtime.Object, error) {
+			return Timed(ctx, kind.Kind, func(ctx context.Context) (runtime.Object, error) {
 				return c.dynamic.Resource(m.Resource).Namespace(namespace).List(ctx, options)
 			})
 		})
@@ -163,8 +163,13 @@ func (c *Client) source(kind schema.GroupKind, at func(schema.GroupVersionResour
 	}
 }
 
-// Timed makes one request under RequestTimeout.
-func Timed[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
+// Timed makes one request about a kind, once the Budget has room for it. RequestTimeout starts then.
+func Timed[T any](ctx context.Context, kind string, request func(context.Context) (T, error)) (result T, err error) {
+	release, err := acquire(ctx, kind)
+	if err != nil {
+		return result, err
+	}
+	defer release()
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	return request(ctx)

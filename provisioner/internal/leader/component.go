@@ -15,6 +15,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/inventory"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/worker"
 )
 
@@ -114,6 +115,7 @@ func (c *component) key(namespace string) queue.Key {
 
 // run does a Component's work until ctx ends. No object is made before the finalizer is on.
 func (c *component) run(ctx context.Context) {
+	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.Budget, Component: c.name})
 	var background sync.WaitGroup
 	defer func() {
 		background.Wait()

@@ -28,7 +28,7 @@ type history struct {
 
 // load returns every stored revision, by Component.
 func (h history) load(ctx context.Context, log *zap.Logger) (map[string][]*render.Revision, error) {
-	list, err := kube.Timed(ctx, func(ctx context.Context) (*appsv1.ControllerRevisionList, error) {
+	list, err := kube.Timed(ctx, "ControllerRevision", func(ctx context.Context) (*appsv1.ControllerRevisionList, error) {
 		return h.client.List(ctx, metav1.ListOptions{LabelSelector: labelRevisionOf})
 	})
 	if err != nil {
@@ -63,7 +63,7 @@ func (h history) save(ctx context.Context, c *v1alpha1.Component, revision *rend
 	if err != nil {
 		return fmt.Errorf("encode revision %s: %w", name, err)
 	}
-	_, err = kube.Timed(ctx, func(ctx context.Context) (*appsv1.ControllerRevision, error) {
+	_, err = kube.Timed(ctx, "ControllerRevision", func(ctx context.Context) (*appsv1.ControllerRevision, error) {
 		return h.client.Create(ctx, &appsv1.ControllerRevision{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRevisionOf: c.Name}},
 			Data:       runtime.RawExtension{Raw: data},

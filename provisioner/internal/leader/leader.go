@@ -33,6 +33,7 @@ import (
 type Config struct {
 	core.Config
 	Objects *kube.Client
+	Budget  *kube.Budget
 	Kube    kubernetes.Interface
 	// Components reads from the API server, not from a cache.
 	Components client.WithWatch
@@ -107,7 +108,7 @@ func (l *Leader) Run(ctx context.Context) error {
 	}
 	l.start(ctx, revisions)
 	for range statusWriters {
-		late.Go(func() { l.writeStatuses(lateCtx) })
+		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.Budget})) })
 	}
 	l.running.Go(func() { l.sweepEvery(ctx) })
 	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)

@@ -39,7 +39,9 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 	if !ok {
 		return nil
 	}
-	defer time.AfterFunc(slowRun, func() { c.statusQueue.Add(work.Namespace) }).Stop()
+	defer time.AfterFunc(slowRun, func() { c.send(core.RunSlow{Key: job.Key}) }).Stop()
+	occupied := dispatch.WorkerOf(ctx)
+	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.Budget, Component: c.name, Retry: occupied.Retry, Queued: occupied.Queued, Sent: occupied.Sent})
 	var result core.Result
 	err := dispatch.Recovering(c.log, func() (err error) {
 		result, err = c.do(ctx, w, job)
@@ -80,7 +82,7 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 
 // lookUp asks the API server about a namespace that the watch does not show.
 func (l *Leader) lookUp(ctx context.Context, name string) (*core.Live, error) {
-	live, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.Namespace, error) {
+	live, err := kube.Timed(ctx, "Namespace", func(ctx context.Context) (*corev1.Namespace, error) {
 		return l.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	})
 	switch {

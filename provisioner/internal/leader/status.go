@@ -66,7 +66,7 @@ func (l *Leader) writeStatus(ctx context.Context, name string) error {
 		return fmt.Errorf("encode the patch: %w", err)
 	}
 	err = l.namespaceMirror.Write(mirror.Key{Name: name}, func() (metav1.Object, error) {
-		return kube.Timed(ctx, func(ctx context.Context) (*corev1.Namespace, error) {
+		return kube.Timed(ctx, "status", func(ctx context.Context) (*corev1.Namespace, error) {
 			return l.Kube.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: ownership.FieldManager}, "status")
 		})
 	})

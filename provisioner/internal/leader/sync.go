@@ -133,7 +133,7 @@ func (c *component) checkGatePolicy(ctx context.Context, object *v1alpha1.Compon
 	if !object.Spec.HoldPods || c.AdmissionFailsClosed || time.Since(c.gatePolicyChecked) < gatePolicyAge {
 		return nil
 	}
-	installed, err := kube.Timed(ctx, func(ctx context.Context) (bool, error) {
+	installed, err := kube.Timed(ctx, "MutatingAdmissionPolicy", func(ctx context.Context) (bool, error) {
 		return gate.PolicyInstalled(ctx, c.Kube.Discovery().RESTClient())
 	})
 	if err == nil {
@@ -163,7 +163,7 @@ func (c *component) update(ctx context.Context, event core.Event) (answers []cor
 	defer c.updating.Unlock()
 	request := func(object *v1alpha1.Component, do func(context.Context) error) error {
 		return c.componentMirror.Write(mirror.Key{Name: c.name}, func() (metav1.Object, error) {
-			return kube.Timed(ctx, func(ctx context.Context) (*v1alpha1.Component, error) { return object, do(ctx) })
+			return kube.Timed(ctx, "Component", func(ctx context.Context) (*v1alpha1.Component, error) { return object, do(ctx) })
 		})
 	}
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -54,9 +55,11 @@ func (v view) RecordKinds(ctx context.Context, kinds []string) error {
 }
 
 func (v view) AskRemoval(ctx context.Context, namespace string) error {
-	event := core.RemovalAsked{Key: v.key(namespace), RendersNothing: func(job core.Job) bool {
-		return v.revisions[job.RevisionID].RendersNothing(job.Namespace)
-	}}
+	v.mu.Lock()
+	event, revisions := core.RemovalAsked{Key: v.key(namespace), Checked: v.state.Edited(v.name)}, maps.Clone(v.revisions)
+	v.mu.Unlock()
+	// Not under the mutex, since a tenant's input can make an expression slow.
+	event.Emptied = slices.DeleteFunc(slices.Clone(event.Checked), func(job core.Job) bool { return !revisions[job.RevisionID].RendersNothing(job.Namespace) })
 	answers, err := v.update(ctx, event)
 	if _, allowed := core.Find[core.AllowRemoval](answers); err == nil && !allowed {
 		return core.ErrRemovalHeld

@@ -102,7 +102,7 @@ func eachOwned(ctx context.Context, client *kube.Client, scope render.Ref, compo
 	if err != nil {
 		return err
 	}
-	list, err := kube.Timed(ctx, func(ctx context.Context) (runtime.Object, error) {
+	list, err := kube.Timed(ctx, scope.Kind.Kind, func(ctx context.Context) (runtime.Object, error) {
 		return source.List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelComponent + "=" + component})
 	})
 	if err != nil {

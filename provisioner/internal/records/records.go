@@ -36,6 +36,8 @@ const (
 	labelComponent = "nsonboard.dev/record-of"
 	labelNamespace = "nsonboard.dev/record-for"
 	dataKey        = "record.json"
+	// budgetKind keeps records out of the lane of tenants' ConfigMaps.
+	budgetKind = "record"
 )
 
 // Record is what one Component has done for one namespace UID.
@@ -150,7 +152,7 @@ func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.L
 
 // List reads a Component's records once, by the UID of their namespace.
 func List(ctx context.Context, client corev1client.ConfigMapInterface, component string) (map[string]*Record, error) {
-	list, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.ConfigMapList, error) {
+	list, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMapList, error) {
 		return client.List(ctx, metav1.ListOptions{LabelSelector: labelComponent + "=" + component})
 	})
 	if err != nil {
@@ -242,7 +244,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 		Data: map[string]string{dataKey: string(data)},
 	}
 	err = s.Write(s.key(record), func() (metav1.Object, error) {
-		stored, err := kube.Timed(ctx, func(ctx context.Context) (*corev1.ConfigMap, error) {
+		stored, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
 			if record.resourceVersion == "" {
 				return s.client.Create(ctx, configMap, metav1.CreateOptions{FieldManager: ownership.FieldManager})
 			}
@@ -265,12 +267,13 @@ func (s *Store) Delete(ctx context.Context, record *Record) error {
 		return nil
 	}
 	err := s.Remove(s.key(record), func() error {
-		ctx, cancel := context.WithTimeout(ctx, kube.RequestTimeout)
-		defer cancel()
-		if err := s.client.Delete(ctx, record.Name(), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
-			return err
+		_, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (struct{}, error) {
+			return struct{}{}, s.client.Delete(ctx, record.Name(), metav1.DeleteOptions{})
+		})
+		if apierrors.IsNotFound(err) {
+			return nil
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("delete record %s: %w", s.key(record), err)

@@ -3,8 +3,11 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
@@ -64,12 +67,30 @@ func (w *Worker) stale(ctx context.Context, job Job, o render.Object) bool {
 	return stored == nil || stored.Hash != hash
 }
 
+// failedRender spares each retry an expression that has used up its whole cost.
+type failedRender struct {
+	inputs string
+	err    error
+}
+
+func inputsOf(job Job, in render.Input) string {
+	return nsmeta.Digest(fmt.Append(nil, job.Revision.Hash(in.Namespace), in.Hooks, in.Lookups))
+}
+
 func (w *Worker) render(ctx context.Context, job Job, in render.Input) ([]render.Object, error) {
+	name := job.Namespace.Name
+	cached, _ := w.failedRenders.Get(name)
+	if failed, ok := cached.(failedRender); ok && failed.inputs == inputsOf(job, in) {
+		return nil, failed.err
+	}
 	objects, err := job.Revision.Render(in)
 	if err != nil {
+		if cause.Reason(err) == v1alpha1.ReasonRenderFailed {
+			w.failedRenders.Add(name, failedRender{inputsOf(job, in), err})
+		}
 		return nil, err
 	}
-	return w.expandCopies(ctx, job.Namespace.Name, objects)
+	return w.expandCopies(ctx, name, objects)
 }
 
 // input lacks only the hooks' outputs.

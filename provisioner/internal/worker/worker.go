@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -55,11 +56,13 @@ type Worker struct {
 	records   *records.Store
 	hooks     *hooks.Caller
 	applier   *apply.Applier
+	// failedRenders holds the latest of each namespace.
+	failedRenders *lru.Cache
 }
 
 // New returns a Worker.
 func New(objects *inventory.Inventory, cluster Cluster, store *records.Store, caller *hooks.Caller) *Worker {
-	w := &Worker{Inventory: objects, cluster: cluster, records: store, hooks: caller}
+	w := &Worker{Inventory: objects, cluster: cluster, records: store, hooks: caller, failedRenders: lru.New(16384)}
 	w.applier = apply.New(objects, neighbours{cluster, w})
 	return w
 }

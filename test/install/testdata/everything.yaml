@@ -44,3 +44,4 @@ podAnnotations: {example.com/note: "a: b"}
 serviceAccountAnnotations: {example.com/role: onboarder}
 extraEnv: [{name: GOMEMLIMIT, value: 900MiB}]
 global: {fromAParentChart: true}
+flowSchema: {enabled: true}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -31,7 +33,13 @@ func Run(ctx context.Context, args []string) int {
 		Long: "nsonboard gives every labelled namespace what its Components declare.\n\n" +
 			"Each flag can also be set by a variable: --nats-url by NSONBOARD_NATS_URL, and so on.",
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// A command that reads files changes nothing, and may be far from looking at its context.
+			if cmd.Flags().Lookup("filename") != nil {
+				signal.Reset(os.Interrupt, syscall.SIGTERM)
+			}
+			return readEnvironment(cmd.Flags())
+		},
 	}
 	root.AddGroup(&cobra.Group{ID: operating, Title: "Operating Commands:"})
 	root.AddCommand(newStatusCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newAuditCommand(), newApproveCommand(), newDoctorCommand())

@@ -152,6 +152,9 @@ func (s *Set) addComponent(origin Origin, content map[string]any) error {
 	return errors.Join(errs...)
 }
 
+// shownFaults bounds the Components that are checked at length, each against all the others.
+const shownFaults = 20
+
 // CheckAmong checks the Components' dependencies, on each other and on some more.
 func (s *Set) CheckAmong(more map[string]*render.Component) error {
 	all := map[string]*render.Component{}
@@ -160,7 +163,11 @@ func (s *Set) CheckAmong(more map[string]*render.Component) error {
 		all[c.Name] = c.Component
 	}
 	var errs []error
+	suspects := render.Suspects(all)
 	for _, c := range s.Components {
+		if !suspects.Has(c.Name) || len(errs) >= shownFaults {
+			continue
+		}
 		for _, fault := range render.CheckAmong(c.Component, all) {
 			errs = append(errs, c.Origin.Errorf(fault.Field, "%v", fault))
 		}

@@ -89,7 +89,7 @@ func (p *process) connect() (err error) {
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig (see --kubeconfig): %w", err)
 	}
-	// The workers bound what is in flight, and the API server's own fairness does the rest.
+	// The provisioner has a budget of its own. The lease and the webhook are outside it, and so never wait behind it.
 	p.config.QPS, p.config.UserAgent = -1, "nsonboard/"+p.Version
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {

@@ -44,7 +44,7 @@ func Reason(err error) string {
 	case deniedByAdmission(err), apierrors.IsForbidden(err):
 		return v1alpha1.ReasonDenied
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err),
-		strings.Contains(err.Error(), "failed to create typed patch object"): // an unknown field comes as a 500
+		undecodable.MatchString(err.Error()):
 		return v1alpha1.ReasonInvalidObject
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 		return v1alpha1.ReasonConflict
@@ -56,6 +56,9 @@ func Reason(err error) string {
 		return v1alpha1.ReasonError
 	}
 }
+
+// An apply with an unknown field, or a value that its type cannot take, gets a 500.
+var undecodable = regexp.MustCompile(`failed to (create typed patch object|convert new object)`)
 
 // Admission picks its own status code, so only the text tells.
 func deniedByAdmission(err error) bool {

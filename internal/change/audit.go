@@ -15,13 +15,13 @@ type AuditRequest struct {
 	ServerNamespace string
 }
 
-// The states that an audit finds, beside Missing. Added is only a note.
+// The states that an audit finds, beside Missing. A Note is no finding.
 const (
 	Differs      State = "differs"
 	Foreign      State = "foreign"
 	Paused       State = "paused"
 	NotOnboarded State = "not onboarded"
-	Added        State = "added"
+	Note         State = "note"
 )
 
 // Finding is one thing that an audit has found. Ref is empty if it is about a whole part or namespace.

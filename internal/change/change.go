@@ -33,6 +33,8 @@ type Change struct {
 	Ref    render.Ref
 	// Diff never holds a Secret's data.
 	Diff string
+	// Warning is about an object that is taken from another Component.
+	Warning string
 	// After is the object as it would be stored, or nil. It is not for showing.
 	After *unstructured.Unstructured
 }

@@ -66,6 +66,15 @@ func TestAnEditOfALookedUpObjectReachesOnlyItsReaders(t *testing.T) {
 	s.Must(untouched())
 }
 
+func TestATypoInALookedUpValueIsAnInvalidObject(t *testing.T) {
+	s := scenario.Shared(t)
+	platform := s.PlainNamespace("platform")
+	setSize(s, platform, "team", "lots")
+	component := s.Component("quota", "lookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: "+platform+", name: team}}]\n"+
+		"resources: [manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: '${lookups.team.data.size}'}}}]")
+	s.WaitPart(s.Namespace("team"), component, harness.Failed, "InvalidObject", "quantities must match")
+}
+
 func TestALookupHasOnlyItsAccountsRights(t *testing.T) {
 	s := scenario.Shared(t)
 	platform := s.PlainNamespace("platform")

@@ -102,12 +102,25 @@ func TestAuditFindsWhatHasDriftedAndNothingElse(t *testing.T) {
 	s.WaitPhase(drifted, harness.Active)
 	audited(s, auditor, adopting, nil, "drifted NetworkPolicy spec.ingress", "drifted Secret data.extra")
 	s.WaitEvent(drifted, "Adopted", "changed data.password, last set by")
+	s.Kubectl("-n", clean, "patch", "secret", "login", "-p", `{"stringData": {"password": "other"}, "metadata": {"labels": {"a": "b"}}}`)
+	s.WaitEvent(clean, "Repaired", "put back data.password, last set by kubectl-patch")
 	if events := s.Events(clean, "Adopted"); len(events) != len(guardrails) {
 		t.Errorf("%d objects were adopted, with the Events %v", len(guardrails), events)
 	}
 	for _, event := range s.Events(clean, "Adopted") {
 		s.Must(scenario.Contains(event.Message, "as it was"))
 	}
+}
+
+func TestATakeoverFromAnotherComponentIsToldOf(t *testing.T) {
+	s := scenario.Shared(t)
+	config, name := s.Component("config", settings("v1")+"  protect: true"), s.Namespace("team")
+	s.WaitPart(name, config, harness.Active)
+	adopting := settings("v1") + "  adopt: true"
+	exits(t, plan(s, "later", adopting), 1, "belongs to Component "+config, "no longer be protected")
+	audited(s, s.Admin, adopting, nil, "team ConfigMap")
+	s.Component("later", adopting)
+	s.WaitEvent(name, "Adopted", "from Component "+config)
 }
 
 func TestAuditTrustsNoCondition(t *testing.T) {

@@ -28,20 +28,25 @@ type Report struct {
 	// Fields are those that were changed, and Managers those who had set them. Missing means that the whole object was gone.
 	Fields, Managers []string
 	Missing          bool
+	// From is the Component that had an adopted object, if one did.
+	From string
 }
 
 // Message words the Report for an Event.
 func (r Report) Message(component string) string {
-	text := "Component " + component
+	text, took := "Component "+component, " took it over"
+	if r.From != "" {
+		took += " from Component " + r.From
+	}
 	switch {
 	case r.Reason == Pruned:
 		return text + " deleted it, since it no longer gives it to namespace " + r.Namespace
 	case r.Missing:
 		return text + " made it again, since it was deleted"
 	case r.Reason == Adopted && len(r.Fields) == 0:
-		return text + " took it over as it was"
+		return text + took + " as it was"
 	case r.Reason == Adopted:
-		text += " took it over, and changed "
+		text += took + ", and changed "
 	default:
 		text += " put back "
 	}
@@ -69,7 +74,7 @@ func (t *target) expectReport(reason string, managed *fields.Managed, enforced b
 		t.report.Fields = managed.Difference(reason == Repaired).Paths
 	}
 	if reason == Adopted {
-		t.report.Fields = ownership.WithoutMarks(t.report.Fields)
+		t.report.Fields, t.report.From = ownership.WithoutMarks(t.report.Fields), t.stored.Component
 	} else if len(t.report.Fields) == 0 {
 		t.report.Fields = []string{"its marks"}
 	}

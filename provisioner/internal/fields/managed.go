@@ -172,7 +172,7 @@ func (m *Managed) Claim(fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, err
 // Rival describes who has changed a field of the manifest, and which. It is empty if no one has.
 func (m *Managed) Rival() string {
 	for _, other := range m.others {
-		for path := range other.fields.Leaves().All() {
+		for _, path := range pathsOf(other.fields.Leaves()) {
 			if !m.unwanted(path) && !reaches(m.ours, path) {
 				return fmt.Sprintf("%s keeps changing %s", other.Manager, strings.TrimPrefix(path.String(), "."))
 			}

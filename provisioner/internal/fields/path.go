@@ -60,6 +60,12 @@ func steps(set *fieldpath.Set) []fieldpath.PathElement {
 	return all
 }
 
+// pathsOf is for a loop that may end early, which the set's own iterator answers with a panic.
+func pathsOf(set *fieldpath.Set) (all []fieldpath.Path) {
+	set.Iterate(func(path fieldpath.Path) { all = append(all, path.Copy()) })
+	return all
+}
+
 // reaches reports whether a set has the path, or one below it.
 func reaches(set *fieldpath.Set, path fieldpath.Path) bool {
 	if set.Has(path) {

@@ -33,7 +33,7 @@ func (a *audit) add(e *expectation, f change.Finding) {
 	if f.Namespace, f.Component = e.namespace, e.component; f.Ref == (render.Ref{}) {
 		f.Ref = e.Ref
 	}
-	if e.paused && f.State != change.Added {
+	if e.paused && f.State != change.Note {
 		f.State = change.Paused
 	}
 	a.findings = append(a.findings, f)
@@ -73,7 +73,11 @@ func (a *audit) compareKind(ctx context.Context, kind schema.GroupVersionKind, b
 
 func (a *audit) compare(e *expectation, stored *unstructured.Unstructured) error {
 	marks := ownership.Read(e.Ref.Kind, stored)
-	switch ours := marks.Component == e.component || marks.Tampered; {
+	ours := marks.Component == e.component || marks.Tampered
+	if !ours && marks.Labelled && e.Spec.Adopt && e.Owned() {
+		a.add(e, change.Finding{State: change.Note, Message: takeover(marks, e.Spec.Protect)})
+	}
+	switch {
 	case e.Spec.Mode == v1alpha1.ModePatch:
 		plan := fields.PlanEdits(stored, nil, fields.Edits(e.Content))
 		var paths []string
@@ -113,7 +117,7 @@ func (a *audit) compareFields(e *expectation, stored *unstructured.Unstructured,
 		if err != nil {
 			return err
 		}
-		note := change.Finding{State: change.Added, Fields: []string{path}, Message: "Someone has added " + path}
+		note := change.Finding{State: change.Note, Fields: []string{path}, Message: "Someone has added " + path}
 		if e.Ref.Kind.String() != "Secret" {
 			note.Message += ": " + cause.Brief(string(value))
 		}

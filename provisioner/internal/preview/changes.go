@@ -15,6 +15,9 @@ func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
 	var changes []change.Change
 	for _, step := range dryRun.Steps {
 		c := change.Change{Ref: step.Ref, Action: actionOf(step, component), After: step.After.DeepCopy()}
+		if c.Action == change.Adopt {
+			c.Warning = takeover(ownership.Read(step.Ref.Kind, step.Before), ownership.Read(step.Ref.Kind, step.After).Protected)
+		}
 		if c.Action != change.Delete {
 			var err error
 			if c.Diff, err = change.Diff(unmarked(step.Before), unmarked(step.After)); err != nil {
@@ -26,6 +29,17 @@ func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
 		}
 	}
 	return changes, nil
+}
+
+// takeover says what an adoption means for the Component that has the object, if one does.
+func takeover(before ownership.Object, protected bool) (warning string) {
+	if before.Labelled {
+		warning = "It belongs to Component " + before.Component + ", which would fail with Conflict for as long as it renders the object too"
+	}
+	if before.Protected && !protected {
+		warning += ". It would no longer be protected"
+	}
+	return warning
 }
 
 func actionOf(step *kube.Step, component string) change.Action {

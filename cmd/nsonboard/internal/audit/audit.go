@@ -24,7 +24,7 @@ import (
 type Report struct {
 	Namespaces int       `json:"namespaces"`
 	Findings   []Finding `json:"findings"`
-	// Notes tell of what others have added to enforced objects. They have no state.
+	// Notes tell of what others have added to enforced objects, and of takeovers. They have no state.
 	Notes []Finding `json:"notes"`
 }
 
@@ -125,7 +125,7 @@ func (r *Report) add(f change.Finding, components []*render.Component) {
 	if f.Ref.Namespace != f.Namespace {
 		finding.ObjectNamespace = f.Ref.Namespace
 	}
-	if f.State == change.Added {
+	if f.State == change.Note {
 		r.Notes = append(r.Notes, finding)
 	} else {
 		r.Findings = append(r.Findings, finding)

@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +21,9 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 		return nil, nil, err
 	}
 	all, err := c.Namespaces(ctx, selector)
+	if asked := onboard.String(); err == nil && asked != "" && !slices.ContainsFunc(all, func(ns *corev1.Namespace) bool { return onboard.Matches(labels.Set(ns.Labels)) }) {
+		return nil, nil, fmt.Errorf("--onboard %s matches no namespace", asked)
+	}
 	for _, ns := range all {
 		phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase])
 		switch joins := optIn.Matches(ns.Labels) || onboard.Matches(labels.Set(ns.Labels)); {

@@ -155,6 +155,8 @@ func guards(v jmescel.Value) []jmescel.Value {
 }
 
 func (r *rule) noteGuards(added []jmescel.Value) {
+	// Kyverno always knows the requester, and requesterDiffers tells of that guard.
+	added = slices.DeleteFunc(slices.Clone(added), func(v jmescel.Value) bool { return v.CEL() == knownRequester.Needs()[0].CEL() })
 	if len(added) > 0 {
 		r.differs("Kyverno's rule fails unless " + source(added...) + ". Here such a namespace goes without the object, and nothing fails")
 	}

@@ -117,7 +117,7 @@ func TestVariables(t *testing.T) {
 		`{{regex_match('^\w+$', request.name) || pattern_match('c?-*', request.name)}}`:                       `[false,true,true]`,
 		`{{base64_encode(LABELS.team)}} {{base64_decode('YQ==')}} {{to_string(length(LABELS.team))}}`:         `["V2Vi a 3"]`,
 		`{{to_number(LABELS."example.com/size")}}`:                                                            `[12]`,
-		`{{request.userInfo.username}}/{{serviceAccountNamespace}}/{{serviceAccountName}}`:                    `["alice//","system:serviceaccount:ci:runner/ci/runner","unknown//"]`,
+		`{{request.userInfo.username}}/{{serviceAccountNamespace}}/{{serviceAccountName}}`:                    `["alice//","system:serviceaccount:ci:runner/ci/runner"]`,
 		`{{team}} {{loud}} {{first}} {{zone}}`:                                                                `["Web WEB shop-prod east","nobody nobody! ci-dev none","nobody nobody! bare none"]`,
 		`{{sizes.{{LABELS.env}}}}`:                                                                            `[3,1]`,
 		`{{ limits.data.{{ LABELS.env }} }}`:                                                                  `["50","5"]`,

@@ -6,22 +6,24 @@ import (
 	"slices"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/jmescel"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 const (
 	serviceAccountPrefix = "system:serviceaccount:"
 	requesterDiffers     = "Kyverno's request.userInfo is whoever created the namespace. " + v1alpha1.AnnotationRequestedBy +
-		" is whoever opted it in, which in a migration is the administrator"
+		" is whoever opted it in, which in a migration is the administrator. Where no webhook saw who, as in a plan, the object is left out"
 	// maxResolved stops context entries that each use the one before twice.
 	maxResolved = 10_000
 )
 
 var (
-	nsName        = jmescel.Text("ns.name")
-	nsLabels      = jmescel.TextMap("ns.labels")
-	nsAnnotations = jmescel.TextMap("ns.annotations")
-	requester     = jmescel.Text(nsAnnotations.Key(v1alpha1.AnnotationRequestedBy).CEL())
+	nsName         = jmescel.Text("ns.name")
+	nsLabels       = jmescel.TextMap("ns.labels")
+	nsAnnotations  = jmescel.TextMap("ns.annotations")
+	requester      = jmescel.Text(nsAnnotations.Key(v1alpha1.AnnotationRequestedBy).CEL())
+	knownRequester = requester.Unless(nsmeta.UnknownRequester)
 
 	namespaceObject = jmescel.Record(map[string]jmescel.Value{
 		"apiVersion": jmescel.Constant("v1"), "kind": jmescel.Constant("Namespace"),
@@ -30,7 +32,7 @@ var (
 	request = jmescel.Record(map[string]jmescel.Value{
 		"object": namespaceObject, "name": nsName, "namespace": nsName,
 		"operation": jmescel.Constant("CREATE").Differing("request.operation is taken to be CREATE. A Component follows the namespace as it is, at all times"),
-		"userInfo":  jmescel.Record(map[string]jmescel.Value{"username": requester.Differing(requesterDiffers)}),
+		"userInfo":  jmescel.Record(map[string]jmescel.Value{"username": knownRequester.Differing(requesterDiffers)}),
 	})
 )
 

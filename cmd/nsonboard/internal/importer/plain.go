@@ -103,7 +103,7 @@ func (m *model) addAll(objects []manifests.Object) error {
 	if len(m.spec.Resources) > 0 {
 		m.drafts = append(m.drafts, m.draft)
 	} else if len(m.Refusals) == 0 {
-		return errors.New(strings.Join(append(m.Remarks, "there is no object to import for "+m.name), "\n"))
+		return errors.New(strings.Join(append(m.Remarks, "there is no object to import for "+m.name+"; Kyverno policies take no --name"), "\n"))
 	}
 	return nil
 }

@@ -30,6 +30,7 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{a0}`), "has a no-break space"},
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
 	{regexp.MustCompile(`(?m)^[ \t]*//`), "is a // comment"},
+	{regexp.MustCompile(`(?m)(^ *|[:-] )\{\{`), "has a {{ … }}: render the template first, or put the value in quotes"},
 	{regexp.MustCompile(`\x00`), "is not UTF-8 text; save the file as UTF-8"},
 }
 
@@ -78,6 +79,9 @@ func parse(o *Origin, text string) (value any, err error) {
 func syntaxError(o *Origin, text string, err error) error {
 	found := errorLine.FindStringSubmatch(err.Error())
 	message := found[2:]
+	if cut, _, isKey := strings.Cut(message[0], ": map[interface"); isKey {
+		message[0] = cut
+	}
 	line, err := strconv.Atoi(found[1])
 	if err != nil {
 		line = 1

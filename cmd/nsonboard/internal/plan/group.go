@@ -19,7 +19,7 @@ type Group struct {
 	Namespaces []string `json:"namespaces"`
 }
 
-// Finding is a change, with Action, Object and Diff, or else has a Message.
+// Finding is a change, with Action, Object and Diff, or else only has a Message.
 type Finding struct {
 	Action  change.Action `json:"action,omitempty"`
 	Object  string        `json:"object,omitempty"`
@@ -66,7 +66,7 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]nsmeta.Par
 	var changes, calls, failures, stillFailing, undecided grouping
 	for _, o := range outcomes {
 		for _, made := range o.Changes {
-			changes.add(o.Namespace, Finding{Action: made.Action, Object: describe(made.Ref, o.Namespace), Diff: made.Diff})
+			changes.add(o.Namespace, Finding{Action: made.Action, Object: describe(made.Ref, o.Namespace), Diff: made.Diff, Message: made.Warning})
 		}
 		for _, call := range o.Calls {
 			calls.add(o.Namespace, Finding{Message: call})

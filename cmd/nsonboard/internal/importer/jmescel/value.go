@@ -80,6 +80,12 @@ func (v Value) Differing(how string) Value {
 	return v
 }
 
+// Unless returns the value, which counts as missing where it is that text.
+func (v Value) Unless(text string) Value {
+	v.needs = append(slices.Clone(v.needs), Not(equal(v, Constant(text))))
+	return v
+}
+
 // ConfigMap returns a lookup in the shape that Kyverno gives it.
 func ConfigMap(lookup string) Value {
 	at := func(path string, k kind) Value {

@@ -27,7 +27,7 @@ const (
 
 // protectPolicy refuses a tenant's edit or delete of a protected object. Objects without the label cost no evaluation.
 func protectPolicy() []client.Object {
-	return forEachComponent(registrationName+"-protect", admissionv1.ValidatingAdmissionPolicySpec{
+	return forEachComponent(registrationName+"-protect", nil, admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
 			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelProtected: "true"}},
 			ResourceRules:  []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule("*", "*", []string{"*"}, admissionv1.Update, admissionv1.Delete)}},

@@ -93,13 +93,13 @@ func namespaceWebhooks(o Options, config admissionv1.WebhookClientConfig) []admi
 	return []admissionv1.MutatingWebhook{hook, excluded}
 }
 
-// forEachComponent returns a policy that the API server evaluates once for each Component, which is params, and its binding.
+// forEachComponent returns a policy that the API server evaluates once for each Component with the labels, which is params, and its binding.
 // It fails open, or it would refuse every request that it matches while the CRD is not served.
-func forEachComponent(name string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {
+func forEachComponent(name string, labels map[string]string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {
 	spec.FailurePolicy = new(admissionv1.Ignore)
 	spec.ParamKind = &admissionv1.ParamKind{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component"}
 	binding := denying(name)
-	binding.Spec.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
+	binding.Spec.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{MatchLabels: labels}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
 	return []client.Object{
 		&admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec},
 		binding,

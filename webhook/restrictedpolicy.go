@@ -9,6 +9,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // In each list of two, 0 is the namespace as asked for, and 1 as stored. The policy fails open,
@@ -61,5 +62,6 @@ func restrictedPolicy(selector nsmeta.Selector) []client.Object {
 			Message: "the value of a restricted parameter takes the verb use on parameters/NAME in the group nsonboard.dev",
 		})
 	}
-	return forEachComponent(registrationName+"-restricted", spec)
+	// Each evaluation converts the whole Namespace, even one that stops at the match condition.
+	return forEachComponent(registrationName+"-restricted", map[string]string{v1alpha1.LabelRestricted: "true"}, spec)
 }

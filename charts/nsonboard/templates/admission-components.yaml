@@ -96,15 +96,15 @@ spec:
       messageExpression: |-
         request.kind.kind + ' ' + oldObject.metadata.name + ' is protected by Component ' + params.metadata.name +
           ': only someone who may update Components can change or delete it'
-{{- range list "restricted" "protect" }}
+{{- range $policy, $selector := dict "restricted" (dict "matchLabels" (dict "nsonboard.dev/restricted" "true")) "protect" dict }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: nsonboard-{{ . }}
+  name: nsonboard-{{ $policy }}
   labels: {{- include "nsonboard.labels" $ | nindent 4 }}
 spec:
-  policyName: nsonboard-{{ . }}
+  policyName: nsonboard-{{ $policy }}
   validationActions: [Deny]
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  paramRef: {selector: {{ toJson $selector }}, parameterNotFoundAction: Allow}
 {{- end }}

@@ -52,6 +52,8 @@ const (
 	// AnnotationApproveRemovals is a time in RFC 3339. It lets through the
 	// removals that wait at that time, and those that begin in the next ten minutes.
 	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
+	// LabelRestricted is "true" on a Component that has a restricted parameter. The admission policy looks at no other.
+	LabelRestricted = "nsonboard.dev/restricted"
 	// FinalizerCleanup keeps a deleted Component until it has left every namespace.
 	FinalizerCleanup = "nsonboard.dev/cleanup"
 

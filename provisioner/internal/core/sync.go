@@ -107,7 +107,7 @@ func (e Synced) apply(s *State) {
 	s.emit(next)
 }
 
-// MetadataDue sees to the finalizer, and takes off an approval that has done its work. It also comes before a Component's first run.
+// MetadataDue sees to the finalizer and the label, and takes off an approval that has done its work. It also comes before a Component's first run.
 type MetadataDue struct{ Component string }
 
 func (e MetadataDue) apply(s *State) {
@@ -118,6 +118,9 @@ func (e MetadataDue) apply(s *State) {
 	c.update(false, func(object *v1alpha1.Component) {
 		if spent, _ := c.guard.Spent(s.now); spent {
 			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
+		}
+		if delete(object.Labels, v1alpha1.LabelRestricted); slices.ContainsFunc(object.Spec.Parameters, func(p v1alpha1.Parameter) bool { return p.Restricted }) {
+			metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LabelRestricted, "true")
 		}
 		switch at := slices.Index(object.Finalizers, v1alpha1.FinalizerCleanup); {
 		case at < 0 && !c.deleting():
@@ -148,7 +151,7 @@ func (c *component) update(status bool, change func(*v1alpha1.Component)) bool {
 	changed.ObjectMeta, changed.Status = *c.object.ObjectMeta.DeepCopy(), *c.object.Status.DeepCopy()
 	change(&changed)
 	differs := !equality.Semantic.DeepEqual(&c.object.Status, &changed.Status) ||
-		!slices.Equal(c.object.Finalizers, changed.Finalizers) || !maps.Equal(c.object.Annotations, changed.Annotations)
+		!slices.Equal(c.object.Finalizers, changed.Finalizers) || !maps.Equal(c.object.Annotations, changed.Annotations) || !maps.Equal(c.object.Labels, changed.Labels)
 	if differs {
 		c.emit(UpdateComponent{c.object, &changed, status})
 	}

@@ -75,6 +75,10 @@ func (c *component) logSyncError(ctx context.Context, err error) {
 
 // sync brings the Component's revisions, watches and status up to date, and says when to look again unasked.
 func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
+	// First too, so that a new restricted parameter is in force by the time that the status tells of the edit.
+	if _, err := c.update(ctx, core.MetadataDue{Component: c.name}); err != nil {
+		return 0, err
+	}
 	c.mu.Lock()
 	inspect, ok := core.Find[core.Inspect](c.handle(core.SyncDue{Component: c.name}))
 	if !ok {

@@ -11,7 +11,7 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-const profileSeconds = "3"
+const profileSeconds = "6"
 
 // profile saves one of nsonboard's profiles, such as heap, if they are asked for.
 func (b *bench) profile(ctx context.Context, r *rig, name, kind string) error {

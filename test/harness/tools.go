@@ -50,7 +50,7 @@ var binary = sync.OnceValues(func() (string, error) {
 // Build compiles a main package of the checkout, such as ./cmd/nsonboard, and returns the
 // program's path. It has the race detector if the caller does.
 func Build(ctx context.Context, pkg string) (string, error) {
-	folder, args := Path("bin", "test"), []string{"build"}
+	folder, args := Path("bin", "test"), []string{"build", "-tags=kustomize_disable_go_plugin_support"} // as `make build` does
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		folder, args = Path("bin", "race"), append(args, "-race")
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
 // repair puts back what someone has changed, unless that is a fight.
@@ -57,16 +58,19 @@ func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured)
 // of each shape learns it from a dry run.
 func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured) (bool, error) {
 	shape := shapeOf(desired)
-	if _, known := t.fieldCounts.Get(shape); !known {
-		if _, err := t.send(ctx, desired, metav1.DryRunAll); apierrors.IsInvalid(err) {
+	cached, _ := t.fieldCounts.Get(shape)
+	full, known := cached.(int32)
+	if !known {
+		tried, err := t.send(ctx, desired, metav1.DryRunAll)
+		if apierrors.IsInvalid(err) {
 			return false, nil // it was valid when we applied it
 		} else if err != nil {
 			return false, err
 		}
+		full = ownership.Read(t.ref.Kind, tried).Fields
+		t.fieldCounts.Add(shape, full)
 	}
-	cached, _ := t.fieldCounts.Get(shape)
-	full, known := cached.(int32)
-	return known && t.stored.Fields >= full, nil
+	return t.stored.Fields >= full, nil
 }
 
 // shapeOf hashes an object's kind and structure, without its values.

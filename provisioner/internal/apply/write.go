@@ -124,21 +124,20 @@ func (t *target) claim(ctx context.Context, managed *fields.Managed, claimed *fi
 }
 
 func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) error {
-	return t.mirror.Write(t.key, func() (stored metav1.Object, err error) {
+	err := t.mirror.Write(t.key, func() (stored metav1.Object, err error) {
 		t.applied, err = t.send(ctx, desired)
 		return t.applied, err
 	})
+	if stored := t.mirror.Get(t.key); err == nil && stored != nil && stored.ResourceVersion == t.applied.GetResourceVersion() {
+		t.fieldCounts.Add(shapeOf(desired), stored.Fields)
+	}
+	return err
 }
 
 func (t *target) send(ctx context.Context, desired *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
-	stored, err := t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
+	return t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
 		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
 		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
 		FieldValidation: metav1.FieldValidationIgnore,
 	})
-	if err != nil {
-		return nil, err
-	}
-	t.fieldCounts.Add(shapeOf(desired), ownership.Read(t.ref.Kind, stored).Fields)
-	return stored, nil
 }

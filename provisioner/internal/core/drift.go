@@ -133,12 +133,14 @@ type WatchChanged struct {
 	Err error
 }
 
-// apply retries what a broken watch had failed, and has a part whose own watch has lost its rights find that out.
+// apply retries what a broken watch had failed, and has a part find out that its own watch has lost its rights,
+// or that its kind is gone: the watch can end before it has told of the objects that went with the CRD.
 func (e WatchChanged) apply(s *State) {
+	blind := e.Err != nil && (cause.Reason(e.Err) == v1alpha1.ReasonUnknownKind || (e.Key.Namespace != "" && cause.Reason(e.Err) == v1alpha1.ReasonDenied))
 	check := func(p *part) {
 		mended := e.Err == nil && p.is(v1alpha1.PhaseFailed) && slices.Contains(
 			[]string{v1alpha1.ReasonMissingRights, v1alpha1.ReasonUnknownKind, v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, p.status.Reason)
-		if mended || (e.Key.Namespace != "" && e.Err != nil && cause.Reason(e.Err) == v1alpha1.ReasonDenied && p.is(v1alpha1.PhaseActive)) {
+		if mended || (blind && p.is(v1alpha1.PhaseActive)) {
 			p.request(Demand{Background, queue.TriggerCheck})
 		}
 	}

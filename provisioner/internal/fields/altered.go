@@ -14,6 +14,9 @@ import (
 // Altered returns the paths of the manifest's fields that the stored object lacks, or has otherwise.
 // Defaults, added fields and the API server's own spelling of a value are no difference.
 func Altered(manifest, stored *unstructured.Unstructured) []string {
+	if len(comparison{typed: true}.compare("", manifest.Object, manifest.Object, stored.Object)) == 0 {
+		return nil // as nearly always, and then the spelling need not be worked out
+	}
 	c, spelled := spell(manifest)
 	altered := c.compare("", manifest.Object, spelled, stored.Object)
 	slices.Sort(altered)
@@ -67,7 +70,7 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 		return altered
 	}
 	switch {
-	case manifest == nil || manifest == "" || fmt.Sprint(spelled) == fmt.Sprint(stored):
+	case manifest == nil || manifest == "" || (isScalar(spelled) && spelled == stored) || fmt.Sprint(spelled) == fmt.Sprint(stored):
 	case spelled == nil && stored != true: // a zero that stands for the default
 	case stored == nil && !c.typed && reflect.ValueOf(manifest).IsZero(): // we can't tell whether its API leaves zeros out
 	default:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
@@ -60,11 +61,12 @@ type Leader struct {
 	// counted is the phase under which the metrics count each namespace. Only its mirror touches it.
 	counted map[string]v1alpha1.Phase
 
-	statusQueue priorityqueue.PriorityQueue[string]
-	writing     atomic.Int32
-	sweepNow    signal
-	started     chan struct{}
-	running     sync.WaitGroup
+	statusQueue  priorityqueue.PriorityQueue[string]
+	writing      atomic.Int32
+	countsBudget *rate.Limiter
+	sweepNow     signal
+	started      chan struct{}
+	running      sync.WaitGroup
 
 	mu         sync.Mutex
 	state      *core.State
@@ -77,7 +79,7 @@ type Leader struct {
 func New(cfg Config) *Leader {
 	l := &Leader{
 		Config: cfg, history: history{cfg.Kube.AppsV1().ControllerRevisions(cfg.Namespace)},
-		sweepNow: newSignal(), started: make(chan struct{}), counted: map[string]v1alpha1.Phase{},
+		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), started: make(chan struct{}), counted: map[string]v1alpha1.Phase{},
 		state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
 	l.namespaceMirror, l.componentMirror = l.mirrorNamespaces(), l.mirrorComponents()

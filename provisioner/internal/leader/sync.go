@@ -31,7 +31,9 @@ const (
 	// countsInterval spaces the syncs that only follow the parts, and editInterval all others.
 	countsInterval = time.Second
 	editInterval   = 20 * time.Millisecond
-	maxSyncBackoff = 3 * time.Second
+	// countsPerSecond bounds the former across all Components, since each is a costly write.
+	countsPerSecond = 10
+	maxSyncBackoff  = 3 * time.Second
 	// gatePolicyAge is how long it is taken on trust that the gate policy is installed, or is not.
 	gatePolicyAge = 10 * time.Second
 )
@@ -50,12 +52,13 @@ func (c *component) syncEvery(ctx context.Context) {
 		if again = min(cmp.Or(again, c.CheckInterval), cmp.Or(c.CheckInterval, again)); again > 0 {
 			timer = time.After(again)
 		}
-		counts := time.After(countsInterval)
+		countsDue := time.Now().Add(countsInterval)
 		sleep(ctx, editInterval)
 		select {
 		case <-c.syncSoon:
+			turn := c.countsBudget.Reserve()
 			select {
-			case <-counts:
+			case <-time.After(max(time.Until(countsDue), turn.Delay())):
 			case <-c.syncNow:
 			case <-timer:
 			case <-ctx.Done():

@@ -58,7 +58,7 @@ func (r *rig) serve(ctx context.Context, account, proxy bool) (err error) {
 	as := r.Admin
 	if account {
 		const name = "system:serviceaccount:nsonboard:nsonboard"
-		if as, err = r.ControlPlane.User(name, "system:serviceaccounts"); err == nil {
+		if as, err = r.User(name, "system:serviceaccounts"); err == nil {
 			_, err = r.Admin.Kubectl(ctx, "create", "clusterrolebinding", "nsonboard", "--clusterrole=cluster-admin", "--user="+name)
 		}
 	}

@@ -81,11 +81,12 @@ func (e Drifted) apply(s *State) {
 		p.move(outdated)
 		p.showOutstanding()
 	}
-	if demand.Priority == Urgent && e.LookedUp {
+	switch {
+	case demand.Priority == Urgent && e.LookedUp:
 		p.repair(demand, maxLookupDelay)
-	} else if demand.Priority == Urgent {
+	case demand.Priority == Urgent:
 		p.repair(demand, maxRepairDelay)
-	} else if !p.isQueued() {
+	case !p.isQueued():
 		p.request(demand)
 	}
 	if e.Drift == Damaged || p.namespace.loop != nil {

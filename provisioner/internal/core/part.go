@@ -143,13 +143,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		p.status, p.ran = nsmeta.Part{}, nsmeta.Hash{}
 		c.emit(Forget{p.key()})
 	case keep:
-		if p.is(v1alpha1.PhaseActive) {
-			c.unchecked.Insert(p.namespace.name)
-		} else if p.status.Phase == "" || (g.member && p.is(v1alpha1.PhaseRemoving)) || (p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message)) {
-			p.show(v1alpha1.PhasePending, g.reason, g.message)
-		} else if p.is(v1alpha1.PhaseRemoving) && !p.isHeld() {
-			p.show(v1alpha1.PhaseRemoving, v1alpha1.ReasonRemoving, g.message)
-		}
+		p.keep()
 	case wait:
 		if g.member && p.status.Hash == g.hash { // it had this goal once, which a restart must not take for work begun
 			p.status.Hash = p.ran
@@ -173,6 +167,18 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		}
 	}
 	return true
+}
+
+// keep shows why nothing is done for the part, unless its status says more.
+func (p *part) keep() {
+	switch g := p.goal; {
+	case p.is(v1alpha1.PhaseActive):
+		p.component.unchecked.Insert(p.namespace.name)
+	case p.status.Phase == "", g.member && p.is(v1alpha1.PhaseRemoving), p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message):
+		p.show(v1alpha1.PhasePending, g.reason, g.message)
+	case p.is(v1alpha1.PhaseRemoving) && !p.isHeld():
+		p.show(v1alpha1.PhaseRemoving, v1alpha1.ReasonRemoving, g.message)
+	}
 }
 
 // request asks for a run.

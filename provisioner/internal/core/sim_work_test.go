@@ -238,7 +238,7 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	if _, err := revision.Params(r.job.Namespace); err != nil {
 		return []workStep{r.fail(err)}
 	}
-	team := r.leader.teams[key.Namespace]
+	team := r.teams[key.Namespace]
 	object := revision.object(r.job.Namespace, team)
 	if delete(r.rendered, key); revision.looksUp && revision.content != nothing {
 		if r.rendered[key] = team; r.objects[key] != object {

@@ -169,12 +169,7 @@ func (m *Managed) Writers(paths []string) []string {
 	writers := sets.New[string]()
 	for _, other := range m.others {
 		for theirs := range other.fields.Leaves().All() {
-			dotted := "."
-			for _, step := range theirs {
-				if step.FieldName != nil {
-					dotted += *step.FieldName + "."
-				}
-			}
+			dotted := slices.DeleteFunc(theirs.Copy(), func(step fieldpath.PathElement) bool { return step.FieldName == nil }).String() + "."
 			if slices.ContainsFunc(paths, func(path string) bool {
 				path = "." + indexes.ReplaceAllString(path, "") + "."
 				return strings.HasPrefix(path, dotted) || strings.HasPrefix(dotted, path)

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 )
@@ -89,11 +88,6 @@ func linesOf(object map[string]any) ([]string, error) {
 	}
 	for _, field := range []string{"name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"} {
 		unstructured.RemoveNestedField(object, "metadata", field)
-	}
-	if annotations := mapAt(mapAt(object, "metadata"), "annotations"); annotations != nil {
-		if delete(annotations, corev1.LastAppliedConfigAnnotation); len(annotations) == 0 {
-			unstructured.RemoveNestedField(object, "metadata", "annotations")
-		}
 	}
 	if len(mapAt(object, "metadata")) == 0 {
 		delete(object, "metadata")

@@ -40,6 +40,22 @@ func TestDriftIsRepaired(t *testing.T) {
 	s.WaitPhase(name, harness.Active)
 }
 
+func TestAnObjectThatIsReplacedJustAfterARepairIsStillOurs(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("config", settings("one"))
+	name := onboarded(s, "team")
+	object, event := settingsIn(name), writesOf("events", name)
+	lift := s.Inject(harness.Fault{Match: event, Hang: true})
+
+	s.Patch(object, "data: {version: edited}")
+	s.WaitRequests(event, 1) // the run has written the object, and has not ended
+	s.Must(s.Admin.Update(s.Context(), object.Object()))
+	lift()
+
+	s.WaitField(object, versionPath, "one")
+	s.WaitPhase(name, harness.Active)
+}
+
 func TestOtherWritersFieldsSurvive(t *testing.T) {
 	s := scenario.Shared(t)
 	s.Component("config", settings("one"))

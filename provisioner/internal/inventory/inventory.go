@@ -180,6 +180,9 @@ func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) {
 	if after != nil && !slices.Contains(v.objects[after.For], o) {
 		v.objects[after.For] = append(v.objects[after.For], o)
 	}
+	if after != nil {
+		delete(v.lost[after.For], o.ref())
+	}
 	if before != nil && after == nil && !change.Own {
 		if v.lost[before.For] == nil {
 			v.lost[before.For] = map[render.Ref]types.UID{}
@@ -218,24 +221,29 @@ func (v *Inventory) WasOurs(namespace string, ref render.Ref, uid types.UID) boo
 	return v.lost[namespace][ref] == uid
 }
 
-// Lost reports whether an object has left the watch, through no write of ours, since the namespace's last repair.
+// Lost reports whether an object has left the watch, through no write of ours, and is not back.
 func (v *Inventory) Lost(namespace string, ref render.Ref) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.lost[namespace][ref] != ""
 }
 
-// Repaired forgets what lost from a namespace.
-func (v *Inventory) Repaired(namespace string) {
+// ForgetLost forgets what a namespace has lost, but for the objects that it still wants. One of those may have been lost again just now.
+func (v *Inventory) ForgetLost(namespace string, wanted []render.Object) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	delete(v.lost, namespace)
+	maps.DeleteFunc(v.lost[namespace], func(ref render.Ref, _ types.UID) bool {
+		return !slices.ContainsFunc(wanted, func(o render.Object) bool { return o.Ref == ref && o.Owned() })
+	})
+	if len(v.lost[namespace]) == 0 {
+		delete(v.lost, namespace)
+	}
 }
 
 // Forget drops what is kept for a namespace that has left, and stops its own watches.
 func (v *Inventory) Forget(namespace string) {
 	v.Unfollow(namespace)
-	v.Repaired(namespace)
+	v.ForgetLost(namespace, nil)
 	if v.PerNamespace {
 		inNamespace := func(scope render.Ref) bool { return scope.Namespace == namespace }
 		v.owned.Stop(inNamespace)

@@ -33,10 +33,10 @@ type component struct {
 	// updating serialises the writes of the object.
 	updating sync.Mutex
 
-	// Only its sync touches these: the IDs of the stored revisions, and what is known of the gate policy.
-	saved             sets.Set[string]
-	gatePolicy        bool
-	gatePolicyChecked time.Time
+	// Only its sync touches these: the IDs of the stored revisions, what is known of the gate policy, and when its counts may next be written.
+	saved                        sets.Set[string]
+	gatePolicy                   bool
+	gatePolicyChecked, nextWrite time.Time
 
 	// The Leader's mutex guards these.
 	stop, restartDurable context.CancelFunc

@@ -31,9 +31,10 @@ const (
 	// countsInterval spaces the syncs that only follow the parts, and editInterval all others.
 	countsInterval = time.Second
 	editInterval   = 20 * time.Millisecond
-	// countsPerSecond bounds the former across all Components, since each is a costly write.
-	countsPerSecond = 10
-	maxSyncBackoff  = 3 * time.Second
+	// countsPerSecond spaces the former further where many Components write, since each write is costly.
+	countsPerSecond   = 10
+	maxCountsInterval = 10 * time.Second
+	maxSyncBackoff    = 3 * time.Second
 	// gatePolicyAge is how long it is taken on trust that the gate policy is installed, or is not.
 	gatePolicyAge = 10 * time.Second
 )
@@ -56,9 +57,8 @@ func (c *component) syncEvery(ctx context.Context) {
 		sleep(ctx, editInterval)
 		select {
 		case <-c.syncSoon:
-			turn := c.countsBudget.Reserve()
 			select {
-			case <-time.After(max(time.Until(countsDue), turn.Delay())):
+			case <-time.After(max(time.Until(countsDue), time.Until(c.nextWrite))):
 			case <-c.syncNow:
 			case <-timer:
 			case <-ctx.Done():
@@ -100,8 +100,13 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	if found.SaveErr, found.GatePolicy = saveErr, c.gatePolicy; ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
-	if _, err := c.update(ctx, found); err != nil || saveErr != nil {
+	answers, err := c.update(ctx, found)
+	if err != nil || saveErr != nil {
 		return 0, errors.Join(err, saveErr)
+	}
+	if _, wrote := core.Find[core.UpdateComponent](answers); wrote {
+		now := time.Now()
+		c.nextWrite = now.Add(min(c.countsBudget.Reserve().DelayFrom(now), maxCountsInterval))
 	}
 
 	c.mu.Lock()

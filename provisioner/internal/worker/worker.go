@@ -97,7 +97,7 @@ func (w *Worker) Provision(ctx context.Context, job Job) (result core.Result, er
 	if err := w.ensureAll(ctx, job, objects, closed, patches); err != nil {
 		return result, err
 	}
-	w.Inventory.Repaired(name)
+	w.Inventory.ForgetLost(name, objects)
 	if err := w.prune(ctx, job, objects); err != nil {
 		return result, err
 	}

@@ -117,7 +117,7 @@ func (p *part) hasAnything() bool {
 
 // hasMade reports whether the part has, or could have, anything to remove but its own condition.
 func (p *part) hasMade() bool {
-	return p.hasObjects() || (p.ran != nsmeta.Hash{} && !p.component.seesAll)
+	return p.hasObjects() || (p.ran != nsmeta.Hash{} && (!p.component.seesAll || p.component.external()))
 }
 
 func (p *part) planRemoval(g *goal) {

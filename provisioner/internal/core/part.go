@@ -26,6 +26,8 @@ type part struct {
 	recheck bool
 	// restored is set if it has come from a backup with its namespace.
 	restored bool
+	// blocked is what blockedByFailure last said.
+	blocked bool
 	// quickRepairs counts the repairs in a row that were undone at once.
 	quickRepairs uint8
 	// movedAt is when its message was last asked for, published or answered.
@@ -162,7 +164,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 			p.showOutstanding()
 		}
 		// A subscriber checks its own work, and the sweep finds a message that was lost.
-		if answered := p.is(v1alpha1.PhaseActive) || p.is(v1alpha1.PhaseFailed); !stands || !answered || !c.external() {
+		if answered := p.is(v1alpha1.PhaseActive) || p.is(v1alpha1.PhaseFailed); !stands || !answered || !c.external() || p.lacksRecord() {
 			p.request(demand)
 		}
 	}

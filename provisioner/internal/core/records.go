@@ -76,13 +76,20 @@ func (e RecordsChanged) apply(s *State) {
 	}
 	s.reconcile(s.namespace(e.Key.Namespace), demand)
 	if p := s.part(e.Key); p != nil {
-		if p.component.statusChanged(); !e.Own {
+		if p.component.statusChanged(); !e.Own || p.lacksRecord() {
 			p.request(demand)
 		}
 	}
 }
 
 func (p *part) records() []Record { return p.component.records[p.key()] }
+
+// lacksRecord reports whether a subscriber could hold a namespace whose removal is on no record. The
+// deletion for an earlier removal can land after the namespace has come back.
+func (p *part) lacksRecord() bool {
+	return p.component.external() && p.goal.action == provision &&
+		!slices.ContainsFunc(p.records(), func(r Record) bool { return r.External && r.IsOf(p.namespace.tenant()) })
+}
 
 // awaitsNamespace reports whether a backup has brought the part's record, and may yet bring its namespace.
 func (p *part) awaitsNamespace() bool {

@@ -135,6 +135,8 @@ func (p *part) finish(e RunEnded) {
 	case e.Err != nil:
 		p.showFailure(cause.Reason(e.Err), e.Err.Error())
 		c.emit(Redeliver{})
+	case counts && e.Job.Remove && len(p.records()) > 0: // one has landed since the run looked
+		p.request(p.demand)
 	case counts:
 		done := "Provisioned " + count(e.Result.Objects, "object")
 		if p.recheck {

@@ -232,7 +232,8 @@ func (l *leader) scheduleSync(name string, delay time.Duration) {
 		}
 		step(core.MetadataDue{Component: name}, func() {
 			inspect, ok := core.Find[core.Inspect](l.send(core.SyncDue{Component: name}))
-			if l.guarded[name] = ok; !ok {
+			// The finalizer just written may have been that of an earlier Component of the name.
+			if l.guarded[name] = ok && (len(inspect.Object.Finalizers) > 0 || l.guarded[name]); !ok {
 				done()
 				return
 			}

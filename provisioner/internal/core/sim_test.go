@@ -25,7 +25,7 @@ import (
 var (
 	seeds    = flag.Int("seeds", 1000, "how many seeds to simulate")
 	onlySeed = flag.Int("seed", 0, "replay this seed alone")
-	traceLen = flag.Int("trace", 40, "how many steps of a failing seed to show")
+	traceLen = flag.Int("steps", 40, "how many steps of a failing seed to show")
 )
 
 // maxSteps is far more than any seed needs that settles.

@@ -139,6 +139,13 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 		again = changed && depends
 	}
 	ns.parts = slices.DeleteFunc(ns.parts, (*part).over)
+	for _, p := range ns.parts {
+		// Its Component counts it, and may hear of a dependency's failure in no other way.
+		if blocked := p.goal.action == wait && p.blockedByFailure(); blocked != p.blocked {
+			p.blocked = blocked
+			p.component.statusChanged()
+		}
+	}
 	ns.endLoopIfSettled()
 	if at, found := s.search(ns.name); found && ns.stored == nil && len(ns.parts) == 0 {
 		s.namespaces = slices.Delete(s.namespaces, at, at+1)

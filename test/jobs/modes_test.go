@@ -157,3 +157,22 @@ func TestPruneFalseHoldsInTheVeryEditThatDropsTheObject(t *testing.T) {
 		})
 	}
 }
+
+func TestALateRunDoesNotPatchALaterNamespaceOfTheName(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("level", configMap("settings", "")+"- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {annotations: {level: platform}}}}")
+	namespace := func() string { return s.Create(annotated(s, "team", map[string]string{"level": "tenant"})) }
+	read := harness.Match{Verbs: []string{"get"}, Resource: "namespaces", Name: s.Name("team")}
+	lift := s.Inject(harness.Fault{Match: read, Hang: true})
+	name := namespace()
+	s.WaitRequests(read, 1)
+
+	s.Delete(scenario.Namespace(name))
+	s.WaitGone(scenario.Namespace(name))
+	namespace()
+	lift()
+	s.WaitPhase(name, harness.Active)
+
+	offboard(s, name)
+	s.Must(s.HasField(scenario.Namespace(name), ".metadata.annotations.level", "tenant"))
+}

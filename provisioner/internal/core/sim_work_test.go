@@ -322,6 +322,10 @@ func (r *worker) writeObject(hash nsmeta.Hash) workStep {
 			case r.job.Remove:
 				r.checkRemoval(r.job.Key, r.job.Namespace.UID)
 			}
+			// No one is left to remove what a dead leader's write brings after its Component has finished leaving.
+			if c := r.components[r.job.Key.Component]; r.dead && !r.job.Remove && (c == nil || c.DeletionTimestamp != nil) {
+				r.mayLeave.Insert(r.job.Key.Component)
+			}
 			return r.putObject(r.job.Key, hash), nil
 		}, then)
 	}

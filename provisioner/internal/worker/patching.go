@@ -45,6 +45,9 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", o.Ref, err)
 	}
+	if p.overtaken(job, o, targets) {
+		return "", core.ErrOvertaken
+	}
 	edits := fields.Edits(o.Content)
 	for _, stored := range targets {
 		ref := o.Ref
@@ -66,6 +69,15 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 		}
 	}
 	return waiting, nil
+}
+
+// overtaken reports whether the targets may be those of a later namespace of the name, whose record would never take the patch back.
+func (p *patching) overtaken(job Job, o render.Object, targets []unstructured.Unstructured) bool {
+	if o.Ref.IsNamespace(job.Namespace.Name) {
+		return string(targets[0].GetUID()) != job.Namespace.UID
+	}
+	now, member := p.cluster.JobOf(job.Namespace.Name)
+	return !member || (now.Revision != nil && now.Namespace.UID != job.Namespace.UID)
 }
 
 func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Unstructured, error) {

@@ -81,6 +81,9 @@ func (l *leader) checkPatch(patch core.PatchNamespace) {
 	}
 }
 
+// calm reports whether no write can still be on its way that was decided behind a lagging watch.
+func (w *world) calm() bool { return !w.faulty && w.now.Sub(w.faultsEnded) > 5*time.Second }
+
 // checkStatus: a phase is no better than its parts, and a gate opens only for parts that are Active.
 func (w *world) checkStatus(before, ns *corev1.Namespace) {
 	phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase])
@@ -95,7 +98,7 @@ func (w *world) checkStatus(before, ns *corev1.Namespace) {
 			w.breaks("%s: %s", ns.Name, part.Message)
 		case phase == v1alpha1.PhaseActive && unready:
 			w.breaks("%s is Active, and its part %s is not", ns.Name, part.Component)
-		case opens && unready && selects(c, ns) && c.Spec.HoldPods && c.Status.ObservedGeneration == c.Generation && !w.faulty:
+		case opens && unready && selects(c, ns) && c.Spec.HoldPods && c.Status.ObservedGeneration == c.Generation && w.calm():
 			w.breaks("the gate of %s opens before %s is Active", ns.Name, part.Component)
 		}
 	}

@@ -67,9 +67,10 @@ type world struct {
 	random *rand.Rand
 	now    time.Time
 	// tasks are in order of time, the earliest last.
-	tasks  []task
-	steps  int
-	faulty bool
+	tasks       []task
+	steps       int
+	faulty      bool
+	faultsEnded time.Time
 	// fields are those of a Component that this seed edits.
 	fields []string
 	leader *leader
@@ -108,7 +109,7 @@ func simulate(seed int, tracing bool) (w *world) {
 	default:
 		w.everydayLife()
 	}
-	w.faulty = false
+	w.faulty, w.faultsEnded = false, w.now
 	w.pass(75 * time.Second)
 	w.checkAtRest()
 	w.mend()

@@ -125,6 +125,10 @@ func (w *world) lookUp(name string) *core.Live {
 
 // subscriber serves an external Component, and acks once the leader has answered its report.
 func (w *world) subscriber(m *message) {
+	if m.Hash == "" { // it is left from before the Component was external
+		w.ack(m)
+		return
+	}
 	report := queue.Report{Key: m.Key, UID: m.UID, Hash: m.Hash, Result: queue.ResultActive}
 	switch {
 	case w.fault(8):

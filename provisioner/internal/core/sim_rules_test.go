@@ -150,6 +150,9 @@ func (w *world) checkAtRest() {
 			}
 		}
 		for _, c := range componentNames {
+			if key := (queue.Key{Component: c, Namespace: name}); !looping && w.wanted(key) && w.components[c].Spec.Rollout == nil && nsmeta.PartOf(w.namespaces[name], c).Phase == "" {
+				w.breaks("%s is wanted, and says nothing", key)
+			}
 			if next := waitsFor[c]; waitsFor[next] == c || waitsFor[waitsFor[next]] == c {
 				w.breaks("the parts of %s wait for each other: %v", name, waitsFor)
 			}

@@ -44,7 +44,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 		},
 		&admissionv1.MutatingWebhookConfiguration{
 			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: mutating,
-			Webhooks: append(namespaceWebhooks(o, at(namespacesName)), []admissionv1.MutatingWebhook{{
+			Webhooks: []admissionv1.MutatingWebhook{namespaceWebhook(o, at(namespacesName)), {
 				Name: "pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
 				NamespaceSelector: gateIs(v1alpha1.GateClosed),
@@ -56,7 +56,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
 				NamespaceSelector: gateIs(v1alpha1.GateOpen),
 				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
-			}}...),
+			}},
 		},
 		&admissionv1.ValidatingWebhookConfiguration{
 			TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: named(registrationName),
@@ -72,7 +72,7 @@ func Registration(o Options, url string, caBundle []byte) []client.Object {
 	)
 }
 
-func namespaceWebhooks(o Options, config admissionv1.WebhookClientConfig) []admissionv1.MutatingWebhook {
+func namespaceWebhook(o Options, config admissionv1.WebhookClientConfig) admissionv1.MutatingWebhook {
 	hook := admissionv1.MutatingWebhook{
 		Name: "namespaces.nsonboard.dev", ClientConfig: config, AdmissionReviewVersions: []string{"v1"},
 		// Not its subresources: with Fail, that would leave namespaces Terminating during an outage.
@@ -81,16 +81,12 @@ func namespaceWebhooks(o Options, config admissionv1.WebhookClientConfig) []admi
 		ObjectSelector: o.Selector.ObjectSelector(),
 		FailurePolicy:  new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNoneOnDryRun), TimeoutSeconds: new(int32(2)),
 	}
-	if !o.FailClosed {
-		return []admissionv1.MutatingWebhook{hook}
+	if o.FailClosed {
+		// Excluded namespaces stay writable during an outage.
+		hook.FailurePolicy = new(admissionv1.Fail)
+		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "not-excluded", Expression: "!" + o.Selector.ReservedExpression()}}
 	}
-	// Excluded namespaces stay writable during an outage, so they have a webhook of their own that fails open.
-	excluded := hook
-	excluded.Name = "excluded-" + hook.Name
-	excluded.MatchConditions = []admissionv1.MatchCondition{{Name: "excluded", Expression: o.Selector.ReservedExpression()}}
-	hook.FailurePolicy = new(admissionv1.Fail)
-	hook.MatchConditions = []admissionv1.MatchCondition{{Name: "not-excluded", Expression: "!" + o.Selector.ReservedExpression()}}
-	return []admissionv1.MutatingWebhook{hook, excluded}
+	return hook
 }
 
 // forEachComponent returns a policy that the API server evaluates once for each Component with the labels, which is params, and its binding.

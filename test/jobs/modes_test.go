@@ -159,13 +159,18 @@ func TestPruneFalseHoldsInTheVeryEditThatDropsTheObject(t *testing.T) {
 }
 
 func TestALateRunDoesNotPatchALaterNamespaceOfTheName(t *testing.T) {
-	s := scenario.Shared(t)
+	for _, verb := range []string{"get", "patch"} {
+		t.Run(verb, func(t *testing.T) { replaceTheNamespaceDuring(scenario.Shared(t), verb) })
+	}
+}
+
+func replaceTheNamespaceDuring(s *scenario.Scenario, verb string) {
 	s.Component("level", configMap("settings", "")+"- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {annotations: {level: platform}}}}")
 	namespace := func() string { return s.Create(annotated(s, "team", map[string]string{"level": "tenant"})) }
-	read := harness.Match{Verbs: []string{"get"}, Resource: "namespaces", Name: s.Name("team")}
-	lift := s.Inject(harness.Fault{Match: read, Hang: true})
+	request := harness.Match{Verbs: []string{verb}, Resource: "namespaces", Name: s.Name("team")}
+	lift := s.Inject(harness.Fault{Match: request, Hang: true})
 	name := namespace()
-	s.WaitRequests(read, 1)
+	s.WaitRequests(request, 1)
 
 	s.Delete(scenario.Namespace(name))
 	s.WaitGone(scenario.Namespace(name))

@@ -33,25 +33,23 @@ metadata:
   {{- include "nsonboard.webhookMetadata" . | nindent 2 }}
     nsonboard.dev/exclude: {{ include "nsonboard.excluded" . | quote }}
 webhooks:
-  {{- /* Excluded namespaces stay writable during an outage, so with Fail they have a webhook of their own. */}}
-  {{- $failClosed := eq .Values.webhook.failurePolicy "Fail" }}
-  {{- range $excluded := ternary (list false true) (list false) $failClosed }}
-  - name: {{ if $excluded }}excluded-{{ end }}namespaces.nsonboard.dev
+  {{- /* The list is the same for all values: cert-manager owns each entry's caBundle, so an upgrade cannot remove one. */}}
+  - name: namespaces.nsonboard.dev
     clientConfig:
       service: { {{- $service }}, path: /namespaces}
     rules:
       - {apiGroups: [""], apiVersions: [v1], resources: [namespaces], operations: [CREATE, UPDATE], scope: "*"}
-    objectSelector: {{ include "nsonboard.objectSelector" $ }}
-    {{- if $failClosed }}
+    objectSelector: {{ include "nsonboard.objectSelector" . }}
+    {{- if eq .Values.webhook.failurePolicy "Fail" }}
+    # Excluded namespaces stay writable during an outage.
     matchConditions:
-      - name: {{ ternary "excluded" "not-excluded" $excluded }}
-        expression: {{ print (ternary "" "!" $excluded) (include "nsonboard.isExcluded" $) | quote }}
+      - name: not-excluded
+        expression: {{ print "!" (include "nsonboard.isExcluded" .) | quote }}
     {{- end }}
-    failurePolicy: {{ ternary "Ignore" $.Values.webhook.failurePolicy $excluded }}
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
     sideEffects: NoneOnDryRun
     timeoutSeconds: 2
     admissionReviewVersions: [v1]
-  {{- end }}
   - name: pods.nsonboard.dev
     clientConfig:
       service: { {{- $service }}, path: /pods}

@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/core"
 	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
@@ -29,7 +31,8 @@ type patching struct {
 	record *records.Record
 	result *core.Result
 	// wanted holds the edits of each target so far. Several resources may reach one.
-	wanted map[render.Ref][]fields.Edit
+	wanted    map[render.Ref][]fields.Edit
+	wasActive bool
 }
 
 func newPatching(w *Worker, record *records.Record, result *core.Result) *patching {
@@ -48,6 +51,7 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 	if p.overtaken(job, o, targets) {
 		return "", core.ErrOvertaken
 	}
+	p.wasActive = job.Active
 	edits := fields.Edits(o.Content)
 	for _, stored := range targets {
 		ref := o.Ref
@@ -137,11 +141,15 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 ) (*unstructured.Unstructured, error) {
 	handle := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
 	var result *unstructured.Unstructured
+	uid, earlier := stored.GetUID(), p.made(records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()})
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var err error
 		if result != nil {
 			if stored, err = handle.Get(ctx); err != nil {
 				return err
+			}
+			if stored.GetUID() != uid { // perhaps with its whole namespace, which the next run finds out
+				return cause.New(v1alpha1.ReasonConflict, errors.New("it was replaced meanwhile"))
 			}
 		}
 		target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
@@ -163,16 +171,17 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 			p.result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
-		return errors.Join(p.note(ctx, target), p.reportUndone(ctx, stored, plan.Kept))
+		return errors.Join(p.note(ctx, target), p.reportUndone(ctx, stored, plan.Kept, earlier))
 	})
 	return result, err
 }
 
 // reportUndone tells of the edits that someone had taken off the stored object, and that are now back.
-func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept []fields.Edit) error {
+// An edit is recorded before it is made, so only one that an Active part had before this run counts.
+func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept, earlier []fields.Edit) error {
 	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace}
 	for _, edit := range kept {
-		if !edit.HoldsIn(stored) {
+		if p.wasActive && slices.ContainsFunc(earlier, edit.Same) && !edit.HoldsIn(stored) {
 			report.Fields = append(report.Fields, edit.String())
 		}
 	}

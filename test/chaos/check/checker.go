@@ -272,6 +272,9 @@ func (c *Checker) lacks(component string, ns *corev1.Namespace) string {
 			generation++
 		}
 	}
+	if owner := c.stored[Key{"configmaps", ns.Name, "owner"}]; component == Herd && owner != nil && c.generation(Herd) == BadEdit {
+		generation = max(generation, generationOf(owner)) // only here does an edit change the content
+	}
 	for _, w := range c.wants(component, generation, ns) {
 		object := c.stored[w.key]
 		if object == nil && (c.taken[w.key] || (w.fleeting && c.generation(component) != generation)) {

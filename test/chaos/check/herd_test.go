@@ -51,6 +51,12 @@ func TestABadEditMustHaltInItsWave(t *testing.T) {
 		{"is not Halted", func(s *story) { s.component(Herd, BadEdit, "two"); fail(s) }},
 		{"no part has failed", func(s *story) { s.component(Herd, BadEdit, "two", halted) }},
 		{`holds "web", not "nobody"`, revert},
+		// A status that is on its way may land after the next edit's object.
+		{"", func(s *story) {
+			s.herdPart(3, "true", "one", "Outstanding")
+			halt(s)
+			s.herdPart(3, "true", "one", provisioned)
+		}},
 	})
 }
 

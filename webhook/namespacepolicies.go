@@ -3,6 +3,7 @@ package webhook
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,26 +36,31 @@ func marksPolicy() *admissionv1.ValidatingAdmissionPolicy {
 	read := func(object, field, key string) string {
 		return fmt.Sprintf("(%[1]s == null ? '' : %[1]s.metadata.?%[2]s[?'%[3]s'].orValue(''))", object, field, key)
 	}
-	reserved := func(unless, what string) admissionv1.Validation {
-		return admissionv1.Validation{
-			Expression: unless + " || " + isAdministrator, Reason: new(metav1.StatusReasonForbidden),
-			Message: "only someone who may update Components can " + what,
+	var validations []admissionv1.Validation
+	var harmless []string
+	reserve := func(unless, what string) {
+		harmless = append(harmless, "("+unless+")")
+		validations = append(validations, admissionv1.Validation{
+			Expression: unless, Reason: new(metav1.StatusReasonForbidden), Message: "only someone who may update Components can " + what,
+		})
+	}
+	for _, key := range []string{v1alpha1.AnnotationPaused, v1alpha1.AnnotationRestoring, v1alpha1.AnnotationParts, v1alpha1.AnnotationRequestedBy} {
+		allowed := "'', " + read("oldObject", "annotations", key)
+		if key == v1alpha1.AnnotationRequestedBy {
+			allowed += ", request.userInfo.username"
 		}
+		reserve(fmt.Sprintf("%s in [%s]", read("object", "annotations", key), allowed), "set the annotation "+key)
 	}
-	annotation := func(key, alsoAllowed string) admissionv1.Validation {
-		return reserved(fmt.Sprintf("%s in ['', %s%s]", read("object", "annotations", key), read("oldObject", "annotations", key), alsoAllowed), "set the annotation "+key)
-	}
+	reserve(fmt.Sprintf("oldObject == null || %s == %s", read("object", "labels", v1alpha1.LabelGate), read("oldObject", "labels", v1alpha1.LabelGate)),
+		"change the label "+v1alpha1.LabelGate)
 	return &admissionv1.ValidatingAdmissionPolicy{
 		TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: registrationName},
 		Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy:    new(admissionv1.Fail),
 			MatchConstraints: everyNamespaceWrite(),
-			Validations: []admissionv1.Validation{
-				annotation(v1alpha1.AnnotationPaused, ""), annotation(v1alpha1.AnnotationRestoring, ""), annotation(v1alpha1.AnnotationParts, ""),
-				annotation(v1alpha1.AnnotationRequestedBy, ", request.userInfo.username"),
-				reserved(fmt.Sprintf("oldObject == null || %s == %s", read("object", "labels", v1alpha1.LabelGate), read("oldObject", "labels", v1alpha1.LabelGate)),
-					"change the label "+v1alpha1.LabelGate),
-			},
+			// A request that stops here is converted for CEL once, and not three times.
+			MatchConditions: []admissionv1.MatchCondition{{Name: "refused", Expression: "!(" + strings.Join(harmless, " && ") + ") && !" + isAdministrator}},
+			Validations:     validations,
 		},
 	}
 }

@@ -22,7 +22,7 @@ const (
 func (b *bench) fleet(ctx context.Context) error {
 	for range b.fleetRuns {
 		var small timing
-		err := b.withRig(ctx, false, func(r *rig) (err error) {
+		err := b.withRig(ctx, &rig{}, func(r *rig) (err error) {
 			if small, err = r.burst(ctx, smallFleet, r.optIn, completeAndOnboarded); err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func (b *bench) fleet(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := b.withRig(ctx, false, func(r *rig) error { return b.largeFleet(ctx, r, small) }); err != nil {
+		if err := b.withRig(ctx, &rig{}, func(r *rig) error { return b.largeFleet(ctx, r, small) }); err != nil {
 			return err
 		}
 	}

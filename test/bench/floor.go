@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -49,17 +47,4 @@ func workload(namespace string) []client.Object {
 
 // byHand is the floor: it creates a namespace that nsonboard ignores, and then
 // the six objects in parallel, in protobuf, as quickly as a client can.
-func (r *rig) byHand(ctx context.Context) (*tenant, error) {
-	t, err := r.create(ctx, "floor", nil)
-	if err != nil {
-		return nil, err
-	}
-	var group errgroup.Group
-	for _, object := range workload(t.name) {
-		group.Go(func() error { return r.Admin.Create(ctx, object) })
-	}
-	if err := group.Wait(); err != nil {
-		return nil, fmt.Errorf("fill namespace %s: %w", t.name, err)
-	}
-	return t, nil
-}
+func (r *rig) byHand(ctx context.Context) (*tenant, error) { return r.byHandWith(duties{})(ctx) }

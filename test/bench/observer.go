@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
@@ -22,6 +23,7 @@ var components = schema.GroupVersionResource{Group: "nsonboard.dev", Version: "v
 // tenant is what the watches have shown of one namespace.
 type tenant struct {
 	name string
+	uid  types.UID
 	// asked is when the create request was sent.
 	asked time.Time
 	// complete, onboarded and failed close at the time beside them.

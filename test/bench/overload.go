@@ -52,7 +52,7 @@ func (r *rig) failures(ctx context.Context) (float64, error) {
 func (b *bench) wide(ctx context.Context) error {
 	took := map[int]float64{}
 	for _, count := range []int{10, 100} {
-		if err := b.withRig(ctx, false, func(r *rig) error {
+		if err := b.withRig(ctx, &rig{}, func(r *rig) error {
 			for _, args := range [][]string{{"annotate", "components", "--all", "nsonboard.dev/approve-removals=" + time.Now().UTC().Format(time.RFC3339)}, {"delete", "components", "--all"}} {
 				if _, err := r.Admin.Kubectl(ctx, args...); err != nil {
 					return err
@@ -86,7 +86,7 @@ func (b *bench) wide(ctx context.Context) error {
 
 // slow has someone's webhook take 5 s over the ConfigMaps of 200 namespaces, and times others meanwhile.
 func (b *bench) slow(ctx context.Context) error {
-	return b.withRig(ctx, false, func(r *rig) error {
+	return b.withRig(ctx, &rig{}, func(r *rig) error {
 		hook := &slowWebhook{}
 		server := httptest.NewTLSServer(hook)
 		defer server.Close()

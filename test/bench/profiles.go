@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,5 +46,5 @@ func (b *bench) save(name string, take func() ([]byte, error)) error {
 	if err := os.MkdirAll(b.profiles, 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(b.profiles, name+".prof"), data, 0o600)
+	return os.WriteFile(filepath.Join(b.profiles, strings.ReplaceAll(b.prefix, ": ", "-")+name+".prof"), data, 0o600)
 }

@@ -16,10 +16,12 @@ import (
 type results struct {
 	names  []string
 	values map[string][]float64
+	// prefix names the build that is being measured, unless it is the checkout's.
+	prefix string
 }
 
 func (r *results) add(name string, value float64) {
-	if r.values == nil {
+	if name = r.prefix + name; r.values == nil {
 		r.values = map[string][]float64{}
 	}
 	if r.values[name] == nil {

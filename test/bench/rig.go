@@ -25,22 +25,27 @@ const (
 
 // rig is a control plane with nsonboard, its embedded NATS and the standard workload.
 type rig struct {
+	// binary is empty for the checkout's.
+	binary  string
+	proxied bool
+
 	*harness.Stack
 	*observer
+	// as is whom nsonboard runs as.
+	as          *harness.User
 	kube        kubernetes.Interface
 	pprof       string
 	controllers bool
 	created     atomic.Int64
 }
 
-// withRig calls use on a fresh rig that has onboarded a few namespaces, so that every watch and cache is open.
-func (b *bench) withRig(ctx context.Context, proxy bool, use func(*rig) error) (err error) {
-	r := &rig{}
+// withRig starts the rig, and calls use once it has onboarded a few namespaces, so that every watch and cache is open.
+func (b *bench) withRig(ctx context.Context, r *rig, use func(*rig) error) (err error) {
 	if r.Stack, err = harness.StartStack(ctx, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
-	if err := r.serve(ctx, b.account, proxy); err != nil {
+	if err := r.serve(ctx, b.account); err != nil {
 		return err
 	}
 	if r.controllers = b.controllers; !r.controllers {
@@ -54,23 +59,22 @@ func (b *bench) withRig(ctx context.Context, proxy bool, use func(*rig) error) (
 	return use(r)
 }
 
-func (r *rig) serve(ctx context.Context, account, proxy bool) (err error) {
-	as := r.Admin
-	if account {
+func (r *rig) serve(ctx context.Context, account bool) (err error) {
+	if r.as = r.Admin; account {
 		const name = "system:serviceaccount:nsonboard:nsonboard"
-		if as, err = r.User(name, "system:serviceaccounts"); err == nil {
+		if r.as, err = r.User(name, "system:serviceaccounts"); err == nil {
 			_, err = r.Admin.Kubectl(ctx, "create", "clusterrolebinding", "nsonboard", "--clusterrole=cluster-admin", "--user="+name)
 		}
 	}
-	if err == nil && proxy {
-		if r.Proxy, err = r.StartProxy(as); err == nil {
-			as = r.Proxy.User
+	if err == nil && r.proxied {
+		if r.Proxy, err = r.StartProxy(r.as); err == nil {
+			r.as = r.Proxy.User
 		}
 	}
 	if err = errors.Join(err, harness.ReserveAddresses(ctx, &r.pprof)); err != nil {
 		return err
 	}
-	if r.Server, err = r.NewServer(ctx, harness.ServerOptions{As: as, Args: []string{"--leader-elect", "--pprof-listen=" + r.pprof}}); err != nil {
+	if r.Server, err = r.NewServer(ctx, harness.ServerOptions{As: r.as, Binary: r.binary, Args: []string{"--leader-elect", "--pprof-listen=" + r.pprof}}); err != nil {
 		return err
 	}
 	return r.Server.Start(ctx)
@@ -99,9 +103,11 @@ type maker func(context.Context) (*tenant, error)
 
 func (r *rig) create(ctx context.Context, prefix string, set labels.Set) (*tenant, error) {
 	t := r.expect(fmt.Sprintf("%s-%05d", prefix, r.created.Add(1)))
-	if err := r.Admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.name, Labels: set}}); err != nil {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: t.name, Labels: set}}
+	if err := r.Admin.Create(ctx, ns); err != nil {
 		return nil, fmt.Errorf("create namespace %s: %w", t.name, err)
 	}
+	t.uid = ns.UID
 	return t, nil
 }
 

@@ -4,28 +4,44 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-const (
-	burstSize  = 500
-	singleSize = 100
-)
+const singleSize = 100
 
-// repeated runs a measure several times on one rig.
+// repeated runs a measure several times on one rig for each build. The builds take turns, so that a slow spell of the machine meets them all.
 func repeated(measure func(*bench, context.Context, *rig, int) error) func(*bench, context.Context) error {
 	return func(b *bench, ctx context.Context) error {
-		return b.withRig(ctx, false, func(r *rig) error {
+		rigs := []*rig{{}}
+		for _, binary := range strings.FieldsFunc(b.against, func(r rune) bool { return r == ',' }) {
+			rigs = append(rigs, &rig{binary: binary})
+		}
+		defer func() { b.prefix = "" }()
+		return b.withRigs(ctx, rigs, func() error {
 			for run := range b.runs {
-				if err := measure(b, ctx, r, run); err != nil {
-					return err
+				for _, r := range rigs {
+					if b.prefix = ""; r.binary != "" {
+						b.prefix = filepath.Base(r.binary) + ": "
+					}
+					if err := measure(b, ctx, r, run); err != nil {
+						return err
+					}
 				}
 			}
 			return nil
 		})
 	}
+}
+
+func (b *bench) withRigs(ctx context.Context, rigs []*rig, use func() error) error {
+	if len(rigs) == 0 {
+		return use()
+	}
+	return b.withRig(ctx, rigs[0], func(*rig) error { return b.withRigs(ctx, rigs[1:], use) })
 }
 
 // sample is one side's result in one run.
@@ -61,17 +77,17 @@ func (b *bench) compare(ctx context.Context, r *rig, run int, name string, measu
 
 func (b *bench) bursts(ctx context.Context, r *rig, run int) error {
 	floor, ours, err := b.compare(ctx, r, run, "burst", func(create maker, until goal) (timing, error) {
-		return r.burst(ctx, burstSize, create, until)
+		return r.burst(ctx, b.burstSize, create, until)
 	})
 	if err != nil {
 		return err
 	}
-	b.add("burst of 500: floor, s", floor.complete)
-	b.add("burst of 500: until the objects ÷ floor", ours.complete/floor.complete)
-	b.add("burst of 500: until Onboarded ÷ floor", ours.onboarded/floor.complete)
-	b.add("burst of 500: Kubernetes' CPU a namespace for the floor, ms", floor.cpu.kubernetes*1000/burstSize)
-	b.add("burst of 500: Kubernetes' CPU a namespace for nsonboard, ms", ours.cpu.kubernetes*1000/burstSize)
-	b.add("burst of 500: nsonboard's own CPU a namespace, ms", ours.cpu.nsonboard*1000/burstSize)
+	b.add("burst: floor, s", floor.complete)
+	b.add("burst: until the objects ÷ floor", ours.complete/floor.complete)
+	b.add("burst: until Onboarded ÷ floor", ours.onboarded/floor.complete)
+	b.add("burst: Kubernetes' CPU a namespace for the floor, ms", floor.cpu.kubernetes*1000/float64(b.burstSize))
+	b.add("burst: Kubernetes' CPU a namespace for nsonboard, ms", ours.cpu.kubernetes*1000/float64(b.burstSize))
+	b.add("burst: nsonboard's own CPU a namespace, ms", ours.cpu.nsonboard*1000/float64(b.burstSize))
 	return nil
 }
 
@@ -114,14 +130,14 @@ func (b *bench) webhook(ctx context.Context, r *rig, _ int) error {
 
 // requests counts all that nsonboard asks of the API server during a burst. It has a rig of its own, since the proxy costs time.
 func (b *bench) requests(ctx context.Context) error {
-	return b.withRig(ctx, true, func(r *rig) error {
+	return b.withRig(ctx, &rig{proxied: true}, func(r *rig) error {
 		notLease := func(request harness.Request) bool { return request.Resource != "leases" }
 		each := func(verbs []string) float64 {
-			return float64(len(r.Proxy.Requests(harness.Match{Verbs: verbs, Where: notLease}))) / burstSize
+			return float64(len(r.Proxy.Requests(harness.Match{Verbs: verbs, Where: notLease}))) / float64(b.burstSize)
 		}
 		for range b.runs {
 			r.Proxy.Forget()
-			_, err := r.burst(ctx, burstSize, r.optIn, completeAndOnboarded)
+			_, err := r.burst(ctx, b.burstSize, r.optIn, completeAndOnboarded)
 			if err = errors.Join(err, r.settle(ctx)); err != nil {
 				return err
 			}

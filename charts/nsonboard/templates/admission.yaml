@@ -95,7 +95,14 @@ webhooks:
 ---
 {{- $annotation := "(%[1]s == null ? '' : %[1]s.metadata.?annotations[?'nsonboard.dev/%[2]s'].orValue(''))" }}
 {{- $gate := "(%[1]s == null ? '' : %[1]s.metadata.?labels[?'nsonboard.dev/gate'].orValue(''))" }}
-{{- $administrator := include "nsonboard.isAdministrator" . }}
+{{- $rules := list }}
+{{- range list "paused" "restoring" "parts" "requested-by" }}
+{{- $also := ternary ", request.userInfo.username" "" (eq . "requested-by") }}
+{{- $unless := printf "%s in ['', %s%s]" (printf $annotation "object" .) (printf $annotation "oldObject" .) $also }}
+{{- $rules = append $rules (dict "unless" $unless "what" (print "set the annotation nsonboard.dev/" .)) }}
+{{- end }}
+{{- $sameGate := printf "oldObject == null || %s == %s" (printf $gate "object") (printf $gate "oldObject") }}
+{{- $rules = append $rules (dict "unless" $sameGate "what" "change the label nsonboard.dev/gate") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -114,18 +121,16 @@ spec:
         resources: [namespaces, namespaces/status, namespaces/finalize]
         operations: [CREATE, UPDATE]
         scope: "*"
+  matchConditions:
+    - name: refused
+      expression: >-
+        !({{ range $i, $rule := $rules }}{{ if $i }} && {{ end }}({{ $rule.unless }}){{ end }}) && !{{ include "nsonboard.isAdministrator" . }}
   validations:
-    {{- range list "paused" "restoring" "parts" "requested-by" }}
-    - expression: >-
-        {{ printf $annotation "object" . }} in ['', {{ printf $annotation "oldObject" . }}
-        {{- if eq . "requested-by" }}, request.userInfo.username{{ end }}] || {{ $administrator }}
+    {{- range $rules }}
+    - expression: {{ quote .unless }}
       reason: Forbidden
-      message: only someone who may update Components can set the annotation nsonboard.dev/{{ . }}
+      message: only someone who may update Components can {{ .what }}
     {{- end }}
-    - expression: >-
-        oldObject == null || {{ printf $gate "object" }} == {{ printf $gate "oldObject" }} || {{ $administrator }}
-      reason: Forbidden
-      message: only someone who may update Components can change the label nsonboard.dev/gate
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -27,13 +27,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
-const (
-	// absentVersion makes an apply a create: the API server ignores a stale
-	// resourceVersion where the object is missing, and answers 409 where it is not.
-	absentVersion = "1"
-	// conflictTries bounds the reads after a 409.
-	conflictTries = 5
-)
+// conflictTries bounds the reads after a 409.
+const conflictTries = 5
 
 // Tenant is the onboarded namespace that a call is made for.
 type Tenant struct {
@@ -89,7 +84,7 @@ type target struct {
 	mirror *mirror.Mirror[ownership.Object]
 	// stored is nil while the object is taken to be absent.
 	stored *ownership.Object
-	// applied is the API server's answer to our apply, if there was one.
+	// applied is the API server's answer to our apply or create, if there was one.
 	applied *unstructured.Unstructured
 	// report is sent once the work has succeeded.
 	report *Report
@@ -166,7 +161,7 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 		if t.wasLost(o) {
 			t.report = &Report{Reason: Repaired, Missing: true}
 		}
-		return t.create(ctx, desired)
+		return t.createCheaply(ctx, o, desired)
 	}
 	desired.SetResourceVersion(t.stored.ResourceVersion)
 	marked, once := t.stored.Labelled && t.stored.Marks == want, o.Spec.Mode == v1alpha1.ModeCreateOnce

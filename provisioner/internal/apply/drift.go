@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
@@ -57,7 +59,7 @@ func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured)
 // metadata. The full count depends on the kind's schema, so the first object
 // of each shape learns it from a dry run.
 func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured) (bool, error) {
-	shape := shapeOf(desired)
+	shape := shapeOf(desired, t.stored.Created)
 	cached, _ := t.fieldCounts.Get(shape)
 	full, known := cached.(int32)
 	if !known {
@@ -67,15 +69,21 @@ func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured)
 		} else if err != nil {
 			return false, err
 		}
-		full = ownership.Read(t.ref.Kind, tried).Fields
+		// A create counts more fields than an apply, and its full count shows only in an object that has them all.
+		if full = ownership.Read(t.ref.Kind, tried).Fields; t.stored.Created {
+			if managed, err := fields.Read(tried, desired); err != nil || !managed.AsCreated() {
+				return false, err
+			}
+			full = t.stored.Fields
+		}
 		t.fieldCounts.Add(shape, full)
 	}
 	return t.stored.Fields >= full, nil
 }
 
-// shapeOf hashes an object's kind and structure, without its values.
-func shapeOf(object *unstructured.Unstructured) string {
-	return nsmeta.Digest(appendShape([]byte(object.GetAPIVersion()+object.GetKind()), object.Object))
+// shapeOf hashes an object's kind and structure, without its values, and how it was written.
+func shapeOf(object *unstructured.Unstructured, created bool) string {
+	return nsmeta.Digest(appendShape(strconv.AppendBool([]byte(object.GetAPIVersion()+object.GetKind()), created), object.Object))
 }
 
 func appendShape(shape []byte, value any) []byte {

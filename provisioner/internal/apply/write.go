@@ -20,11 +20,6 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
-func (t *target) create(ctx context.Context, desired *unstructured.Unstructured) error {
-	desired.SetResourceVersion(absentVersion)
-	return t.apply(ctx, desired)
-}
-
 // update gives a stored object a new manifest.
 func (t *target) update(ctx context.Context, desired *unstructured.Unstructured, adopted bool) error {
 	// Only a spec has defaults that follow from other fields.
@@ -124,12 +119,17 @@ func (t *target) claim(ctx context.Context, managed *fields.Managed, claimed *fi
 }
 
 func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) error {
+	return t.write(desired, func() (*unstructured.Unstructured, error) { return t.send(ctx, desired) })
+}
+
+// write makes a request that leaves the object intact, and so learns how many fields that takes.
+func (t *target) write(desired *unstructured.Unstructured, request func() (*unstructured.Unstructured, error)) error {
 	err := t.mirror.Write(t.key, func() (stored metav1.Object, err error) {
-		t.applied, err = t.send(ctx, desired)
+		t.applied, err = request()
 		return t.applied, err
 	})
 	if stored := t.mirror.Get(t.key); err == nil && stored != nil && stored.ResourceVersion == t.applied.GetResourceVersion() {
-		t.fieldCounts.Add(shapeOf(desired), stored.Fields)
+		t.fieldCounts.Add(shapeOf(desired, stored.Created), stored.Fields)
 	}
 	return err
 }

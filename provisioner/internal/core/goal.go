@@ -185,6 +185,10 @@ func (p *part) dependencies() []string {
 	return p.goal.revision.DependsOn
 }
 
+func (p *part) depends() bool {
+	return len(p.component.object.Spec.DependsOn) > 0 || len(p.dependencies()) > 0
+}
+
 // reaches follows the dependencies of the parts that it may pass through, and reports whether it comes to one that is wanted.
 // Admission keeps only the latest specs free of cycles, so it looks at each part once.
 func (p *part) reaches(through, wanted func(*part) bool) bool {

@@ -118,6 +118,11 @@ func (e RunEnded) apply(s *State) {
 	// If the name has started afresh meanwhile, its goals were set without what this run has made.
 	if s.part(e.Job.Key) == p {
 		p.finish(e)
+		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
+		if ns := p.namespace; p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
+			s.scheduleStatus(ns, p.demand.Priority)
+			return
+		}
 	}
 	s.reconcile(s.namespace(e.Job.Key.Namespace), Demand{p.demand.Priority, queue.TriggerNamespace})
 }

@@ -122,23 +122,26 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 	if !s.started {
 		return
 	}
-	ns.parts = slices.DeleteFunc(ns.parts, func(p *part) bool { return s.components[p.component.name] != p.component })
-	for _, c := range s.ordered {
-		if ns.part(c.name) == nil {
-			ns.parts = append(ns.parts, c.newPart(ns))
+	known := make(map[*component]*part, len(ns.parts))
+	for _, p := range ns.parts {
+		known[p.component] = p
+	}
+	ns.parts = make([]*part, len(s.ordered))
+	for i, c := range s.ordered {
+		if ns.parts[i] = known[c]; ns.parts[i] == nil {
+			ns.parts[i] = c.newPart(ns)
 		}
 	}
 	// Removals go against the order of dependencies, and so may an older revision, so it can take another pass.
 	for again := true; again; {
 		changed, depends := false, false
-		for _, c := range s.ordered {
-			p := ns.part(c.name)
+		for _, p := range ns.parts {
 			changed = p.setGoal(p.nextGoal(), demand) || changed
-			depends = depends || len(c.object.Spec.DependsOn) > 0 || len(p.dependencies()) > 0
+			depends = depends || p.depends()
 		}
 		again = changed && depends
 	}
-	ns.parts = slices.DeleteFunc(ns.parts, (*part).over)
+	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
 	for _, p := range ns.parts {
 		// Its Component counts it, and may hear of a dependency's failure in no other way.
 		if blocked := p.goal.action == wait && p.blockedByFailure(); blocked != p.blocked {

@@ -20,8 +20,9 @@ import (
 type Managed struct {
 	Stored   *unstructured.Unstructured
 	manifest *unstructured.Unstructured
-	ours     *fieldpath.Set
-	others   []manager
+	// ours holds the fields of our apply, and those of our create, which created holds too.
+	ours, created *fieldpath.Set
+	others        []manager
 }
 
 type manager struct {
@@ -31,7 +32,7 @@ type manager struct {
 
 // Read parses the object's managedFields.
 func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
-	m := &Managed{Stored: stored, manifest: manifest, ours: fieldpath.NewSet()}
+	m := &Managed{Stored: stored, manifest: manifest, ours: fieldpath.NewSet(), created: fieldpath.NewSet()}
 	for _, entry := range stored.GetManagedFields() {
 		set := fieldpath.NewSet()
 		if entry.FieldsV1 != nil {
@@ -39,14 +40,26 @@ func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
 				return nil, fmt.Errorf("read the fields of manager %s: %w", entry.Manager, err)
 			}
 		}
-		if ownership.IsOurApply(entry) {
+		switch {
+		case ownership.IsOurApply(entry):
 			m.ours = set
-		} else {
+		case entry.Manager == ownership.CreateManager:
+			m.created = set.Leaves()
+		default:
 			m.others = append(m.others, manager{entry, set})
 		}
 	}
+	// A create also has each map, which looks like a field of its own once others have all that is in it.
+	theirs := m.ownedBy(anyone)
+	m.created = filter(m.created, func(path fieldpath.Path) bool { return theirs.Has(path) || !reaches(theirs, path) })
+	m.ours = m.ours.Union(m.created)
 	return m, nil
 }
+
+// AsCreated reports whether our create still has every field that we have applied.
+func (m *Managed) AsCreated() bool { return m.ours.Leaves().Difference(m.created).Empty() }
+
+func anyone(manager) bool { return true }
 
 // meant reports whether the manager chose each of its fields. An update is also given every default that it causes.
 func (o manager) meant() bool {
@@ -64,7 +77,7 @@ func (m *Managed) ownedBy(which func(manager) bool) *fieldpath.Set {
 }
 
 func (m *Managed) owned() *fieldpath.Set {
-	return m.ours.Union(m.ownedBy(func(manager) bool { return true }))
+	return m.ours.Union(m.ownedBy(anyone))
 }
 
 func (m *Managed) unwanted(path fieldpath.Path) bool { return !has(m.manifest.Object, path) }
@@ -73,7 +86,7 @@ func (m *Managed) unwanted(path fieldpath.Path) bool { return !has(m.manifest.Ob
 // On an object that we made, one who has applied the same value on purpose keeps it.
 func (m *Managed) Dropped(adopted bool) *fieldpath.Set {
 	shared := m.ours.Intersection(m.ownedBy(func(other manager) bool { return adopted || !other.meant() }))
-	return filter(shared, m.unwanted)
+	return filter(shared.Union(m.created.Difference(m.ownedBy(anyone))), m.unwanted)
 }
 
 // Extra returns the fields of the body that are neither ours nor the manifest's. A list's entry counts as one.
@@ -141,13 +154,13 @@ func (m *Managed) Changed(fields *fieldpath.Set, other *unstructured.Unstructure
 
 // Applied returns what the apply would give once the fields are claimed, before the API server's defaults.
 func (m *Managed) Applied(claimed *fieldpath.Set) *unstructured.Unstructured {
-	alone := m.ours.Difference(m.ownedBy(func(manager) bool { return true }))
+	alone := m.ours.Difference(m.ownedBy(anyone))
 	object := m.Without(filter(alone.Union(claimed), m.unwanted))
 	merge(object.Object, runtime.DeepCopyJSON(m.manifest.Object), m.owned())
 	return object
 }
 
-// Claim returns the managedFields in which the fields are ours alone.
+// Claim returns the managedFields in which the fields, and those of our create, are our apply's alone.
 func (m *Managed) Claim(fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
 	managers := []manager{{metav1.ManagedFieldsEntry{
 		Manager: ownership.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: m.manifest.GetAPIVersion(), FieldsType: "FieldsV1",

@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/render"
 )
@@ -125,6 +127,23 @@ func (h Handle) patch(ctx context.Context, kind types.PatchType, data []byte, op
 	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
 		return at.dynamic.Patch(ctx, h.ref.Name, kind, data, options)
 	})
+}
+
+// Create makes an object of a built-in kind, in protobuf, and returns it as stored.
+func (h Handle) Create(ctx context.Context, object client.Object, manager string) (*unstructured.Unstructured, error) {
+	_, err := Timed(ctx, h.ref.Kind.Kind, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, h.client.typed.Create(ctx, object, client.FieldOwner(manager))
+	})
+	if err != nil {
+		return nil, h.client.WithRule(err, h.verbs)
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return nil, fmt.Errorf("read the answer: %w", err)
+	}
+	stored := &unstructured.Unstructured{Object: content}
+	stored.SetGroupVersionKind(h.ref.Kind.WithVersion(h.version))
+	return stored, nil
 }
 
 // TryCreate runs a create as a dry run.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -43,6 +44,7 @@ type Client struct {
 	discovery *discovery
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
+	typed     client.Writer
 	// err is what every request fails with, if the Client could not be made.
 	err error
 }
@@ -57,6 +59,9 @@ func newClient(config *rest.Config, d *discovery) *Client {
 	c := &Client{config: config, discovery: d}
 	if c.metadata, c.err = metadata.NewForConfig(config); c.err == nil {
 		c.dynamic, c.err = dynamic.NewForConfig(config)
+	}
+	if c.err == nil {
+		c.typed, c.err = client.New(config, client.Options{Mapper: d.current()})
 	}
 	if c.err != nil {
 		c.err = fmt.Errorf("make a Kubernetes client: %w", c.err)

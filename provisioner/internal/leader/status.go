@@ -67,7 +67,9 @@ func (l *Leader) writeStatus(ctx context.Context, name string) error {
 	}
 	err = l.namespaceMirror.Write(mirror.Key{Name: name}, func() (metav1.Object, error) {
 		return kube.Timed(ctx, "status", func(ctx context.Context) (*corev1.Namespace, error) {
-			return l.Kube.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: ownership.FieldManager}, "status")
+			// Validation would have the API server parse the patch and its result once more.
+			options := metav1.PatchOptions{FieldManager: ownership.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
+			return l.Kube.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, data, options, "status")
 		})
 	})
 	if err == nil {

@@ -22,6 +22,8 @@ import (
 const (
 	// FieldManager is one for all Components, so that a takeover drops the old one's fields.
 	FieldManager = "nsonboard"
+	// CreateManager has the fields of an object that was made by a plain create. They are ours, as an apply's are.
+	CreateManager = "nsonboard-create"
 
 	// annotationApplied is hash[,keep][,prune][,adopted][,shared][,for=namespace].
 	annotationApplied = "nsonboard.dev/applied"
@@ -57,12 +59,14 @@ type Object struct {
 	ResourceVersion string
 	// Fields counts the fields that our apply still manages. Whoever changes
 	// or removes one takes it from us, so drift shows as a lower count.
-	Fields      int32
+	Fields int32
+	// Created means that we have never applied the object, so that Fields counts those of its create.
+	Created     bool
 	Labelled    bool
 	Terminating bool
 	// Tampered means that we have applied the object, and someone else has since removed or rewritten its owner annotation.
 	Tampered bool
-	// OtherWriters means that someone else manages some of its fields.
+	// OtherWriters means that it has fields which an apply of ours would not remove.
 	OtherWriters bool
 }
 
@@ -110,12 +114,12 @@ func (o *Object) readManagers(entries []metav1.ManagedFieldsEntry) {
 			continue
 		}
 		fields := entry.FieldsV1.GetRawString()
-		if IsOurApply(entry) {
-			o.Fields = int32(strings.Count(fields, "{}"))
-		} else if entry.Subresource != "status" {
-			o.OtherWriters = true
+		created := entry.Manager == CreateManager
+		if IsOurApply(entry) || (created && o.Fields == 0) {
+			o.Fields, o.Created = int32(strings.Count(fields, "{}")), created
 		}
-		ownsMark = ownsMark || (entry.Manager == FieldManager && strings.Contains(fields, `"f:`+v1alpha1.AnnotationOwner+`"`))
+		o.OtherWriters = o.OtherWriters || (!IsOurApply(entry) && entry.Subresource != "status")
+		ownsMark = ownsMark || ((created || entry.Manager == FieldManager) && strings.Contains(fields, `"f:`+v1alpha1.AnnotationOwner+`"`))
 	}
 	o.Tampered = o.Fields > 0 && !ownsMark
 }

@@ -75,13 +75,16 @@ func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
 		if err != nil {
 			return err
 		}
+		b.add("fleet: peak memory up to the end of "+step.name+", MiB", memory)
 		peak = max(peak, memory)
 		if err := b.profile(ctx, r, "heap-"+step.name, "heap?gc=1"); err != nil {
 			return err
 		}
 	}
+	status, err := r.status()
 	b.add("fleet: peak memory, MiB", peak)
-	return nil
+	b.add("fleet: … of that the program's file, MiB", float64(status.RssFile)/(1<<20))
+	return err
 }
 
 // rest spans two sweeps.

@@ -12,13 +12,17 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-// peakMemory is the most that nsonboard's process has had resident, in MiB.
-func (r *rig) peakMemory() (float64, error) {
+func (r *rig) status() (procfs.ProcStatus, error) {
 	process, err := procfs.NewProc(r.Server.PID())
 	if err != nil {
-		return 0, err
+		return procfs.ProcStatus{}, err
 	}
-	status, err := process.NewStatus()
+	return process.NewStatus()
+}
+
+// peakMemory is the most that nsonboard's process has had resident, in MiB.
+func (r *rig) peakMemory() (float64, error) {
+	status, err := r.status()
 	return float64(status.VmHWM) / (1 << 20), err
 }
 

@@ -36,14 +36,14 @@ type history struct {
 	kinds  []string
 	// current holds each kind's manifest, and foreign the kinds whose object has someone else's annotation.
 	current            map[string]*unstructured.Unstructured
-	foreign            map[string]bool
+	foreign, adopted   map[string]bool
 	namespace, scratch string
 }
 
 func TestAnObjectEndsUpAsIfMadeFromItsLastManifest(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			h := &history{Scenario: scenario.Shared(t), random: rand.New(rand.NewPCG(seed, 0)), current: map[string]*unstructured.Unstructured{}, foreign: map[string]bool{}}
+			h := &history{Scenario: scenario.Shared(t), random: rand.New(rand.NewPCG(seed, 0)), current: map[string]*unstructured.Unstructured{}, foreign: map[string]bool{}, adopted: map[string]bool{}}
 			text, err := os.ReadFile("testdata/kinds.yaml")
 			h.Must(errors.Join(err, yaml.Unmarshal(text, &h.bodies)))
 			h.kinds, h.namespace, h.scratch = slices.Sorted(maps.Keys(h.bodies)), h.Namespace("team"), h.PlainNamespace("scratch")
@@ -71,8 +71,9 @@ func (h *history) edit() {
 		h.Must(err)
 		if h.current[kind] == nil && h.random.IntN(2) == 0 {
 			kubectl(h.Scenario, []string{"create", "apply", "apply --server-side"}[h.random.IntN(3)], h.namespace, string(text))
+			h.adopted[kind] = true
 		}
-		h.current[kind], entries = next, append(entries, "adopt: true, manifest: "+strings.TrimSpace(string(text)))
+		h.current[kind], entries = next, append(entries, fmt.Sprintf("adopt: %t, manifest: %s", h.adopted[kind], strings.TrimSpace(string(text))))
 	}
 	before, spec := h.stored(), resources(entries...)
 	planned := run(h.Scenario, "config", spec, "plan", "-o", "json")

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
@@ -71,7 +70,11 @@ func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured)
 		}
 		// A create counts more fields than an apply, and its full count shows only in an object that has them all.
 		if full = ownership.Read(t.ref.Kind, tried).Fields; t.stored.Created {
-			if managed, err := fields.Read(tried, desired); err != nil || !managed.AsCreated() {
+			managed, err := t.managed(ctx, desired)
+			if err != nil {
+				return false, err
+			}
+			if whole, err := managed.HasAllOf(tried); !whole {
 				return false, err
 			}
 			full = t.stored.Fields

@@ -56,8 +56,11 @@ func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
 	return m, nil
 }
 
-// AsCreated reports whether our create still has every field that we have applied.
-func (m *Managed) AsCreated() bool { return m.ours.Leaves().Difference(m.created).Empty() }
+// HasAllOf reports whether every field that is ours in another version of the object is ours here.
+func (m *Managed) HasAllOf(other *unstructured.Unstructured) (bool, error) {
+	there, err := Read(other, m.manifest)
+	return err == nil && there.ours.Difference(m.ours).Empty(), err
+}
 
 func anyone(manager) bool { return true }
 

@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// heapHeadroom is how far the heap may grow between collections. Go's default, as much again as is
+// smallHeap is the size to which the heap may always grow between collections. Go's default, twice what is
 // live, collects too often while the fleet is small, and wastes memory once it is large.
-const heapHeadroom = 32 << 20
+const smallHeap = 48 << 20
 
-// tuneCollector keeps to that headroom until ctx ends, unless GOGC is set.
+// tuneCollector keeps to that size until ctx ends, unless GOGC is set.
 func tuneCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
@@ -34,7 +34,7 @@ func tuneCollector(ctx context.Context) {
 	}
 }
 
-// gcPercent is at least 50, so that the cost of collecting stays in proportion however large the heap is.
+// gcPercent is at least 25, so that the cost of collecting stays in proportion however large the heap is.
 func gcPercent(live uint64) int {
-	return int(min(max(100*heapHeadroom/max(live, 1), 50), 400))
+	return int(min(max(100*smallHeap/max(live, 1), 125), 500)) - 100
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -15,7 +16,8 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
-const costsSize = 300
+// A run is made of short bursts, so that a slow spell of the machine meets every side.
+const costsSize, costsRounds = 50, 6
 
 // duties are what nsonboard does and the floor does not, so that a plain client can take them on one by one.
 type duties struct{ account, marks, status, apply bool }
@@ -46,21 +48,23 @@ func (b *bench) costs(ctx context.Context) error {
 			{"… without its policies", noPolicies, noPolicies.optIn, completeAndOnboarded},
 		}
 		for run := range b.runs {
-			// The order changes, since the cluster is a little larger for each next one.
-			took, used := make([]timing, len(sides)), make([]cpuUse, len(sides))
-			for _, i := range rand.New(rand.NewPCG(uint64(run), 0)).Perm(len(sides)) {
-				s := sides[i]
-				var err error
-				if used[i], err = s.rig.cpuOf(ctx, func() (err error) {
-					took[i], err = s.rig.burst(ctx, costsSize, s.create, s.until)
-					return err
-				}); err != nil {
-					return fmt.Errorf("%s: %w", s.name, err)
+			took, used := make([]float64, len(sides)), make([]float64, len(sides))
+			random := rand.New(rand.NewPCG(uint64(run), 0))
+			for range costsRounds {
+				for _, i := range random.Perm(len(sides)) {
+					s := sides[i]
+					before, beforeErr := s.rig.cpu()
+					burst, err := s.rig.burst(ctx, costsSize, s.create, s.until)
+					after, afterErr := s.rig.cpu()
+					if err := errors.Join(beforeErr, err, afterErr); err != nil {
+						return fmt.Errorf("%s: %w", s.name, err)
+					}
+					took[i], used[i] = took[i]+burst.complete, used[i]+after.kubernetes-before.kubernetes
 				}
 			}
 			for i, s := range sides {
-				b.add("costs: "+s.name+": until the objects ÷ floor", took[i].complete/took[0].complete)
-				b.add("costs: "+s.name+": Kubernetes' CPU a namespace, ms", used[i].kubernetes*1000/costsSize)
+				b.add("costs: "+s.name+": until the objects ÷ floor", took[i]/took[0])
+				b.add("costs: "+s.name+": Kubernetes' CPU a namespace, ms", used[i]*1000/costsSize/costsRounds)
 			}
 		}
 		return nil

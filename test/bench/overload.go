@@ -84,9 +84,36 @@ func (b *bench) wide(ctx context.Context) error {
 	return nil
 }
 
-// slow has someone's webhook take 5 s over the ConfigMaps of 200 namespaces, and times others meanwhile.
-func (b *bench) slow(ctx context.Context) error {
+// smallLevel gives nsonboard about 12 of the API server's 600 seats.
+const smallLevel = `
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata: {name: small}
+spec: {type: Limited, limited: {nominalConcurrencyShares: 5, borrowingLimitPercent: 0, limitResponse: {type: Queue}}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: small}
+spec:
+  priorityLevelConfiguration: {name: small}
+  rules:
+  - subjects: [{kind: ServiceAccount, serviceAccount: {namespace: nsonboard, name: nsonboard}}]
+    resourceRules: [{apiGroups: ['*'], resources: ['*'], verbs: ['*'], clusterScope: true, namespaces: ['*']}]`
+
+func (b *bench) slow(ctx context.Context) error { return b.besideSlowWebhook(ctx, "") }
+
+func (b *bench) cramped(ctx context.Context) error {
+	b.prefix = "in a small priority level, "
+	defer func() { b.prefix = "" }()
+	return b.besideSlowWebhook(ctx, smallLevel)
+}
+
+// besideSlowWebhook has someone's webhook take 5 s over the ConfigMaps of 200 namespaces, and times others meanwhile.
+func (b *bench) besideSlowWebhook(ctx context.Context, manifests string) error {
 	return b.withRig(ctx, &rig{}, func(r *rig) error {
+		if err := r.Admin.ApplyYAML(ctx, manifests); err != nil {
+			return err
+		}
 		hook := &slowWebhook{}
 		server := httptest.NewTLSServer(hook)
 		defer server.Close()

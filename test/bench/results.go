@@ -16,7 +16,7 @@ import (
 type results struct {
 	names  []string
 	values map[string][]float64
-	// prefix names the build that is being measured, unless it is the checkout's.
+	// prefix goes before each name, to tell builds or settings apart.
 	prefix string
 }
 

@@ -49,9 +49,9 @@ func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
 			m.others = append(m.others, manager{entry, set})
 		}
 	}
-	// A create also has each map, which looks like a field of its own once others have all that is in it.
-	theirs := m.ownedBy(anyone)
-	m.created = filter(m.created, func(path fieldpath.Path) bool { return theirs.Has(path) || !reaches(theirs, path) })
+	// A create also has each map, which looks like a field of its own once later writes have all that is in it.
+	later := m.owned()
+	m.created = filter(m.created, func(path fieldpath.Path) bool { return later.Has(path) || !reaches(later, path) })
 	m.ours = m.ours.Union(m.created)
 	return m, nil
 }

@@ -124,7 +124,8 @@ func excludeOnboarded(s *scenario.Scenario, values string) {
 	}
 	unchanged := s.Unchanged(guardrails...)
 
-	restartWith(s, strings.Replace(values, "exclude: [", "exclude: ['infra-*', ", 1), nil)
+	// With Fail the webhook is not called for an excluded namespace, and so cannot warn.
+	restartWith(s, strings.NewReplacer("exclude: [", "exclude: ['infra-*', ", "failurePolicy: Fail", "failurePolicy: Ignore").Replace(values), nil)
 
 	s.WaitField(scenario.Component("guardrails"), `.status.conditions[?(@.type=="RemovalsHeld")].status`, "True")
 	s.Must(unchanged())

@@ -38,6 +38,15 @@ func TestAStandardNamespaceCostsEightWritesAndNoReads(t *testing.T) {
 	s.WaitMetric("nsonboard_namespaces", labels.Set{"phase": harness.Active}, count+1, count+1)
 	s.WaitMetric("nsonboard_onboarding_duration_seconds", nil, count+1, count+1)
 
+	s.Run("and no request for an object when a part runs again", func(s *scenario.Scenario) {
+		s.Proxy.Forget()
+		name := s.Name("team0")
+		s.SetAnnotation(scenario.Namespace(name), harness.Prefix+"retry", "*")
+		s.WaitRequests(writesOf("", name), 1)
+		s.Consistently("no more", func() error {
+			return none("reads", s.Proxy.Requests(harness.Match{Verbs: harness.Reads}))
+		})
+	})
 	s.Run("and nothing at rest", func(s *scenario.Scenario) {
 		s.Proxy.Forget()
 		logged := len(s.Logs())

@@ -43,6 +43,7 @@ func (t *target) createCheaply(ctx context.Context, o render.Object, desired *un
 	if !ok {
 		return t.create(ctx, desired)
 	}
+	desired.SetResourceVersion(absentVersion) // not sent, but part of the shape that a later check looks up
 	err := t.write(desired, func() (*unstructured.Unstructured, error) {
 		return t.handle.Create(ctx, typed, ownership.CreateManager)
 	})

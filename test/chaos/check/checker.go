@@ -272,8 +272,8 @@ func (c *Checker) lacks(component string, ns *corev1.Namespace) string {
 			generation++
 		}
 	}
-	if owner := c.stored[Key{"configmaps", ns.Name, "owner"}]; component == Herd && owner != nil && c.generation(Herd) == BadEdit {
-		generation = max(generation, generationOf(owner)) // only here does an edit change the content
+	if owner := c.stored[Key{"configmaps", ns.Name, "owner"}]; component == Herd && owner != nil && generationOf(owner) == c.generation(Herd) {
+		generation = generationOf(owner) // only here does an edit change the content, and a revert go back
 	}
 	for _, w := range c.wants(component, generation, ns) {
 		object := c.stored[w.key]

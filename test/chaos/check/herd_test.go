@@ -57,6 +57,13 @@ func TestABadEditMustHaltInItsWave(t *testing.T) {
 			halt(s)
 			s.herdPart(3, "true", "one", provisioned)
 		}},
+		{"", func(s *story) {
+			revert(s)
+			s.owner(3, "1", "nobody")
+			s.herdPart(3, "true", "two", provisioned)
+			s.herdPart(3, "true", "one", provisioned)
+		}},
+		{"is of generation 1, not 2", func(s *story) { halt(s); s.herdPart(2, "true", "two", provisioned) }},
 	})
 }
 

@@ -136,6 +136,16 @@ func (l *lane) stalled() bool {
 	return len(l.counted) > 0 && time.Since(l.counted[0].sentAt) > slowRequest
 }
 
+// stalledBeside reports whether first tries of another kind are stalled.
+func (b *Budget) stalledBeside(l *lane) bool {
+	for _, other := range b.lanes {
+		if other.kind != l.kind && !other.retry && other.stalled() {
+			return true
+		}
+	}
+	return false
+}
+
 // hasRoom is always true of an empty lane, so that no kind can shut out another.
 func (b *Budget) hasRoom(l *lane) bool {
 	return len(l.counted) == 0 || (b.inFlight < int(b.limit) && len(l.counted) < int(b.limit)/2)
@@ -198,6 +208,9 @@ func (b *Budget) watch(l *lane) {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if l.probing = false; l.stalled() && len(l.waiting) > 0 {
+			if b.stalledBeside(l) { // ours may fill the priority level, and no answer would say so in time
+				b.shrink()
+			}
 			b.uncount(l, l.counted[0])
 			waiting := slices.Concat(slices.Collect(maps.Values(l.waiting))...)
 			for _, r := range waiting {

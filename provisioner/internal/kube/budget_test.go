@@ -16,6 +16,8 @@ type load struct {
 	running        sync.WaitGroup
 	lock           sync.Mutex
 	inFlight, peak int
+	// seats, if set, is a priority level: the server works on so many requests at once, and the rest queue.
+	seats chan struct{}
 }
 
 func (l *load) request(t *testing.T, component, kind string, takes time.Duration) time.Duration {
@@ -23,6 +25,10 @@ func (l *load) request(t *testing.T, component, kind string, takes time.Duration
 	_, err := Timed(WithCaller(t.Context(), &Caller{Budget: l.Budget, Component: component}), kind, func(ctx context.Context) (struct{}, error) {
 		l.count(1)
 		defer l.count(-1)
+		if l.seats != nil {
+			l.seats <- struct{}{}
+			defer func() { <-l.seats }()
+		}
 		time.Sleep(takes)
 		return struct{}{}, ctx.Err()
 	})
@@ -70,6 +76,28 @@ func TestASlowKindIsBoundedAndDelaysNoOther(t *testing.T) {
 			t.Errorf("%d requests were in flight", l.peak)
 		}
 	})
+}
+
+func TestASlowKindGivesWayInASmallPriorityLevel(t *testing.T) {
+	const delay = 5 * time.Second
+	for seats, worst := range map[int]time.Duration{6: 6 * delay, 12: 2 * delay, 24: delay} {
+		withLoad(t, func(t *testing.T, l *load) {
+			l.seats = make(chan struct{}, seats)
+			l.flood(t, 200, "a", "ConfigMap", delay)
+			var others []time.Duration
+			for range 200 {
+				time.Sleep(250 * time.Millisecond)
+				var took time.Duration
+				for _, kind := range []string{"ServiceAccount", "RoleBinding", "LimitRange", "Namespace"} {
+					took += l.request(t, "b", kind, 5*time.Millisecond)
+				}
+				others = append(others, took)
+			}
+			if slices.Sort(others); others[169] > time.Second || others[199] > worst {
+				t.Errorf("with %d seats, the slowest other namespaces took %v", seats, others[169:])
+			}
+		})
+	}
 }
 
 func TestAComponentWithLittleToDoGoesAheadOfABacklog(t *testing.T) {

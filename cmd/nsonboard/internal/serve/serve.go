@@ -47,7 +47,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := o.check(); err != nil {
 		return err
 	}
-	go tuneCollector(ctx)
+	tuneCollector(ctx)
 	p := &process{Options: o}
 	if p.log, err = newLogger(o.LogLevel, o.LogFormat); err != nil {
 		return err

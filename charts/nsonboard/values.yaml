@@ -81,7 +81,8 @@ hostNetwork: false
 flowSchema:
   # Whether the lease and the webhook's own requests get priority levels apart from provisioning, so that they never queue behind it in the API server.
   enabled: false
-  # The priority level of provisioning. Kubernetes gives a ServiceAccount workload-low.
+  # The priority level of provisioning, which must exist. Kubernetes gives a ServiceAccount workload-low.
+  # @schema {$ref: '#/definitions/dnsLabel'}
   priorityLevel: workload-low
 ports:
   # The pod's port for metrics. With `hostNetwork`, each port must be free on the node.

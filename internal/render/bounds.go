@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"regexp/syntax"
 	"strings"
 	"sync"
 
@@ -22,7 +23,11 @@ const maxCallWork = 8 << 20
 var workOf = map[string]func(args []ref.Val) int{
 	"distinct": func(args []ref.Val) int { return length(args[0]) * weight(args[0]) / 4 },
 	"hasAll":   pairwise, "hasAny": pairwise, "hasExactly": pairwise, "hasOnly": pairwise,
-	"indexOf": search, "lastIndexOf": search, "matches": search,
+	"indexOf": search, "lastIndexOf": search,
+	"matches": func(args []ref.Val) int {
+		const compiling = 50 // a step of the pattern takes as long to make as to run over so many bytes
+		return (length(args[0]) + compiling) * patternSteps(args[1])
+	},
 	"replace": func(args []ref.Val) int {
 		text, _ := args[0].Value().(string)
 		old, _ := args[1].Value().(string)
@@ -51,6 +56,32 @@ func whole(args []ref.Val) (sum int) {
 
 func pairwise(args []ref.Val) int { return weight(args[0]) * length(args[1]) }
 func search(args []ref.Val) int   { return length(args[0]) * length(args[1]) }
+
+// patternSteps is a regular expression's size with its counted repeats written out, as they are when it runs.
+func patternSteps(pattern ref.Val) int {
+	text, _ := pattern.Value().(string)
+	if !strings.Contains(text, "{") {
+		return len(text)
+	}
+	if len(text) > MaxExpressionLength {
+		return maxCallWork // too long to parse
+	}
+	parsed, err := syntax.Parse(text, syntax.Perl)
+	if err != nil {
+		return len(text) // the call will say what is wrong
+	}
+	var steps func(*syntax.Regexp) int
+	steps = func(node *syntax.Regexp) (sum int) {
+		for _, inner := range node.Sub {
+			sum += steps(inner)
+		}
+		if node.Op == syntax.OpLiteral {
+			sum = len(node.Rune)
+		}
+		return max(sum, 1) * max(node.Min, node.Max, 1)
+	}
+	return max(steps(parsed), len(text))
+}
 
 // length takes constant time.
 func length(value ref.Val) int {
@@ -96,7 +127,8 @@ func weight(value ref.Val) int {
 
 // refuse ends the evaluation as CEL's own limits do, so that no || can pass over it.
 func refuse(function string) ref.Val {
-	panic(interpreter.EvalCancelledError{Cause: interpreter.MemoryLimitExceeded, Message: strings.Trim(function, "@_") + " is given more than it may work on in one call"})
+	message := strings.Trim(function, "@_") + " is given more than it may work on in one call, which is 8 million steps; give it a shorter text or list"
+	panic(interpreter.EvalCancelledError{Cause: interpreter.MemoryLimitExceeded, Message: message})
 }
 
 // boundedCalls are the options of every program.
@@ -164,6 +196,11 @@ func (linearCosts) CallCost(function, _ string, args []ref.Val, result ref.Val) 
 		}
 	case "toJSON", "toYAML", functionRandom:
 		size = 10 * length(result)
+	case "matches":
+		// CEL's own charge goes by the pattern's text, and is the higher up to here.
+		if steps := patternSteps(args[1]); steps > 10*length(args[1]) {
+			size = length(args[0]) * steps / 4
+		}
 	case functionInOrder:
 		if _, sorted := args[0].(traits.Mapper); sorted {
 			size = bytesInAStep * length(result)

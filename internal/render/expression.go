@@ -180,12 +180,19 @@ type evaluation struct {
 	bytes int
 }
 
+// maxQuoted cuts CEL's errors, which may quote the whole of a tenant's value.
+const maxQuoted = 500
+
 func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	value, details, err := e.program.Eval(run.vars)
 	if ended, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && ended.Cause == interpreter.CostLimitExceeded {
 		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, e.maxCost)
 	}
-	if failure, ok := errors.AsType[*types.Err](err); ok && e.hooks[failure.NodeID()] != nil {
+	failure, failed := errors.AsType[*types.Err](err)
+	if failed && len(err.Error()) > maxQuoted {
+		err = fmt.Errorf("%.*s…", maxQuoted, err.Error())
+	}
+	if failed && e.hooks[failure.NodeID()] != nil {
 		err = &MissingOutputError{e.hooks[failure.NodeID()], fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
 	}
 	if err != nil && e.random && !errors.Is(err, errRandomLength) {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ type namespace struct {
 	gateOpened time.Time
 	loop       *loop
 	parts      []*part
-	// matched holds the result of each spec.match so far, for the Namespace as it is stored.
+	// matched holds the result of each spec.match so far, until the Namespace's inputs change.
 	matched map[string]matchResult
 }
 
@@ -52,6 +53,11 @@ func (s *State) match(match string, ns *namespace) matchResult {
 	return ns.matched[match]
 }
 
+func sameInputs(a, b nsmeta.Inputs) bool {
+	return a.UID == b.UID && maps.Equal(nsmeta.OnlyInputs(a.Labels), nsmeta.OnlyInputs(b.Labels)) &&
+		maps.Equal(nsmeta.OnlyInputs(a.Annotations), nsmeta.OnlyInputs(b.Annotations))
+}
+
 // NamespaceChanged tells of a Namespace as it is now.
 type NamespaceChanged struct {
 	Name string
@@ -72,14 +78,17 @@ func (e NamespaceChanged) apply(s *State) {
 		}
 		*ns, before = namespace{name: ns.name}, nil
 	}
-	wasEnabled := ns.enabled
-	ns.stored, ns.matched = e.Stored, nil
+	wasEnabled, wereInputs := ns.enabled, ns.inputs()
+	ns.stored = e.Stored
 	ns.enabled = e.OptedIn && !ns.gone()
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false
 	}
 	if ns.stamp == nil || e.Stamp == nil {
 		ns.stamp = e.Stamp
+	}
+	if ns.matched != nil && !sameInputs(wereInputs, ns.inputs()) {
+		ns.matched = nil
 	}
 	s.timeGate(ns)
 	s.reconcile(ns, Demand{Urgent, queue.TriggerNamespace})

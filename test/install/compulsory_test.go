@@ -124,8 +124,8 @@ func excludeOnboarded(s *scenario.Scenario, values string) {
 	}
 	unchanged := s.Unchanged(guardrails...)
 
-	// With Fail the webhook is not called for an excluded namespace, and so cannot warn.
-	restartWith(s, strings.NewReplacer("exclude: [", "exclude: ['infra-*', ", "failurePolicy: Fail", "failurePolicy: Ignore").Replace(values), nil)
+	values = strings.Replace(values, "exclude: [", "exclude: ['infra-*', ", 1)
+	restartWith(s, values, nil)
 
 	s.WaitField(scenario.Component("guardrails"), `.status.conditions[?(@.type=="RemovalsHeld")].status`, "True")
 	s.Must(unchanged())
@@ -133,6 +133,8 @@ func excludeOnboarded(s *scenario.Scenario, values string) {
 	s.Must(err)
 	s.WaitGone(guardrails...)
 
+	// With Fail the webhook is not called for an excluded namespace, and so cannot warn.
+	restartWith(s, strings.Replace(values, "failurePolicy: Fail", "failurePolicy: Ignore", 1), nil)
 	var warnings strings.Builder
 	config := rest.CopyConfig(s.Admin.Config)
 	config.WarningHandler = rest.NewWarningWriter(&warnings, rest.WarningWriterOptions{})

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"go.uber.org/zap"
 
+	"github.com/nsonboard/nsonboard/internal/fence"
 	"github.com/nsonboard/nsonboard/internal/metrics"
 )
 
@@ -32,6 +33,8 @@ type Config struct {
 	Name string
 	// InboxPrefix, if set, starts the subjects of replies in place of _INBOX.
 	InboxPrefix string
+	// CheckLease, if set, keeps the connection silent while it returns an error.
+	CheckLease func() error
 
 	CredsFile, NKeyFile, TokenFile string
 	CAFile, CertFile, KeyFile      string
@@ -76,6 +79,9 @@ func Connect(cfg Config, log *zap.Logger) (*Client, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.logNew("NATS reported an error", err) }))
 	if cfg.InboxPrefix != "" {
 		options = append(options, nats.CustomInboxPrefix(cfg.InboxPrefix))
+	}
+	if cfg.CheckLease != nil {
+		options = append(options, nats.SetCustomDialer(fence.Dialer{Check: cfg.CheckLease, Timeout: nats.DefaultTimeout}))
 	}
 	if cfg.TLSHandshakeFirst {
 		options = append(options, nats.TLSHandshakeFirst())

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
 // Relay stands in for a Service: it passes each TCP connection to the next backend that takes it.
@@ -13,6 +14,7 @@ type Relay struct {
 	Address string
 
 	listener net.Listener
+	received byteCount
 
 	mu       sync.Mutex
 	backends []string
@@ -62,6 +64,9 @@ func (r *Relay) Stopped() int {
 	return r.stopped
 }
 
+// Received counts the bytes that clients have sent to the backends.
+func (r *Relay) Received() int64 { return r.received.Load() }
+
 // Close ends every connection and stops listening.
 func (r *Relay) Close() error {
 	r.set(true, false)
@@ -98,14 +103,21 @@ func (r *Relay) serve(ctx context.Context, conn net.Conn) {
 	}
 	for i := 0; i < len(backends) && !blocked; i++ {
 		if backend, err := new(net.Dialer).DialContext(ctx, "tcp", backends[(turn+i)%len(backends)]); err == nil {
-			go pass(backend, conn)
+			go pass(backend, io.TeeReader(conn, &r.received))
 			pass(conn, backend)
 			return
 		}
 	}
 }
 
-func pass(to, from net.Conn) {
+type byteCount struct{ atomic.Int64 }
+
+func (c *byteCount) Write(data []byte) (int, error) {
+	c.Add(int64(len(data)))
+	return len(data), nil
+}
+
+func pass(to net.Conn, from io.Reader) {
 	defer to.Close()
 	_, _ = io.Copy(to, from) // Both ends learn of an error by the close.
 }

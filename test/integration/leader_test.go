@@ -1,7 +1,11 @@
 package integration
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -34,29 +38,51 @@ func TestOnlyTheLeaderWritesAndAnotherTakesOver(t *testing.T) {
 	s.Must(untouched())
 }
 
-// A process that stood still, as on a stalled node, wakes with no sign that its lease has run out.
+// A process that stood still, as on a stalled node, wakes with no sign that its lease has run out. One that was
+// in the middle of a renewal gives up, and the election would then release the lease, whoever holds it by now.
 func TestALeaderThatWakesAfterItsLeaseDoesNothing(t *testing.T) {
 	elect := []string{"--leader-elect"}
-	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{NoWebhook: true, Args: elect}})
+	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{NoWebhook: true}})
+	s.Must(s.Server.Stop())
+	nats, err := harness.StartRelay(s.Context())
+	s.Must(err)
+	t.Cleanup(func() { s.Must(nats.Close()) })
+	nats.Add(strings.TrimPrefix(s.NATS.URL, "nats://"))
+	start := func(as *harness.User, natsURL string) *harness.Server {
+		server, err := s.NewServer(s.Context(), harness.ServerOptions{As: as, NATSURL: natsURL, NoInstall: true, Args: elect})
+		s.Must(err)
+		t.Cleanup(server.Kill)
+		s.Must(server.Start(s.Context()))
+		return server
+	}
+	old := start(s.Proxy.User, "nats://"+nats.Address)
 	s.Component("config", settings("one"))
 	name := onboarded(s, "team")
-	standby, err := s.NewServer(s.Context(), harness.ServerOptions{NATSURL: s.NATS.URL, NoInstall: true, Args: elect})
-	s.Must(err)
-	t.Cleanup(standby.Kill)
-	s.Must(standby.Start(s.Context()))
+	start(s.Admin, s.NATS.URL)
 	s.WaitField(scenario.Component(s.Name("config")), ".status.namespaces.active", "1")
-	s.Server.Freeze()
+	renewals := harness.Match{Resource: "leases"}
+	s.Proxy.Forget()
+	lift := s.Proxy.Inject(harness.Fault{Match: renewals, Status: http.StatusServiceUnavailable})
+	s.Eventually("a renewal to fail", func() error {
+		return equal("a 503", slices.ContainsFunc(s.Proxy.Requests(renewals), func(r harness.Request) bool { return r.Code == http.StatusServiceUnavailable }), true)
+	})
+	old.Freeze()
+	lift()
 	s.Component("config", settings("two"))
 	s.WaitField(settingsIn(name), versionPath, "two")
 	onboarded(s, "meanwhile")
 	s.Proxy.Forget()
+	sent := nats.Received()
 
-	s.Server.Thaw()
+	old.Thaw()
 
-	s.Eventually("the old leader to exit", func() error { return equal("running", s.Server.Running(), false) })
-	s.Must(scenario.Contains(s.Server.Tail(1), "leader election lost"))
-	s.Must(none("writes by the old leader", s.Proxy.Requests(harness.Match{
-		Verbs: harness.Writes, Where: func(r harness.Request) bool { return r.Resource != "leases" && r.Resource != "events" },
-	})))
+	s.Eventually("the old leader to exit", func() error { return equal("running", old.Running(), false) })
+	s.Must(scenario.Contains(old.Tail(1), "leader election lost"))
+	s.Must(errors.Join(
+		none("writes by the old leader", s.Proxy.Requests(harness.Match{
+			Verbs: harness.Writes, Where: func(r harness.Request) bool { return r.Resource != "events" },
+		})),
+		equal("bytes that it sent to NATS", nats.Received()-sent, 0),
+	))
 	s.Must(s.Server.Start(s.Context()))
 }

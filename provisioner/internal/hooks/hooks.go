@@ -12,6 +12,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/lru"
 
+	"github.com/nsonboard/nsonboard/internal/fence"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/provisioner/internal/records"
 )
@@ -28,14 +29,14 @@ const (
 type Caller struct {
 	records *records.Store
 	secrets corev1client.SecretInterface
-	fence   func() error
+	dialer  fence.Dialer
 	// clients holds an *http.Client for each CA bundle.
 	clients *lru.Cache
 }
 
-// NewCaller returns a Caller that reads signing keys from secrets, and sends nothing while fence returns an error.
-func NewCaller(store *records.Store, secrets corev1client.SecretInterface, fence func() error) *Caller {
-	return &Caller{records: store, secrets: secrets, fence: fence, clients: lru.New(64)}
+// NewCaller returns a Caller that reads signing keys from secrets, and sends nothing while checkLease returns an error.
+func NewCaller(store *records.Store, secrets corev1client.SecretInterface, checkLease func() error) *Caller {
+	return &Caller{records: store, secrets: secrets, dialer: fence.Dialer{Check: checkLease}, clients: lru.New(64)}
 }
 
 // Onboard makes, in order, the calls that have not yet succeeded with these parameters.

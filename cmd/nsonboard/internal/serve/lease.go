@@ -3,12 +3,15 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/nsonboard/nsonboard/internal/fence"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 	leaseDuration = 15 * time.Second
 	// leaseTrusted ends a second sooner, to leave time for a request that is on its way.
 	leaseTrusted = leaseDuration - time.Second
+	// dialTimeout is client-go's own.
+	dialTimeout = 30 * time.Second
 )
 
 var errLeaseOverdue = errors.New("leader election lost: the lease was not renewed in time, so another replica may lead")
@@ -31,41 +36,38 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
+// fence returns a config whose clients send nothing once the lease is overdue.
+// The election needs it as much as the work: on its way out it releases the lease, whoever holds it by then.
+func (c *leaseClock) fence(config *rest.Config) (*rest.Config, error) {
+	config = rest.CopyConfig(config)
+	config.Dial = fence.Dialer{Check: c.check, Timeout: dialTimeout}.DialContext
+	// Given a Dial, client-go would open connections anew for each client.
+	shared, transportErr := rest.TransportFor(config)
+	server, _, urlErr := rest.DefaultServerUrlFor(config)
+	if err := errors.Join(transportErr, urlErr); err != nil {
+		return nil, fmt.Errorf("make the leader's Kubernetes client: %w", err)
+	}
+	return &rest.Config{Host: server.String(), Transport: shared, QPS: config.QPS, UserAgent: config.UserAgent}, nil
+}
+
 // observe returns a config for the election, through which the clock sees each renewal.
 func (c *leaseClock) observe(config *rest.Config) *rest.Config {
-	return wrapped(config, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
-		sent := time.Now()
-		response, err := next.RoundTrip(request)
-		if err == nil && response.StatusCode < http.StatusMultipleChoices && request.Method != http.MethodGet && isLease(request) {
-			c.renewed.Store(&sent)
-		}
-		return response, err
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(request *http.Request) (*http.Response, error) {
+			sent := time.Now()
+			response, err := next.RoundTrip(request)
+			if err == nil && response.StatusCode < http.StatusMultipleChoices && request.Method != http.MethodGet && isLease(request) {
+				c.renewed.Store(&sent)
+			}
+			return response, err
+		})
 	})
+	return config
 }
 
 func isLease(request *http.Request) bool {
 	return strings.Contains(request.URL.Path, "/apis/coordination.k8s.io/")
-}
-
-// fence returns a config that sends nothing once the lease is overdue.
-func (c *leaseClock) fence(config *rest.Config) *rest.Config {
-	return wrapped(config, func(next http.RoundTripper, request *http.Request) (*http.Response, error) {
-		if err := c.check(); err != nil {
-			if request.Body != nil {
-				return nil, errors.Join(err, request.Body.Close())
-			}
-			return nil, err
-		}
-		return next.RoundTrip(request)
-	})
-}
-
-func wrapped(config *rest.Config, send func(http.RoundTripper, *http.Request) (*http.Response, error)) *rest.Config {
-	config = rest.CopyConfig(config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return roundTripper(func(request *http.Request) (*http.Response, error) { return send(next, request) })
-	})
-	return config
 }
 
 func (c *leaseClock) check() error {

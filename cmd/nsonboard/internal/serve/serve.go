@@ -35,7 +35,8 @@ type process struct {
 	Options
 	log      *zap.Logger
 	selector nsmeta.Selector
-	config   *rest.Config
+	// config is the webhook's, and leaderConfig that of the election and the provisioner.
+	config, leaderConfig *rest.Config
 	// client reads from the API server, not from a cache.
 	client client.Client
 	queue  *queue.Client
@@ -63,7 +64,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	p.log.Info("Starting", zap.String("version", o.Version), zap.String("apiServer", p.config.Host))
 
-	o.NATS.Name = "nsonboard"
+	o.NATS.Name, o.NATS.CheckLease = "nsonboard", p.lease.check
 	if o.NATS.URL == "" {
 		embedded, stop, startErr := startNATS(o.NATSListen, o.DataDir, p.log)
 		if startErr != nil {
@@ -91,6 +92,9 @@ func (p *process) connect() (err error) {
 	}
 	// The provisioner has a budget of its own. The lease and the webhook are outside it, and so never wait behind it.
 	p.config.QPS, p.config.UserAgent = -1, "nsonboard/"+p.Version
+	if p.leaderConfig, err = p.lease.fence(p.config); err != nil {
+		return err
+	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return fmt.Errorf("register the API types: %w", err)
@@ -110,7 +114,7 @@ func (p *process) run(ctx context.Context) error {
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return p.client.RESTMapper(), nil },
 		Metrics:        metricsserver.Options{BindAddress: p.MetricsListen}, HealthProbeBindAddress: p.HealthListen, PprofBindAddress: p.PprofListen,
 		LeaderElection: p.LeaderElect, LeaderElectionID: "nsonboard", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
-		LeaderElectionConfig: p.lease.observe(p.config), LeaseDuration: new(leaseDuration),
+		LeaderElectionConfig: p.lease.observe(p.leaderConfig), LeaseDuration: new(leaseDuration),
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}
 	ctrlmetrics.Registry.MustRegister(metrics.All()...)
@@ -157,7 +161,7 @@ func (p *process) prepareCluster(ctx context.Context) error {
 
 func (p *process) addController(mgr manager.Manager) error {
 	provisioner, err := controller.New(controller.Options{
-		REST: p.lease.fence(p.config), Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
+		REST: p.leaderConfig, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
 		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval, CheckLease: p.lease.check,
 		AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == "",
 	})

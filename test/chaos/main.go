@@ -93,8 +93,9 @@ func run(ctx context.Context, o options) (err error) {
 	if len(c.waiting) > 0 {
 		fmt.Printf("%d seeds were not started within %s.\n", len(c.waiting), o.duration)
 	}
-	for _, seed := range failed {
-		err = errors.Join(err, fmt.Errorf("seed %d failed; to replay it: make chaos CHAOS_SEEDS=%d", seed, seed))
+	// The causes come last, since the end of the output may be all that CI keeps.
+	for _, o := range failed {
+		err = errors.Join(err, fmt.Errorf("seed %d failed: %.600s\nTo replay it: make chaos CHAOS_SEEDS=%[1]d", o.Seed, o.Failure))
 	}
 	return errors.Join(laneErr, ctx.Err(), err)
 }

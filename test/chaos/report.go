@@ -56,14 +56,14 @@ func appendOutcome(path string, o outcome) error {
 }
 
 // report sums up a run, and returns the seeds that failed.
-func report(out io.Writer, outcomes []outcome) (failed []uint64, err error) {
+func report(out io.Writer, outcomes []outcome) (failed []outcome, err error) {
 	injected, unmet, churn := map[string]int{}, map[string]int{}, map[string]int{}
 	heals, allHeals := map[string][]float64{}, []float64(nil)
 	var checked check.Counts
 	exits := 0
 	for _, o := range outcomes {
 		if o.Failure != "" {
-			failed = append(failed, o.Seed)
+			failed = append(failed, o)
 			continue
 		}
 		for _, name := range o.Faults {
@@ -99,7 +99,6 @@ func report(out io.Writer, outcomes []outcome) (failed []uint64, err error) {
 		checked.Changes, checked.Activations, checked.ForeignObjects, checked.GatedPods, checked.HookCalls, checked.Messages, checked.LongestBacklog)
 	fmt.Fprintf(out, "Replicas exited %d times, on losing the lease or for want of the API server at start.\n", exits)
 	fmt.Fprintf(out, "%d seeds passed, which the figures are of, and %d failed.\n", len(outcomes)-len(failed), len(failed))
-	slices.Sort(failed)
 	return failed, err
 }
 

@@ -12,6 +12,10 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
+const holderPath = ".spec.holderIdentity"
+
+var lease = scenario.Ref{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: "nsonboard", Name: "nsonboard"}
+
 func TestOnlyTheLeaderWritesAndAnotherTakesOver(t *testing.T) {
 	elect := []string{"--leader-elect"}
 	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{NoWebhook: true, Args: elect}})
@@ -32,14 +36,18 @@ func TestOnlyTheLeaderWritesAndAnotherTakesOver(t *testing.T) {
 	s.Must(none("writes by the standby", proxy.Requests(harness.Match{
 		Verbs: harness.Writes, Where: func(r harness.Request) bool { return r.Resource != "leases" },
 	})))
+	holder := s.Field(lease, holderPath)
+	s.Must(standby.Restart(s.Context()))
+	s.Must(none("writes of the lease by a standby that stops", proxy.Requests(harness.Match{Verbs: harness.Writes, Resource: "leases"})))
 	untouched := s.Unchanged(scenario.Namespace(first), settingsIn(first))
 	s.Must(s.Server.Stop())
+	s.Must(equal("the stopped leader holding the lease", s.Field(lease, holderPath) == holder, false))
 	onboarded(s, "after")
 	s.Must(untouched())
 }
 
 // A process that stood still, as on a stalled node, wakes with no sign that its lease has run out. One that was
-// in the middle of a renewal gives up, and the election would then release the lease, whoever holds it by now.
+// in the middle of a renewal gives up at once, and must not release the lease, which is another's by now.
 func TestALeaderThatWakesAfterItsLeaseDoesNothing(t *testing.T) {
 	elect := []string{"--leader-elect"}
 	s := scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{NoWebhook: true}})

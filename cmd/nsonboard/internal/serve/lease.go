@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/fence"
 )
@@ -20,7 +24,9 @@ const (
 	// leaseTrusted ends a second sooner, to leave time for a request that is on its way.
 	leaseTrusted = leaseDuration - time.Second
 	// dialTimeout is client-go's own.
-	dialTimeout = 30 * time.Second
+	dialTimeout    = 30 * time.Second
+	releaseTimeout = 5 * time.Second
+	leaseName      = "nsonboard"
 )
 
 var errLeaseOverdue = errors.New("leader election lost: the lease was not renewed in time, so another replica may lead")
@@ -37,7 +43,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return r(request) }
 
 // fence returns a config whose clients send nothing once the lease is overdue.
-// The election needs it as much as the work: on its way out it releases the lease, whoever holds it by then.
+// The election needs it too: a renewal after that would let the work go on from stale caches.
 func (c *leaseClock) fence(config *rest.Config) (*rest.Config, error) {
 	config = rest.CopyConfig(config)
 	config.Dial = fence.Dialer{Check: c.check, Timeout: dialTimeout}.DialContext
@@ -90,4 +96,23 @@ func (c *leaseClock) Start(ctx context.Context) error {
 		}
 	}
 	return errLeaseOverdue
+}
+
+// releaseLease lets another replica lead at once. Call it when all work has ended. The election's own
+// release would also come after failed renewals, while the work goes on, and whoever holds the lease by then.
+func (p *process) releaseLease(ctx context.Context) error {
+	if p.lease.renewed.Load() == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease := &coordinationv1.Lease{}
+		// A lease that was read before it is overdue is still ours.
+		if err := cmp.Or(p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: leaseName}, lease), p.lease.check()); err != nil {
+			return err
+		}
+		lease.Spec.HolderIdentity = new("")
+		return p.client.Update(ctx, lease)
+	})
 }

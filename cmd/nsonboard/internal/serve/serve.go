@@ -113,7 +113,7 @@ func (p *process) run(ctx context.Context) error {
 		Scheme:         p.client.Scheme(),
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return p.client.RESTMapper(), nil },
 		Metrics:        metricsserver.Options{BindAddress: p.MetricsListen}, HealthProbeBindAddress: p.HealthListen, PprofBindAddress: p.PprofListen,
-		LeaderElection: p.LeaderElect, LeaderElectionID: "nsonboard", LeaderElectionNamespace: p.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: p.LeaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: p.Namespace,
 		LeaderElectionConfig: p.lease.observe(p.leaderConfig), LeaseDuration: new(leaseDuration),
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}
@@ -131,7 +131,13 @@ func (p *process) run(ctx context.Context) error {
 	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	if err := mgr.Start(ctx); err != nil {
+		return err
+	}
+	if err := p.releaseLease(ctx); err != nil {
+		p.log.Warn("Cannot release the lease, so the next leader waits for it to run out", zap.Error(err))
+	}
+	return nil
 }
 
 func (p *process) prepareCluster(ctx context.Context) error {

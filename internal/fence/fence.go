@@ -20,7 +20,7 @@ func (d Dialer) DialContext(ctx context.Context, network, address string) (net.C
 	if err != nil {
 		return nil, err
 	}
-	return &fenced{conn, d.Check}, nil
+	return &fenced{conn, d.Check}, nil // a pointer, since nats.go compares connections
 }
 
 // Dial is as net.Dialer's.

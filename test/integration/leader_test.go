@@ -92,5 +92,5 @@ func TestALeaderThatWakesAfterItsLeaseDoesNothing(t *testing.T) {
 		})),
 		equal("bytes that it sent to NATS", nats.Received()-sent, 0),
 	))
-	s.Must(s.Server.Start(s.Context()))
+	s.Must(old.Start(s.Context()))
 }

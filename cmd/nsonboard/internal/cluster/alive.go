@@ -16,6 +16,9 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// LeaseName names the Lease that the leader holds, in the server's namespace.
+const LeaseName = "nsonboard"
+
 // Await polls until done says so, or patience ends.
 func Await(ctx context.Context, patience time.Duration, done func() (bool, error)) error {
 	deadline := time.Now().Add(patience)
@@ -31,7 +34,7 @@ func (c *Cluster) AwaitRenewal(ctx context.Context, namespace string, patience t
 	var first string
 	err = Await(ctx, patience, func() (bool, error) {
 		lease := &coordinationv1.Lease{}
-		if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "nsonboard"}, lease); err != nil {
+		if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: LeaseName}, lease); err != nil {
 			return true, client.IgnoreNotFound(err)
 		}
 		if !leased {

@@ -92,7 +92,7 @@ func (e *exam) checkServer(ctx context.Context) error {
 	case leader != "":
 		e.ok("%s leads", leader)
 	case leased:
-		e.fail(fmt.Sprintf("no replica renews the Lease %s/nsonboard", e.server.Namespace), e.seeLogs()+" If it now runs without --leader-elect, delete the Lease.")
+		e.fail(fmt.Sprintf("no replica renews the Lease %s/%s", e.server.Namespace, cluster.LeaseName), e.seeLogs()+" If it now runs without --leader-elect, delete the Lease.")
 	case e.answers:
 		e.ok("it runs, without leader election")
 	default:

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/internal/fence"
 )
 
@@ -24,9 +25,9 @@ const (
 	// leaseTrusted ends a second sooner, to leave time for a request that is on its way.
 	leaseTrusted = leaseDuration - time.Second
 	// dialTimeout is client-go's own.
-	dialTimeout    = 30 * time.Second
+	dialTimeout = 30 * time.Second
+
 	releaseTimeout = 5 * time.Second
-	leaseName      = "nsonboard"
 )
 
 var errLeaseOverdue = errors.New("leader election lost: the lease was not renewed in time, so another replica may lead")
@@ -109,7 +110,7 @@ func (p *process) releaseLease(ctx context.Context) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		lease := &coordinationv1.Lease{}
 		// A lease that was read before it is overdue is still ours.
-		if err := cmp.Or(p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: leaseName}, lease), p.lease.check()); err != nil {
+		if err := cmp.Or(p.client.Get(ctx, client.ObjectKey{Namespace: p.Namespace, Name: cluster.LeaseName}, lease), p.lease.check()); err != nil {
 			return err
 		}
 		lease.Spec.HolderIdentity = new("")

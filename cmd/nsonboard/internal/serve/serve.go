@@ -113,7 +113,7 @@ func (p *process) run(ctx context.Context) error {
 		Scheme:         p.client.Scheme(),
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return p.client.RESTMapper(), nil },
 		Metrics:        metricsserver.Options{BindAddress: p.MetricsListen}, HealthProbeBindAddress: p.HealthListen, PprofBindAddress: p.PprofListen,
-		LeaderElection: p.LeaderElect, LeaderElectionID: leaseName, LeaderElectionNamespace: p.Namespace,
+		LeaderElection: p.LeaderElect, LeaderElectionID: cluster.LeaseName, LeaderElectionNamespace: p.Namespace,
 		LeaderElectionConfig: p.lease.observe(p.leaderConfig), LeaseDuration: new(leaseDuration),
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}

@@ -85,7 +85,7 @@ func TestALeaderThatWakesAfterItsLeaseDoesNothing(t *testing.T) {
 	old.Thaw()
 
 	s.Eventually("the old leader to exit", func() error { return equal("running", old.Running(), false) })
-	s.Must(scenario.Contains(old.Tail(1), "leader election lost"))
+	s.Must(scenario.Contains(old.Output(), "\nnsonboard: leader election lost")) // its work may log after that line
 	s.Must(errors.Join(
 		none("writes by the old leader", s.Proxy.Requests(harness.Match{
 			Verbs: harness.Writes, Where: func(r harness.Request) bool { return r.Resource != "events" },

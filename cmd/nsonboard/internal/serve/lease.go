@@ -84,15 +84,17 @@ func (c *leaseClock) check() error {
 	return nil
 }
 
-// Start ends the process once the lease is overdue, so that it takes no more of its successor's messages.
-// The manager calls it on the leader only.
-func (c *leaseClock) Start(ctx context.Context) error {
+// whileTrusted returns what run does or, once the lease is overdue, an error without waiting for it. Nothing is
+// left to finish then, and stopping the manager would race with the election, which may be doing the same.
+func (c *leaseClock) whileTrusted(ctx context.Context, run func(context.Context) error) error {
+	ended := make(chan error, 1)
+	go func() { ended <- run(ctx) }()
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
 	for c.check() == nil {
 		select {
-		case <-ctx.Done():
-			return nil
+		case err := <-ended:
+			return err
 		case <-ticker.C:
 		}
 	}

@@ -131,7 +131,7 @@ func (p *process) run(ctx context.Context) error {
 	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
 		return err
 	}
-	if err := mgr.Start(ctx); err != nil {
+	if err := p.lease.whileTrusted(ctx, mgr.Start); err != nil {
 		return err
 	}
 	if err := p.releaseLease(ctx); err != nil {
@@ -185,5 +185,5 @@ func (p *process) addController(mgr manager.Manager) error {
 		}
 		return nil
 	}
-	return errors.Join(mgr.Add(provisioner), mgr.Add(&p.lease), mgr.AddReadyzCheck("provisioner", started))
+	return errors.Join(mgr.Add(provisioner), mgr.AddReadyzCheck("provisioner", started))
 }

@@ -12,6 +12,7 @@ tests:
       - {series: 'nsonboard_backlog{component="a"}', values: 0x30 9x5 0x85}
       - {series: 'nsonboard_rollout_halted{component="a"}', values: 0x120}
       - {series: 'nsonboard_removals_held{component="a"}', values: 0x120}
+      - {series: 'nsonboard_repairs_total{component="a"}', values: 0x30 500x90} # someone deleted an object everywhere, once
       - {series: 'nsonboard_admission_duration_seconds_bucket{webhook="pods",le="1"}', values: 0x120}
       - {series: 'nsonboard_admission_duration_seconds_bucket{webhook="pods",le="+Inf"}', values: 0+9x120}
       - {series: nsonboard_certificate_expiry_timestamp_seconds, values: 2592000x120}
@@ -28,6 +29,7 @@ tests:
       - {series: 'nsonboard_backlog{component="a"}', values: 2x120}
       - {series: 'nsonboard_rollout_halted{component="a"}', values: 1x120}
       - {series: 'nsonboard_removals_held{component="a"}', values: 30x120}
+      - {series: 'nsonboard_repairs_total{component="a"}', values: 0+3x120}
       - {series: 'nsonboard_admission_duration_seconds_bucket{webhook="namespaces",le="1"}', values: 0x120}
       - {series: 'nsonboard_admission_duration_seconds_bucket{webhook="namespaces",le="+Inf"}', values: 0+9x120}
       - {series: nsonboard_certificate_expiry_timestamp_seconds, values: 86400x120}
@@ -42,6 +44,7 @@ tests:
           - {labels: '{alertname="NsonboardBacklogStuck"}', value: 1}
           - {labels: '{alertname="NsonboardRolloutHalted"}', value: 1}
           - {labels: '{alertname="NsonboardRemovalsHeld"}', value: 1}
+          - {labels: '{alertname="NsonboardSteadyRepairs"}', value: 1}
           - {labels: '{alertname="NsonboardAdmissionSlow"}', value: 1}
           - {labels: '{alertname="NsonboardCertificateExpiring"}', value: 1}
 

@@ -26,6 +26,24 @@ func (r *rig) peakMemory() (float64, error) {
 	return float64(status.VmHWM) / (1 << 20), err
 }
 
+// liveHeap is in MiB, at rest.
+func (r *rig) liveHeap(ctx context.Context) (float64, error) {
+	if err := r.settle(ctx); err != nil {
+		return 0, err
+	}
+	for range 2 { // pools are emptied by the second collection
+		if _, err := harness.Fetch(ctx, "http://"+r.pprof+"/debug/pprof/heap?gc=1"); err != nil {
+			return 0, err
+		}
+	}
+	metrics, err := r.Server.Metrics(ctx)
+	heap := metrics.Sum("go_memstats_heap_alloc_bytes", nil)
+	if err == nil && heap == 0 {
+		err = errors.New("nsonboard has no metric of its heap")
+	}
+	return heap / (1 << 20), err
+}
+
 func cpuSeconds(p *harness.Process) (float64, error) {
 	process, err := procfs.NewProc(p.PID())
 	if err != nil {

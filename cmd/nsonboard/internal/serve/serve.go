@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -118,6 +119,7 @@ func (p *process) run(ctx context.Context) error {
 		GracefulShutdownTimeout: new(shutdownTimeout),
 	}
 	ctrlmetrics.Registry.MustRegister(metrics.All()...)
+	ctrlmetrics.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	admission, err := p.newAdmission(&options)
 	if err != nil {
 		return err

@@ -160,7 +160,9 @@ func (m *model) resource(object *unstructured.Unstructured) (res *v1alpha1.Resou
 	manifest, renamed := m.generalize(object)
 	named := unstructured.Unstructured{Object: manifest}
 	elsewhere := object.GetNamespace() != "" || render.ClusterScoped(kind) || slices.Contains(m.clusterScoped, kind)
-	if elsewhere && !strings.Contains(named.GetName()+named.GetNamespace(), ownNamespace) {
+	if shared := elsewhere && !strings.Contains(named.GetName()+named.GetNamespace(), ownNamespace); shared && len(renamed) > 0 {
+		notes = append(notes, fmt.Sprintf("all namespaces would share it but differ in %s, so all but one would fail; put %s into its name", strings.Join(renamed, ", "), ownNamespace))
+	} else if shared {
 		notes = append(notes, "it is outside the namespace, so all namespaces share it, and must render it alike")
 	}
 	if len(renamed) == 0 && !reflect.DeepEqual(manifest, object.Object) { // all that changed is escapes

@@ -14,8 +14,8 @@ import (
 var (
 	// namespaceField is a path whose value is a namespace's name.
 	namespaceField = regexp.MustCompile(`(\.namespaces?|kubernetes\.io/metadata\.name)(\[\d+])?$`)
-	// vocabulary is a path whose value is a term of Kubernetes or of a registry, which a namespace's name may happen to equal.
-	vocabulary = regexp.MustCompile(`(^|\.)(apiVersion|kind|apiGroups?|resources|verbs|image|key|topologyKey|fieldPath|(storage|priority|ingress|runtime)ClassName)(\[\d+])?$|^binaryData\.`)
+	// vocabulary is a path whose value is a port's name, or a term of Kubernetes or of a registry, which a namespace's name may happen to equal.
+	vocabulary = regexp.MustCompile(`(^|\.)(apiVersion|kind|apiGroups?|resources|verbs|image|key|topologyKey|fieldPath|port|targetPort|ports?(\[\d+])?\.name|(storage|priority|ingress|runtime)ClassName)(\[\d+])?$|^binaryData\.`)
 	// inDefault finds the namespace default where it is no plain word: in an address, or in the name of a user or a group.
 	inDefault = regexp.MustCompile(`\.(default)\.svc\b|system:serviceaccounts?:(default)(?::|$)`)
 	wordRun   = regexp.MustCompile(`[\pL\pN_]+`)

@@ -17,6 +17,8 @@ func TestTheNamespacesNameBecomesAnExpression(t *testing.T) {
 		{"web", "[web, web-admins, db.web.svc, web web, cobweb, webs, web_1, '${web}', $web]", "[shop-prod, shop-prod-admins, db.shop-prod.svc, shop-prod shop-prod, cobweb, webs, web_1, '${web}', $web]"},
 		{"a-b", "[a-b, a-a-b, a-bc, a-b-a-b]", "[shop-prod, a-shop-prod, a-bc, shop-prod-shop-prod]"},
 		{"web", "{web: x, image: example.com/web, apiGroups: [web.example.com], namespaces: [web, web-ci]}", "{web: x, image: example.com/web, apiGroups: [web.example.com], namespaces: [shop-prod, web-ci]}"},
+		{"web", "{ports: [{name: web, targetPort: web}], probe: {port: web}, backend: {name: web, port: {name: web}}}",
+			"{ports: [{name: web, targetPort: web}], probe: {port: web}, backend: {name: shop-prod, port: {name: web}}}"},
 		{"default", "{a: default-deny, b: default, namespace: default, c: db.default.svc, d: 'system:serviceaccount:default:default'}",
 			"{a: default-deny, b: default, namespace: shop-prod, c: db.shop-prod.svc, d: 'system:serviceaccount:shop-prod:default'}"},
 	} {
@@ -45,6 +47,12 @@ func TestAChartsOutput(t *testing.T) {
 - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}}`)
 	result.notes("ServiceAccount default: every namespace has its own", "nodePort is left out", "typo is left out", "Pod check", "left to its autoscaler",
 		"ClusterRole reader: it is outside the namespace", "ConfigMap web: web is taken for the namespace's name in metadata.name")
+}
+
+func TestASharedObjectThatNamesTheNamespaceGetsAWarning(t *testing.T) {
+	plain(t, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, namespace: web}}",
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: readers}, subjects: [{kind: ServiceAccount, name: a, namespace: web}]}").
+		notes("ClusterRoleBinding readers: all namespaces would share it", "differ in subjects[0].namespace")
 }
 
 func TestASecretsValuesAreNeverPrinted(t *testing.T) {

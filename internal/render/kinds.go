@@ -53,6 +53,9 @@ func removed(kind schema.GroupVersionKind) bool {
 		return minor <= newestMinor
 	}
 	// In the end a type is deleted too, and a few groups have theirs elsewhere.
-	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
-	return builtIn && err != nil && (strings.Contains(kind.Version, "alpha") || strings.Contains(kind.Version, "beta"))
+	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) ||
+		slices.Contains([]string{"apiextensions.k8s.io", "apiregistration.k8s.io", "auditregistration.k8s.io", "settings.k8s.io"}, kind.Group)
+	// The oldest types that remain have no dates, but a v1 has followed them.
+	replaced := scheme.Scheme.Recognizes(kind.GroupKind().WithVersion("v1"))
+	return builtIn && (err != nil || replaced) && (strings.Contains(kind.Version, "alpha") || strings.Contains(kind.Version, "beta"))
 }

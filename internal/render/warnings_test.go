@@ -32,6 +32,8 @@ func TestWarnings(t *testing.T) {
 		"manifest: {apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: a}, spec: {template: {metadata: {name: '{{a}}'}}}}": "",
 
 		kind("rbac.authorization.k8s.io/v1beta1", "Role"):                       "[0].manifest.apiVersion",
+		kind("rbac.authorization.k8s.io/v1alpha1", "Role"):                      "[0].manifest.apiVersion",
+		kind("settings.k8s.io/v1alpha1", "PodPreset"):                           "[0].manifest.apiVersion",
 		kind("extensions/v1beta1", "Ingress"):                                   "[0].manifest.apiVersion",
 		kind("policy/v1beta1", "PodSecurityPolicy"):                             "[0].manifest.apiVersion",
 		kind("apiextensions.k8s.io/v1beta1", "CustomResourceDefinition"):        "[0].manifest.apiVersion",

@@ -109,3 +109,19 @@ func TestACopysSourceIsNeverPruned(t *testing.T) {
 	later := active(s, "later")
 	s.Must(errors.Join(s.HasField(scenario.Secret(later, "registry"), ".data.token", "YQ=="), s.HasField(scenario.ConfigMap(later, "hub-ca"), ".data.ca", "a")))
 }
+
+func TestASourceThatIsChosenByLabelIsNeverPruned(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("config", resources("manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: ca, labels: {share: all}}}", manifest("ConfigMap", "private", "")))
+	hub, other := active(s, "hub"), active(s, "other")
+	second := s.Component("second", "match: ns.name == 'none'"+resources("copy: {kind: ConfigMap, selector: {matchLabels: {share: all}}, namespace: "+hub+"}"))
+	s.WaitField(scenario.Component(second), ".status.observedGeneration", "1")
+
+	deletion := run(s, "config", resources(manifest("ConfigMap", "new", "")), "plan").Stdout
+	optOut(s, hub)
+	optOut(s, other)
+
+	s.WaitGone(scenario.ConfigMap(hub, "private"))
+	s.WaitGone(scenario.ConfigMap(other, "ca"))
+	s.Must(errors.Join(s.HasField(scenario.ConfigMap(hub, "ca"), ".metadata.labels.share", "all"), scenario.Contains(deletion, "release ConfigMap ca in 1 namespace ("+hub+")")))
+}

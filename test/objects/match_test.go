@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -88,6 +90,45 @@ func TestAPartTellsWhatAdmissionChangesAndStartsNoFight(t *testing.T) {
 	})
 	status, err := s.Admin.Nsonboard(s.Context(), "status")
 	s.Must(errors.Join(err, scenario.Contains(status.Stdout, "admission changes or drops")))
+}
+
+func TestWhatAdmissionHasAddedIsToldOfAndMendedOnceItStops(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	var stopped atomic.Bool
+	s.Webhook("widen", "networkpolicies, roles, configmaps, serviceaccounts, deployments", "", func(_ *http.Request, object *unstructured.Unstructured) string {
+		if stopped.Load() {
+			return ""
+		}
+		return map[string]string{
+			"NetworkPolicy":  "[{op: add, path: /spec/podSelector, value: {matchLabels: {of: none}}}, {op: add, path: /spec/ingress, value: [{}]}]",
+			"Role":           "[{op: add, path: /rules/0/verbs, value: [get, delete]}]",
+			"ConfigMap":      "[{op: add, path: /data, value: {proxy: theirs}}]",
+			"ServiceAccount": "[{op: add, path: /automountServiceAccountToken, value: true}]",
+			"Deployment":     "[{op: add, path: /spec/template/spec/containers, value: [{name: app, image: app}, {name: sidecar, image: sidecar}]}]",
+		}[object.GetKind()]
+	})
+	probe := s.PlainNamespace("probe")
+	s.Eventually("the webhook to be called", func() error {
+		return scenario.Contains(s.Kubectl("-n", probe, "create", "configmap", "c", "--dry-run=server", "-o", "yaml").Stdout, "theirs")
+	})
+	spec := resources(manifest("NetworkPolicy", "deny", "spec: {podSelector: {}, ingress: []}"), manifest("ConfigMap", "settings", "data: {proxy: ''}"),
+		manifest("Role", "read", "rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"), "mode: Patch, "+manifest("ServiceAccount", "default", "automountServiceAccountToken: false"),
+		manifest("Deployment", "app", "spec: {replicas: 0, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: app}]}}}"))
+	config, name := s.Component("config", spec), active(s, "team")
+
+	// A sidecar is the other's own entry, and takes nothing from ours.
+	s.WaitPart(name, config, harness.Active, fmt.Sprintf("drops automountServiceAccountToken of ServiceAccount %[1]s/default; data.proxy of ConfigMap %[1]s/settings; "+
+		"rules[0].verbs[1] of Role %[1]s/read; spec.ingress[0], spec.podSelector.matchLabels of NetworkPolicy %[1]s/deny", name))
+	s.Must(scenario.Contains(run(s, "config", spec, "audit").Stdout, "data.proxy", "rules[0].verbs[1]", "spec.podSelector.matchLabels"))
+
+	stopped.Store(true)
+	s.Must(scenario.Contains(run(s, "config", spec, "plan").Stdout, "change Role read", "change NetworkPolicy deny"))
+	s.Kubectl("annotate", "namespace", name, "nsonboard.dev/retry="+config)
+
+	s.WaitNamespace(name, "the part to be whole", func(ns *corev1.Namespace) bool { return harness.PartOf(ns, config).Message == "Provisioned 5 objects" })
+	s.Must(errors.Join(s.HasField(ref("NetworkPolicy", name, "deny"), ".spec", `{"podSelector":{},"policyTypes":["Ingress"]}`),
+		s.HasField(ref("Role", name, "read"), ".rules[0].verbs", `["get"]`), s.HasField(scenario.ConfigMap(name, "settings"), ".data", `{"proxy":""}`)))
+	s.WaitEvent(name, "Repaired", "put back data.proxy")
 }
 
 func TestALastingFightIsAConflict(t *testing.T) {

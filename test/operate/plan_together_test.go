@@ -62,6 +62,15 @@ func TestComponentsOfOnePlanSeeEachOther(t *testing.T) {
 	})
 }
 
+func TestNamespacesOfOnePlanSeeTheObjectThatTheyShare(t *testing.T) {
+	s := scenario.Shared(t)
+	_, names := fleet(s, 2)
+	shared := "resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: shared, namespace: " + s.PlainNamespace("platform") + "}, data: {of: '%s'}}]"
+
+	exits(t, plan(s, "alike", fmt.Sprintf(shared, "all")), 1, "create ConfigMap")
+	exits(t, plan(s, "unlike", fmt.Sprintf(shared, "${ns.name}")), 2, "fail with Conflict in 1 namespace ("+names[1]+")", names[0]+" renders it differently", "1 to create")
+}
+
 func TestAPlanFoldsOnlyWhatIsAlike(t *testing.T) {
 	s := scenario.Shared(t)
 	const object = "- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: "

@@ -41,6 +41,8 @@ type Tenant struct {
 	// Settled says that the part has had this revision and these inputs before.
 	// Active says that it had all its objects then.
 	Settled, Active bool
+	// Recheck has an object that seems intact read, since admission may have altered what we wrote.
+	Recheck bool
 }
 
 // ErrAwaitsRestore is for an object that is not made, since a backup tool would then skip the one with the data.
@@ -84,7 +86,7 @@ type target struct {
 	mirror *mirror.Mirror[ownership.Object]
 	// stored is nil while the object is taken to be absent.
 	stored *ownership.Object
-	// applied is the API server's answer to our apply or create, if there was one.
+	// applied is the API server's answer to our apply, create or recheck, if there was one.
 	applied *unstructured.Unstructured
 	// report is sent once the work has succeeded.
 	report *Report
@@ -106,7 +108,7 @@ func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, ver
 // retrying runs step again, on the object as it is now, whenever it has changed under step.
 func (t *target) retrying(ctx context.Context, step func() error) error {
 	for try := 1; ; try++ {
-		t.report = nil
+		t.report, t.applied = nil, nil
 		err := step()
 		if err == nil {
 			t.sendReport(ctx)
@@ -133,7 +135,7 @@ func (t *target) read(ctx context.Context) error {
 	return nil
 }
 
-// Ensure makes the object be as rendered, and returns it as stored if it has applied it. For one that is as rendered, it makes no request.
+// Ensure makes the object be as rendered, and returns it as stored if it has applied or rechecked it. Otherwise it makes no request.
 func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) (applied *unstructured.Unstructured, err error) {
 	t, err := a.target(ctx, tenant, o.Ref, o.Content.GroupVersionKind().Version)
 	if err == nil {
@@ -177,7 +179,9 @@ func (t *target) converge(ctx context.Context, o render.Object) error {
 	case once:
 		err = t.remark(ctx, want, true)
 	case marked:
-		err = t.repair(ctx, desired)
+		if err = t.repair(ctx, desired); err == nil && t.applied == nil && t.tenant.Recheck {
+			err = t.recheck(ctx, desired)
+		}
 	default:
 		err = t.update(ctx, desired, want.Adopted)
 	}
@@ -259,9 +263,14 @@ func (t *target) share(ctx context.Context, want *ownership.Marks) error {
 	case want.Hash:
 		want.For, want.Shared = t.stored.For, true
 	default:
-		return cause.New(v1alpha1.ReasonConflict, fmt.Errorf("namespace %s renders it differently, and had it first", t.stored.For))
+		return RenderedOtherwise(t.stored.For)
 	}
 	return nil
+}
+
+// RenderedOtherwise is the error for an object that another namespace has, and wants with other content.
+func RenderedOtherwise(namespace string) error {
+	return cause.New(v1alpha1.ReasonConflict, fmt.Errorf("namespace %s renders it differently, and had it first", namespace))
 }
 
 // remark changes only the marks.

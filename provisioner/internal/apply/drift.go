@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/provisioner/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
 
@@ -51,6 +52,30 @@ func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured)
 		t.sendReport(ctx) // the part fails, but the repair was made
 	}
 	return err
+}
+
+// recheck puts back what admission has altered, but only once a dry run shows that it would alter less.
+func (t *target) recheck(ctx context.Context, desired *unstructured.Unstructured) error {
+	managed, err := t.managed(ctx, desired)
+	if err != nil {
+		return err
+	}
+	t.applied = managed.Stored
+	altered, err := fields.Altered(desired, managed.Stored)
+	if err != nil || len(altered) == 0 {
+		return err
+	}
+	tried, err := t.send(ctx, desired, metav1.DryRunAll)
+	if refused(err) {
+		return nil // as for an immutable field, which the part goes on naming
+	} else if err != nil {
+		return err
+	}
+	if left, err := fields.Altered(desired, tried); err != nil || len(left) >= len(altered) {
+		return err
+	}
+	t.expectReport(Repaired, managed, true)
+	return t.apply(ctx, desired)
 }
 
 // intact reports whether we still manage every field that we applied. That

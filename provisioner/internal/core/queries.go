@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -89,7 +90,9 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 			Orphan: c.orphans(), Restoring: p.goal.restoring,
 		}}
 		if p.goal.member {
-			f.Outdated, f.Err = nsmeta.PartOf(p.namespace.stored, component).Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
+			today := nsmeta.PartOf(p.namespace.stored, component)
+			f.Outdated, f.Err = today.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
+			f.Job.Recheck = strings.Contains(today.Message, nsmeta.AlteredLead)
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {
 					f.Lacks = name

@@ -11,16 +11,25 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Altered returns the paths of the manifest's fields that the stored object lacks, or has otherwise.
-// Defaults, added fields and the API server's own spelling of a value are no difference.
-func Altered(manifest, stored *unstructured.Unstructured) []string {
-	if len(comparison{typed: true}.compare("", manifest.Object, manifest.Object, stored.Object)) == 0 {
-		return nil // as nearly always, and then the spelling need not be worked out
+// Altered returns the paths where an object is not as our last apply, of this manifest, asked.
+// Defaults, the API server's own spelling of a value, and additions that an apply would leave are no difference.
+func Altered(manifest, stored *unstructured.Unstructured) ([]string, error) {
+	if len(comparison{typed: true, exact: true}.compare("", manifest.Object, manifest.Object, stored.Object)) == 0 {
+		return nil, nil // as nearly always, and then the spelling and the owners need not be worked out
 	}
-	c, spelled := spell(manifest)
-	altered := c.compare("", manifest.Object, spelled, stored.Object)
-	slices.Sort(altered)
-	return altered
+	managed, err := Read(stored, manifest)
+	if err != nil {
+		return nil, err
+	}
+	return managed.Difference(true).Paths, nil
+}
+
+// Overridden is Altered for a Patch. A zero that the API server leaves out of every object is no difference.
+func Overridden(patch, stored *unstructured.Unstructured) []string {
+	_, spelled := spell(patch)
+	return Undone(slices.DeleteFunc(Edits(patch), func(e Edit) bool {
+		return e.parent(spelled, false)[e.Path[len(e.Path)-1]] == nil && e.parent(stored.Object, false)[e.Path[len(e.Path)-1]] == nil
+	}), stored)
 }
 
 // spell returns the manifest as the API server would write it.
@@ -36,7 +45,11 @@ func spell(manifest *unstructured.Unstructured) (c comparison, spelled map[strin
 	return c, spelled
 }
 
-type comparison struct{ typed bool }
+type comparison struct {
+	typed bool
+	// exact also objects to a list or a selector that has more than the manifest's.
+	exact bool
+}
 
 // compare takes which fields to look at from the manifest, and their values from its spelled twin.
 func (c comparison) compare(path string, manifest, spelled, stored any) (altered []string) {
@@ -44,6 +57,9 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 	case map[string]any:
 		twin, _ := spelled.(map[string]any)
 		have, _ := stored.(map[string]any)
+		if c.exact && len(have) > len(want) && inSelector(path+".") {
+			return []string{path}
+		}
 		for name, field := range want {
 			if at := strings.TrimPrefix(path+"."+name, "."); at != "metadata.resourceVersion" {
 				altered = append(altered, c.compare(at, field, twin[name], have[name])...)
@@ -53,7 +69,7 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 	case []any:
 		twin, _ := spelled.([]any)
 		have, _ := stored.([]any)
-		if len(want) == 0 && len(have) > 0 {
+		if len(have) > len(want) && (c.exact || len(want) == 0) {
 			return []string{path}
 		}
 		for i := range min(len(want), len(twin)) {
@@ -69,9 +85,10 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 		}
 		return altered
 	}
-	switch {
-	case manifest == nil || manifest == "" || (isScalar(spelled) && spelled == stored) || fmt.Sprint(spelled) == fmt.Sprint(stored):
-	case spelled == nil && stored != true: // a zero that stands for the default
+	switch name := path[strings.LastIndex(path, ".")+1:]; {
+	case manifest == nil || (isScalar(spelled) && spelled == stored) || fmt.Sprint(spelled) == fmt.Sprint(stored):
+	case spelled == nil && stored != true && !reflect.ValueOf(manifest).IsZero(): // a field that is newer than our types
+	case spelled == nil && defaulted.Has(name), manifest == "" && path == "roleRef.apiGroup": // a zero that stands for the default
 	case stored == nil && !c.typed && reflect.ValueOf(manifest).IsZero(): // we can't tell whether its API leaves zeros out
 	default:
 		return []string{path}

@@ -27,6 +27,10 @@ func isDefault(path, name string, value any) bool {
 	return value == nil || unsetStruct || (defaulted.Has(name) && !freeKeys.MatchString(path))
 }
 
+func inSelector(path string) bool {
+	return strings.Contains(path, "Selector.") || strings.Contains(path, ".selector.")
+}
+
 // withLimitDefaults fills in a LimitRange as Kubernetes does, from its other limits.
 func withLimitDefaults(manifest *unstructured.Unstructured) *unstructured.Unstructured {
 	manifest = manifest.DeepCopy()

@@ -145,9 +145,11 @@ func (w *differ) applyList(at spot, want, twin, have []any) (applied []any) {
 // drops notes a value that the manifest lacks, and reports whether an apply would remove it.
 func (w *differ) drops(at spot, value any) bool {
 	top, _, _ := strings.Cut(at.path, ".")
+	// No default adds to a list or to a selector, so that is admission's doing.
+	widens := at.inAtomic && (strings.HasSuffix(at.path, "]") || (w.typed && inSelector(at.path)))
 	switch {
 	case top == "metadata" || top == "status":
-	case w.tracked && !at.isOwned, at.isOurs && w.current: // the API server has put it there
+	case w.tracked && !at.isOwned, at.isOurs && w.current && !widens: // the API server has put it there
 	case at.isOurs, at.inAtomic && (w.typed || !isScalar(value)): // of a custom kind we do not know the defaults
 		w.Paths = append(w.Paths, at.path)
 		return true

@@ -13,6 +13,7 @@ import (
 // The objects here have no managedFields, as old ones may not. test/operate has those of a real API server.
 func TestDifferenceOfAnObjectWithNoManagers(t *testing.T) {
 	const policy, limits = "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nspec: ", "apiVersion: v1\nkind: LimitRange\nspec: "
+	const settings, pod, binding = "apiVersion: v1\nkind: ConfigMap\ndata: ", "apiVersion: v1\nkind: Pod\nspec: ", "apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleBinding\nroleRef: "
 	for _, c := range []struct{ kind, manifest, stored, paths, added string }{
 		{policy, "{podSelector: {}}", "{podSelector: {}, policyTypes: [Ingress]}", "", ""},
 		{policy, "{podSelector: {}}", "{podSelector: {}, ingress: [{}]}", "", "spec.ingress"},
@@ -22,6 +23,12 @@ func TestDifferenceOfAnObjectWithNoManagers(t *testing.T) {
 		{policy, "{ingress: [{from: [{podSelector: {}}]}]}", "{ingress: [{from: [{podSelector: {}, namespaceSelector: {}}]}]}", "spec.ingress[0].from[0].namespaceSelector", ""},
 		{limits, "{limits: [{type: Container, max: {cpu: 1000m}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: '1'}}]}", "", ""},
 		{limits, "{limits: [{type: Container, max: {cpu: 1}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: 5m}}]}", "spec.limits[0].defaultRequest.cpu", ""},
+
+		{settings, "{same: '', type: '', lost: ''}", "{same: '', type: a}", "data.lost data.type", ""},
+		{pod, "{containers: [{name: a, env: [{name: A, value: ''}, {name: B, value: ''}]}]}", "{containers: [{name: a, env: [{name: A}, {name: B, value: b}]}]}", "spec.containers[0].env[1].value", ""},
+		{pod, "{containers: [{name: a, ports: [{name: p, containerPort: 1, hostPort: 0}]}]}", "{containers: [{name: a, ports: [{name: p, containerPort: 1, hostPort: 80}]}]}", "spec.containers[0].ports[0].hostPort", ""},
+		{pod, "{dnsPolicy: '', hostPID: false}", "{dnsPolicy: ClusterFirst}", "", ""},
+		{binding, "{apiGroup: '', name: view}", "{apiGroup: rbac.authorization.k8s.io, name: view}", "", ""},
 	} {
 		manifest, stored := &unstructured.Unstructured{}, &unstructured.Unstructured{}
 		for object, spec := range map[*unstructured.Unstructured]string{manifest: c.manifest, stored: c.stored} {

@@ -88,6 +88,16 @@ func (e Edit) HoldsIn(object *unstructured.Unstructured) bool {
 	return !e.Apply(object.DeepCopy().Object)
 }
 
+// Undone returns the paths of the edits that do not hold in an object.
+func Undone(edits []Edit, object *unstructured.Unstructured) (paths []string) {
+	for _, edit := range edits {
+		if !edit.HoldsIn(object) {
+			paths = append(paths, edit.String())
+		}
+	}
+	return slices.Compact(paths)
+}
+
 // Undo takes the edit back, unless someone has changed that place since.
 func (e Edit) Undo(object map[string]any) {
 	parent, last := e.parent(object, false), e.Path[len(e.Path)-1]

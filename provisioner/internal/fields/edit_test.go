@@ -81,3 +81,17 @@ func TestAnySeriesOfPatchesSettlesAndIsTakenBackWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestOverridden(t *testing.T) {
+	const pod = "apiVersion: v1\nkind: Pod\nspec: "
+	patch := object(t, pod+"{hostPID: false, automountServiceAccountToken: false, imagePullSecrets: [{name: a}]}")
+	for stored, want := range map[string][]string{
+		"{automountServiceAccountToken: false, imagePullSecrets: [{name: b}, {name: a}]}":     nil,
+		"{hostPID: true, automountServiceAccountToken: false, imagePullSecrets: [{name: a}]}": {"spec.hostPID"},
+		"{}": {"spec.automountServiceAccountToken", "spec.imagePullSecrets"},
+	} {
+		if got := Overridden(patch, object(t, pod+stored)); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", stored, got, want)
+		}
+	}
+}

@@ -195,7 +195,7 @@ func (m *Managed) Rival() string {
 		}
 	}
 	// Whoever only removes a field leaves no name.
-	if lost := Altered(m.manifest, m.Stored); len(lost) > 0 {
+	if lost := m.Difference(true).Paths; len(lost) > 0 {
 		return "another writer keeps removing " + lost[0]
 	}
 	return ""

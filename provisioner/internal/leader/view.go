@@ -34,17 +34,17 @@ func (v view) Component(name string) *v1alpha1.Component {
 	return v.state.Component(name)
 }
 
-func (v view) Copied(ref render.Ref) bool {
+func (v view) Sources() (sources []render.Source) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for name, c := range v.components {
 		for _, revision := range c.revisions {
-			if v.state.Component(name).DeletionTimestamp == nil && slices.Contains(revision.Sources(), render.Source{Ref: ref}) {
-				return true
+			if v.state.Component(name).DeletionTimestamp == nil {
+				sources = append(sources, revision.Sources()...)
 			}
 		}
 	}
-	return false
+	return sources
 }
 
 func (v view) RecordKinds(ctx context.Context, kinds []string) error {

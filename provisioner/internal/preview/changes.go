@@ -1,11 +1,15 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/internal/apply"
 	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 	"github.com/nsonboard/nsonboard/provisioner/internal/ownership"
 )
@@ -29,6 +33,25 @@ func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
 		}
 	}
 	return changes, nil
+}
+
+// failClashes fails a namespace that would make an object otherwise than an earlier one, whose dry run its own could not see.
+func failClashes(outcomes []change.Outcome) {
+	first := map[render.Ref]ownership.Marks{}
+	for i := range outcomes {
+		o := &outcomes[i]
+		o.Changes = slices.DeleteFunc(o.Changes, func(c change.Change) bool {
+			if c.Action != change.Create && c.Action != change.Adopt {
+				return false
+			}
+			ours := ownership.Read(c.Ref.Kind, c.After).Marks
+			theirs := cmp.Or(first[c.Ref], ours)
+			if first[c.Ref] = theirs; theirs.Hash != ours.Hash {
+				o.Err = cmp.Or(o.Err, fmt.Errorf("%s: %w", c.Ref, apply.RenderedOtherwise(theirs.For)))
+			}
+			return theirs.Hash != ours.Hash
+		})
+	}
 }
 
 // takeover says what an adoption means for the Component that has the object, if one does.

@@ -118,7 +118,9 @@ func (s *plan) run(ctx context.Context) (preview change.Preview, err error) {
 			return err
 		})
 	}
-	return preview, errors.Join(runs.Wait(), ctx.Err())
+	err = errors.Join(runs.Wait(), ctx.Err())
+	failClashes(preview.Outcomes)
+	return preview, err
 }
 
 // foretell allows for the rights and the kinds that another Component of the plan would bring, of which a dry run knows nothing.
@@ -217,13 +219,15 @@ func (s *plan) Component(name string) *v1alpha1.Component {
 	return s.All[name]
 }
 
-func (s *plan) Copied(ref render.Ref) bool {
+func (s *plan) Sources() (sources []render.Source) {
 	for _, c := range s.All {
-		if c.DeletionTimestamp == nil && slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Copy != nil && render.SourceOf(r.Copy).Ref == ref }) {
-			return true
+		for _, r := range c.Spec.Resources {
+			if c.DeletionTimestamp == nil && r.Copy != nil {
+				sources = append(sources, render.SourceOf(r.Copy))
+			}
 		}
 	}
-	return false
+	return sources
 }
 
 func (s *plan) RecordKinds(context.Context, []string) error { return nil }

@@ -3,11 +3,13 @@ package worker
 import (
 	"context"
 	"maps"
-	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/internal/kube"
 )
 
 // expandCopies gives a copy for each source that a selector matches, and has the namespace follow them all.
@@ -25,15 +27,25 @@ func (w *Worker) expandCopies(ctx context.Context, namespace string, objects []r
 	})
 }
 
-// isSource reports whether an object is copied, so that it must stay.
-func (w *Worker) isSource(ctx context.Context, job Job, ref render.Ref) bool {
-	return w.cluster.Copied(ref) || (!job.Remove && slices.ContainsFunc(job.Revision.Sources(), func(from render.Source) bool {
-		if from.Ref != (render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}) {
-			return false
+// isSource reports whether some Component copies an object, so that it must stay.
+func (w *Worker) isSource(ctx context.Context, ref render.Ref) (bool, error) {
+	for _, from := range w.cluster.Sources() {
+		if from.Ref == ref {
+			return true, nil
 		}
-		sources, err := w.Inventory.Sources(ctx, from)
-		return err != nil || sources.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name}) != nil
-	}))
+		if from.Ref != (render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}) {
+			continue
+		}
+		selector, err := labels.Parse(from.Selector)
+		if err != nil {
+			return false, err
+		}
+		stored, err := w.Inventory.Client.Handle(ref, "v1", kube.OwnVerbs).GetMetadata(ctx)
+		if err != nil || selector.Matches(labels.Set(stored.GetLabels())) {
+			return err == nil, client.IgnoreNotFound(err)
+		}
+	}
+	return false, nil
 }
 
 // withSource fills in a copy, whose source the namespace then follows. Any other object comes back as it is.

@@ -74,7 +74,9 @@ func (e *ensuring) ensure(ctx context.Context, o render.Object) (waiting string,
 	case applied == nil:
 		e.unread = append(e.unread, o)
 	default:
-		e.compare(o, applied)
+		if err := e.compare(o, applied); err != nil {
+			return "", err
+		}
 	}
 	return e.await(ctx, e.job, o)
 }
@@ -84,20 +86,33 @@ func awaitsRestore(o render.Object) string {
 }
 
 func (e *ensuring) recheck(ctx context.Context) error {
+	tenant := e.job.tenant()
+	tenant.Recheck = true
 	for _, o := range e.unread {
-		stored, err := e.read(ctx, o)
+		stored, err := e.applier.Ensure(ctx, tenant, o)
+		if err == nil {
+			err = e.compare(o, stored)
+		}
 		if err != nil {
 			return err
 		}
-		e.compare(o, stored)
 	}
 	return nil
 }
 
 // compare only takes note, since another write would meet the same webhook.
-func (e *ensuring) compare(o render.Object, stored *unstructured.Unstructured) {
-	if altered := fields.Altered(o.Content, stored); len(altered) > 0 {
-		e.result.Altered = append(e.result.Altered, fmt.Sprintf("%s of %s", strings.Join(altered, ", "), o.Ref))
+func (e *ensuring) compare(o render.Object, stored *unstructured.Unstructured) error {
+	altered, err := fields.Altered(o.Content, stored)
+	if err != nil {
+		return fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	noteAltered(e.result, o.Ref, altered)
+	return nil
+}
+
+func noteAltered(result *core.Result, ref render.Ref, paths []string) {
+	if len(paths) > 0 {
+		result.Altered = append(result.Altered, fmt.Sprintf("%s of %s", strings.Join(paths, ", "), ref))
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
@@ -66,6 +65,7 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 		if err != nil {
 			return "", fmt.Errorf("patch %s: %w", ref, err)
 		}
+		noteAltered(p.result, ref, fields.Overridden(o.Content, result))
 		if waiting == "" {
 			if waiting, err = readiness(job, o, ref, result); err != nil {
 				return "", err
@@ -167,7 +167,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		if err != nil {
 			return err
 		}
-		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
+		if result = patched; ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
 			p.result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
@@ -179,18 +179,13 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 // reportUndone tells of the edits that someone had taken off the stored object, and that are now back.
 // An edit is recorded before it is made, so only one that an Active part had before this run counts.
 func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept, earlier []fields.Edit) error {
-	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace}
-	for _, edit := range kept {
-		if p.wasActive && slices.ContainsFunc(earlier, edit.Same) && !edit.HoldsIn(stored) {
-			report.Fields = append(report.Fields, edit.String())
-		}
-	}
+	had := slices.DeleteFunc(slices.Clone(kept), func(edit fields.Edit) bool { return !p.wasActive || !slices.ContainsFunc(earlier, edit.Same) })
+	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace, Fields: fields.Undone(had, stored)}
 	if len(report.Fields) == 0 {
 		return nil
 	}
 	managed, err := fields.Read(stored, stored)
 	if err == nil {
-		report.Fields = slices.Compact(report.Fields)
 		report.Managers = managed.Writers(report.Fields)
 		p.cluster.Report(ctx, report)
 	}
@@ -224,7 +219,7 @@ func (p *patching) note(ctx context.Context, target records.Target) error {
 }
 
 // send patches the difference, if there is one, provided that the object has not changed. It returns the object as it then is.
-func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (metav1.Object, error) {
+func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	patched, err := handle.Update(ctx, before, after, patchManager, dryRun...)
 	if err != nil {
 		return nil, apply.Redact(err, before)

@@ -41,8 +41,8 @@ type Cluster interface {
 	Component(name string) *v1alpha1.Component
 	// RecordKinds adds to the Component's status.kinds.
 	RecordKinds(ctx context.Context, kinds []string) error
-	// Copied reports whether some Component has the object as a copy's source.
-	Copied(ref render.Ref) bool
+	// Sources returns what the Components copy, but for those that are being deleted.
+	Sources() []render.Source
 	// AskRemoval returns nil if the removal guard lets a namespace lose all its objects.
 	AskRemoval(ctx context.Context, namespace string) error
 	// Report tells people of a change.

@@ -97,6 +97,8 @@ type State string
 const (
 	Present State = "present"
 	Missing State = "missing"
+	// Taken means that an object of the name exists, and is not the Component's.
+	Taken State = "someone else's"
 	// PatchTarget is someone else's object, on which the Component keeps some fields.
 	PatchTarget State = "patch target"
 	// Initial is made once, and is then the tenant's to keep or delete.

@@ -54,4 +54,26 @@ func TestStatusListsPausedParts(t *testing.T) {
 	s.Delete(settingsIn(names[1]))
 	s.WaitPhase(names[1], harness.Pending)
 	exits(t, nsonboard(s, "status", ours(s), "--wait"), 1, "Pending "+config+": Paused in 1 namespace", "settings is missing")
+	exits(t, nsonboard(s, "status", names[1]), 0, "ConfigMap settings (missing)")
+}
+
+func TestWaitFailsForAnEditThatASuspensionHoldsBack(t *testing.T) {
+	s := scenario.Shared(t)
+	config, names := fleet(s, 1)
+	s.Component("config", "suspend: true"+settings("v1"))
+	exits(t, nsonboard(s, "status", ours(s), "--wait"), 0, "Active "+config+": Suspended in 1 namespace")
+	exits(t, nsonboard(s, "status", names[0]), 0, "Component "+config+" is suspended")
+
+	s.Component("config", "suspend: true"+settings("v2"))
+	exits(t, nsonboard(s, "status", ours(s), "--wait"), 1, "Attention "+config+": Suspended")
+
+	s.Component("config", settings("v2"))
+	exits(t, nsonboard(s, "status", ours(s), "--wait"), 0, "Complete")
+}
+
+func TestWaitFailsIfNoComponentSelectsTheChosenNamespaces(t *testing.T) {
+	s := scenario.Shared(t)
+	s.WaitPhase(s.Namespace("team"), harness.Pending)
+
+	exits(t, nsonboard(s, "status", ours(s), "--wait"), 1, "No Component selects them")
 }

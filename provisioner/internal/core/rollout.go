@@ -137,6 +137,15 @@ func (c *component) members() (members []member) {
 	return members
 }
 
+func (c *component) anyOutdated() bool {
+	for p := range c.parts() {
+		if had := p.status.Hash.Revision; had != "" && had != c.wanted.revision {
+			return true
+		}
+	}
+	return false
+}
+
 // advanceRollout works out the next step, puts it into the status, and words it.
 func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Condition {
 	notYet := func(reason, message string) metav1.Condition {
@@ -163,6 +172,9 @@ func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Cond
 		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from "+count(c.guard.Waiting(), "namespace"))
 	case next.done:
 		status.StableRevision, status.StableSelector, status.StableMatch, status.Rollout = c.wanted.revision, c.wanted.selector, c.wanted.match, nil
+		if c.object.Spec.Suspend && c.anyOutdated() {
+			return notYet(v1alpha1.ReasonSuspended, "The edit waits while the Component is suspended")
+		}
 		return metav1.Condition{Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonComplete, Message: "Every namespace gets revision " + status.Revision}
 	case next.halted:
 		return notYet(v1alpha1.ReasonHalted, fmt.Sprintf("Halted in %s by %s, and maxFailures is %d. Mend the spec, or revert it to roll back.",

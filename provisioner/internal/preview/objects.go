@@ -67,9 +67,25 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 	}
 	var objects []change.Object
 	for _, ref := range slices.SortedFunc(maps.Keys(states), compareRefs) {
+		if states[ref] == change.Missing {
+			states[ref], err = unlisted(ctx, client, ref, c.Name)
+			errs = append(errs, err)
+		}
 		objects = append(objects, change.Object{Ref: ref, State: states[ref]})
 	}
 	return objects, errors.Join(errs...)
+}
+
+// unlisted tells the state of an object that no list by the Component's label has shown.
+func unlisted(ctx context.Context, client *kube.Client, ref render.Ref, component string) (change.State, error) {
+	stored, err := client.Handle(ref, "", kube.ReadVerbs).GetMetadata(ctx)
+	if err != nil {
+		return change.Missing, runtimeclient.IgnoreNotFound(fmt.Errorf("get %s: %w", ref, err))
+	}
+	if marks := ownership.Read(ref.Kind, stored); marks.Component == component || marks.Tampered {
+		return change.Present, nil
+	}
+	return change.Taken, nil
 }
 
 func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String()) }

@@ -37,7 +37,7 @@ func newStatusCommand() *cobra.Command {
 With a namespace, show each of its parts, since when, why, and its objects.
 
 Exit codes: 0 shown; 1 with --wait, something has failed, needs attention or is not done,
-the server is down, or -l matches no namespace that has opted in; 2 error.`,
+the server is down, or none of the chosen namespaces is Active; 2 error.`,
 		Example: `  nsonboard status
   nsonboard status team-a
   nsonboard status -l env=prod -o json
@@ -97,11 +97,11 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil || !s.wait {
 		return err
 	}
-	return s.judge(all, liveness, len(args) > 0, !selector.Empty())
+	return s.judge(all, liveness, !selector.Empty())
 }
 
-// judge gives --wait its exit code. Named means that one namespace was asked for, and chosen that not all were.
-func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness, named, chosen bool) error {
+// judge gives --wait its exit code. Chosen means that not all namespaces were asked for.
+func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness, chosen bool) error {
 	var objection string
 	switch {
 	case liveness == cluster.Down:
@@ -116,7 +116,7 @@ func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness,
 	if objection != "" {
 		s.PrintErrln(objection)
 	}
-	return found(nil, objection != "" || !all.Healthy() || (named && all.Summary.Active == 0))
+	return found(nil, objection != "" || !all.Healthy() || (chosen && all.Summary.Active == 0))
 }
 
 // patience leaves time for one renewal of the Lease, however short the timeout.

@@ -154,7 +154,7 @@ func componentOf(object *v1alpha1.Component) *Component {
 		}
 	}
 	if rolledOut := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionRolledOut); rolledOut != nil && c.observed() {
-		if c.Rollout = rolledOut.Reason; c.Rollout == v1alpha1.ReasonHalted {
+		if c.Rollout = rolledOut.Reason; c.Rollout == v1alpha1.ReasonHalted || (c.Rollout == v1alpha1.ReasonSuspended && object.Spec.Suspend) {
 			alert(rolledOut)
 		}
 	}
@@ -256,7 +256,9 @@ func (f *Overview) findCauses() {
 	known := map[string]*Cause{}
 	for _, ns := range f.Namespaces {
 		for _, p := range ns.Parts {
-			switch {
+			switch c := f.component(p.Component); {
+			case c != nil && c.object.Spec.Suspend && p.Phase == v1alpha1.PhaseActive:
+				p.Reason, p.Message = v1alpha1.ReasonSuspended, "The Component is suspended, so nothing is repaired or updated"
 			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != v1alpha1.ReasonPaused:
 				p.Reason, p.Message = v1alpha1.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
 			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving || p.Reason == v1alpha1.ReasonOutstanding:

@@ -89,7 +89,9 @@ func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured)
 	if !known {
 		tried, err := t.send(ctx, desired, metav1.DryRunAll)
 		if apierrors.IsInvalid(err) {
-			return false, nil // it was valid when we applied it
+			// Someone's edit may clash with it. But some manifests never apply twice, such as one with an empty immutable map.
+			managed, err := t.managed(ctx, desired)
+			return err == nil && managed.Rival() == "", err
 		} else if err != nil {
 			return false, err
 		}

@@ -24,11 +24,12 @@ func Altered(manifest, stored *unstructured.Unstructured) ([]string, error) {
 	return managed.Difference(true).Paths, nil
 }
 
-// Overridden is Altered for a Patch. A zero that the API server leaves out of every object is no difference.
+// Overridden returns the paths where an object is not as a Patch asks. As in Altered, defaults and spellings are no difference.
 func Overridden(patch, stored *unstructured.Unstructured) []string {
-	_, spelled := spell(patch)
+	c, spelled := spell(patch)
 	return Undone(slices.DeleteFunc(Edits(patch), func(e Edit) bool {
-		return e.parent(spelled, false)[e.Path[len(e.Path)-1]] == nil && e.parent(stored.Object, false)[e.Path[len(e.Path)-1]] == nil
+		in := func(object map[string]any) any { return e.parent(object, false)[e.Path[len(e.Path)-1]] }
+		return e.Value != nil && len(c.compare(e.String(), in(patch.Object), in(spelled), in(stored.Object))) == 0
 	}), stored)
 }
 
@@ -69,7 +70,7 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 	case []any:
 		twin, _ := spelled.([]any)
 		have, _ := stored.([]any)
-		if len(have) > len(want) && (c.exact || len(want) == 0) {
+		if len(have) > len(want) && (c.exact || (len(want) == 0 && !c.asksForDefault(path, want, spelled))) {
 			return []string{path}
 		}
 		for i := range min(len(want), len(twin)) {
@@ -85,10 +86,10 @@ func (c comparison) compare(path string, manifest, spelled, stored any) (altered
 		}
 		return altered
 	}
-	switch name := path[strings.LastIndex(path, ".")+1:]; {
+	switch {
 	case manifest == nil || (isScalar(spelled) && spelled == stored) || fmt.Sprint(spelled) == fmt.Sprint(stored):
 	case spelled == nil && stored != true && !reflect.ValueOf(manifest).IsZero(): // a field that is newer than our types
-	case spelled == nil && defaulted.Has(name), manifest == "" && path == "roleRef.apiGroup": // a zero that stands for the default
+	case c.asksForDefault(path, manifest, spelled):
 	case stored == nil && !c.typed && reflect.ValueOf(manifest).IsZero(): // we can't tell whether its API leaves zeros out
 	default:
 		return []string{path}

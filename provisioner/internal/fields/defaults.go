@@ -17,6 +17,8 @@ var (
 		progressDeadlineSeconds protocol replicas restartPolicy revisionHistoryLimit rollingUpdate schedulerName scheme serviceAccount sessionAffinity
 		storageClassName strategy successThreshold successfulJobsHistoryLimit suspend targetPort terminationGracePeriodSeconds terminationMessagePath
 		terminationMessagePolicy timeoutSeconds type updateStrategy volumeMode volumeName`)...)
+	// These too are filled in where they are empty, but their names alone do not tell.
+	defaultedPaths = regexp.MustCompile(`httpGet\.path$|^spec\.(healthCheckNodePort|metrics|finalizers|serviceAccountName)$`)
 	// In these maps the keys are people's own.
 	freeKeys = regexp.MustCompile(`^(data|binaryData)\.|\.(matchLabels|labels|nodeSelector|hard)\.`)
 )
@@ -25,6 +27,15 @@ func isDefault(path, name string, value any) bool {
 	inner, isMap := value.(map[string]any)
 	unsetStruct := isMap && len(inner) == 0 && !strings.HasSuffix(name, "Selector")
 	return value == nil || unsetStruct || (defaulted.Has(name) && !freeKeys.MatchString(path))
+}
+
+// asksForDefault reports whether a manifest's value is empty in a way that has Kubernetes fill it in. The 0 of replicas is not.
+func (c comparison) asksForDefault(path string, value, spelled any) bool {
+	name := path[strings.LastIndex(path, ".")+1:]
+	list, isList := value.([]any)
+	empty := (isList && len(list) == 0) || value == "" || value == int64(0)
+	unset := spelled == nil || name == "targetPort" || name == "apiGroup" // their types keep a zero
+	return c.typed && empty && unset && (defaulted.Has(name) || defaultedPaths.MatchString(path)) && !freeKeys.MatchString(path)
 }
 
 func inSelector(path string) bool {

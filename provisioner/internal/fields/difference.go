@@ -26,6 +26,7 @@ func (m *Managed) Difference(current bool) Difference {
 	manifest := withLimitDefaults(m.manifest)
 	c, spelled := spell(manifest)
 	w := &differ{comparison: c, current: current, tracked: !m.owned().Empty(), Difference: Difference{Added: map[string]any{}}}
+	w.completed = c.typed && (manifest.GetKind() == "Pod" || manifest.GetKind() == "Job")
 	applied, _ := w.apply(spot{ours: m.ours, owned: m.owned()}, manifest.Object, spelled, m.Stored.DeepCopy().Object).(map[string]any)
 	w.Applied = &unstructured.Unstructured{Object: applied}
 	slices.Sort(w.Paths)
@@ -37,6 +38,8 @@ type differ struct {
 	Difference
 	// tracked is unset for an object from before managedFields.
 	current, tracked bool
+	// completed is set for a kind to whose lists and selectors Kubernetes itself adds.
+	completed bool
 }
 
 // spot is a field, with the managed fields below it.
@@ -69,7 +72,7 @@ func (w *differ) apply(at spot, manifest, spelled, stored any) any {
 			return w.applyMap(at, want, twin, have)
 		}
 	case []any:
-		if have, ok := stored.([]any); ok {
+		if have, ok := stored.([]any); ok && !w.asksForDefault(at.path, want, spelled) {
 			twin, _ := spelled.([]any)
 			at.atomic = at.atomic || !w.tracked
 			return w.applyList(at, want, twin, have)
@@ -99,7 +102,8 @@ func (w *differ) applyMap(at spot, want, twin, have map[string]any) map[string]a
 	return have
 }
 
-func (w *differ) applyList(at spot, want, twin, have []any) (applied []any) {
+func (w *differ) applyList(at spot, want, twin, have []any) []any {
+	applied := []any{}
 	if len(twin) != len(want) {
 		twin = want
 	}
@@ -146,7 +150,7 @@ func (w *differ) applyList(at spot, want, twin, have []any) (applied []any) {
 func (w *differ) drops(at spot, value any) bool {
 	top, _, _ := strings.Cut(at.path, ".")
 	// No default adds to a list or to a selector, so that is admission's doing.
-	widens := at.inAtomic && (strings.HasSuffix(at.path, "]") || (w.typed && inSelector(at.path)))
+	widens := at.inAtomic && !w.completed && (strings.HasSuffix(at.path, "]") || (w.typed && inSelector(at.path)))
 	switch {
 	case top == "metadata" || top == "status":
 	case w.tracked && !at.isOwned, at.isOurs && w.current && !widens: // the API server has put it there

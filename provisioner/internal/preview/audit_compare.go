@@ -79,12 +79,7 @@ func (a *audit) compare(e *expectation, stored *unstructured.Unstructured) error
 	}
 	switch {
 	case e.Spec.Mode == v1alpha1.ModePatch:
-		plan := fields.PlanEdits(stored, nil, fields.Edits(e.Content))
-		var paths []string
-		for _, edit := range plan.Added {
-			paths = append(paths, edit.String())
-		}
-		return a.addDiffers(e, stored, plan.Result, slices.Compact(paths))
+		return a.addDiffers(e, stored, fields.PlanEdits(stored, nil, fields.Edits(e.Content)).Result, fields.Overridden(e.Content, stored))
 	case e.Spec.Mode == v1alpha1.ModeInitial:
 	case !ours && !e.Spec.Adopt && marks.Component != "":
 		a.add(e, change.Finding{State: change.Foreign, Message: "It belongs to Component " + marks.Component})

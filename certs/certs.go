@@ -25,7 +25,8 @@ type Source struct {
 	log     *zap.Logger
 }
 
-// Watch loads tls.crt and tls.key from dir. Start reloads them.
+// Watch loads tls.crt and tls.key from dir. Start reloads them, and warns log once of a broken pair.
+// That rules out controller-runtime's certwatcher, which writes only to its global logger.
 func Watch(dir string, log *zap.Logger) (*Source, error) {
 	s := &Source{dir: dir, log: log}
 	_, err := s.load()

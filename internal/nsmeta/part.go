@@ -15,6 +15,9 @@ import (
 // AlteredLead is in the message of an Active part whose objects are not quite as the manifests say.
 const AlteredLead = ", but admission changes or drops "
 
+// SaysAltered reports whether a part's message tells of such objects.
+func SaysAltered(message string) bool { return strings.Contains(message, AlteredLead) }
+
 // Hash identifies what a part's work was done for.
 type Hash struct {
 	Revision string

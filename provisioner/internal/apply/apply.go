@@ -41,7 +41,7 @@ type Tenant struct {
 	// Settled says that the part has had this revision and these inputs before.
 	// Active says that it had all its objects then.
 	Settled, Active bool
-	// Recheck has an object that seems intact read, since admission may have altered what we wrote.
+	// Recheck says to read even an object that seems intact, since admission may have altered what we wrote.
 	Recheck bool
 }
 
@@ -135,7 +135,8 @@ func (t *target) read(ctx context.Context) error {
 	return nil
 }
 
-// Ensure makes the object be as rendered, and returns it as stored if it has applied or rechecked it. Otherwise it makes no request.
+// Ensure makes the object be as rendered, and returns it as stored if it has applied or rechecked it.
+// Without Recheck, one that is known to be as rendered costs no request.
 func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) (applied *unstructured.Unstructured, err error) {
 	t, err := a.target(ctx, tenant, o.Ref, o.Content.GroupVersionKind().Version)
 	if err == nil {

@@ -101,7 +101,7 @@ func (c *component) newPart(ns *namespace) *part {
 	p := &part{component: c, namespace: ns, recheck: true, restored: ns.justRestored() && strings.Contains(","+ns.annotation(v1alpha1.AnnotationParts), ","+c.name+"=")}
 	if p.shown() {
 		p.status = nsmeta.PartOf(ns.stored, c.name)
-		p.ran, p.recheck = p.status.Hash, !p.is(v1alpha1.PhaseActive) || strings.Contains(p.status.Message, nsmeta.AlteredLead)
+		p.ran, p.recheck = p.status.Hash, !p.is(v1alpha1.PhaseActive) || nsmeta.SaysAltered(p.status.Message)
 	}
 	return p
 }

@@ -2,7 +2,6 @@ package core
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -92,7 +91,7 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 		if p.goal.member {
 			today := nsmeta.PartOf(p.namespace.stored, component)
 			f.Outdated, f.Err = today.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
-			f.Job.Recheck = strings.Contains(today.Message, nsmeta.AlteredLead)
+			f.Job.Recheck = nsmeta.SaysAltered(today.Message)
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {
 					f.Lacks = name

@@ -46,10 +46,12 @@ func failClashes(outcomes []change.Outcome) {
 			}
 			ours := ownership.Read(c.Ref.Kind, c.After).Marks
 			theirs := cmp.Or(first[c.Ref], ours)
-			if first[c.Ref] = theirs; theirs.Hash != ours.Hash {
-				o.Err = cmp.Or(o.Err, fmt.Errorf("%s: %w", c.Ref, apply.RenderedOtherwise(theirs.For)))
+			first[c.Ref] = theirs
+			if theirs.Hash == ours.Hash {
+				return false
 			}
-			return theirs.Hash != ours.Hash
+			o.Err = cmp.Or(o.Err, fmt.Errorf("%s: %w", c.Ref, apply.RenderedOtherwise(theirs.For)))
+			return true
 		})
 	}
 }

@@ -41,8 +41,11 @@ func (w *Worker) isSource(ctx context.Context, ref render.Ref) (bool, error) {
 			return false, err
 		}
 		stored, err := w.Inventory.Client.Handle(ref, "v1", kube.OwnVerbs).GetMetadata(ctx)
-		if err != nil || selector.Matches(labels.Set(stored.GetLabels())) {
-			return err == nil, client.IgnoreNotFound(err)
+		if err != nil {
+			return false, client.IgnoreNotFound(err)
+		}
+		if selector.Matches(labels.Set(stored.GetLabels())) {
+			return true, nil
 		}
 	}
 	return false, nil

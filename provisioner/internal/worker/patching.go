@@ -167,7 +167,8 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		if err != nil {
 			return err
 		}
-		if result = patched; ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
+		result = patched
+		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
 			p.result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)

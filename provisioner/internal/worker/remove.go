@@ -63,13 +63,16 @@ func (w *Worker) removeAll(ctx context.Context, job Job, refs []render.Ref, rele
 		if failures.gaveUp(ref.Kind) {
 			continue
 		}
-		copied, err := w.isSource(ctx, ref)
-		if err != nil {
-			failures.add(ref.Kind, fmt.Errorf("see whether %s is copied: %w", ref, err))
-			continue
+		stays := release(ref)
+		if !stays {
+			var err error
+			if stays, err = w.isSource(ctx, ref); err != nil {
+				failures.add(ref.Kind, fmt.Errorf("see whether %s is copied: %w", ref, err))
+				continue
+			}
 		}
 		prune := w.pruneSetting(ctx, job, ref)
-		if release(ref) || copied {
+		if stays {
 			prune = new(false)
 		}
 		if err := w.applier.Remove(ctx, job.tenant(), ref, prune); !kindGone(err) {

@@ -66,7 +66,8 @@ func Describe(ctx context.Context, c *cluster.Cluster, name string) (*Detail, er
 	d.addNotes()
 	for i := range d.Parts {
 		if component := all.component(d.Parts[i].Component); component != nil {
-			if d.addObjects(ctx, c, &d.Parts[i], component.object); component.object.Spec.Suspend {
+			d.addObjects(ctx, c, &d.Parts[i], component.object)
+			if component.object.Spec.Suspend {
 				d.Notes = append(d.Notes, fmt.Sprintf("Component %s is suspended, so nothing of it is repaired or updated.", component.Name))
 			}
 		}

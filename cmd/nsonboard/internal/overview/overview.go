@@ -94,7 +94,7 @@ type Part struct {
 	Objects []Object `json:"objects,omitempty"`
 }
 
-func (p Part) altered() bool { return strings.Contains(p.Message, nsmeta.AlteredLead) }
+func (p Part) altered() bool { return nsmeta.SaysAltered(p.Message) }
 
 const waitingForWave = "Waiting for its wave of the rollout"
 

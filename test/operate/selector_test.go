@@ -69,6 +69,19 @@ func TestAWiderSelectorGoesOutInWavesAndSurvivesARestart(t *testing.T) {
 	waitValue(s, "v1", append(added, late)...)
 }
 
+func TestANewNamespaceThatCannotWaitGetsARevisionThatWasMeantForIt(t *testing.T) {
+	s := scenario.Shared(t)
+	config, _, _ := pilot(s, 3)
+	s.Component("config", settings("v2")+"holdPods: true\nrollout: {waves: [{size: 1}], pause: 1h}")
+	waitCondition(s, config, "RolledOut", "Pausing after wave 1")
+
+	latePilot, late := s.Namespace("late-pilot", map[string]string{"in": "pilot"}), s.Namespace("late")
+
+	s.WaitPart(latePilot, config, harness.Active)
+	s.WaitPart(late, config, harness.Active)
+	s.Must(errors.Join(have(s, "v1", latePilot), have(s, "v2", late)))
+}
+
 func TestRevertingAWiderSelectorRollsBack(t *testing.T) {
 	s := scenario.Shared(t)
 	config, pilots, added := pilot(s, 4)

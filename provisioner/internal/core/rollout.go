@@ -78,17 +78,21 @@ func (c *component) staging() bool { return c.invalid == nil && c.wanted.baselin
 // revision returns the one that a member should be on, or nil if there is none for it yet.
 func (p *part) revision() *nsmeta.Revision {
 	c := p.component
-	current := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.revision])
-	switch {
-	case !c.staging() || c.reached.Has(p.namespace.name):
+	if !c.staging() || c.reached.Has(p.namespace.name) {
 		return c.latest
-	case p.ran == nsmeta.Hash{} && !p.stableSelects() && !p.skipsWaves():
+	}
+	current := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.revision])
+	if p.ran == (nsmeta.Hash{}) && !p.stableSelects() {
+		current = nil // the stable revision was never meant for it
+	}
+	switch {
+	case current == nil && p.skipsWaves():
+		return c.latest
+	case current == nil:
 		return nil
 	case c.wanted.revision == c.stable.revision: // only the selector is on trial, so a reverted revision goes back at once
 		return c.latest
-	case current == nil && p.skipsWaves():
-		return c.latest
-	case current != nil && current.External != c.external(): // the durable has one kind of consumer at a time
+	case current.External != c.external(): // the durable has one kind of consumer at a time
 		return c.latest
 	default:
 		return current

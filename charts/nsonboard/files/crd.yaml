@@ -545,8 +545,8 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: Size is a number, or a share of all the Component's
-                            namespaces.
+                          description: Size is a number, or a share of the namespaces
+                            that the rollout changes.
                           x-kubernetes-int-or-string: true
                       type: object
                     maxItems: 32

@@ -285,7 +285,7 @@ type Rollout struct {
 
 // Wave takes namespaces, in name order, from those that no earlier wave took.
 type Wave struct {
-	// Size is a number, or a share of all the Component's namespaces.
+	// Size is a number, or a share of the namespaces that the rollout changes.
 	Size *intstr.IntOrString `json:"size,omitempty"`
 	// Selector limits the wave to matching namespaces.
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`

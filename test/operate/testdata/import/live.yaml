@@ -1,3 +1,4 @@
+# kubectl 1.30 takes a file that starts with a brace for JSON.
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {services: "5"}}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}

@@ -26,6 +26,7 @@ linters:
     - errname
     - errorlint
     - forbidigo
+    - gochecksumtype
     - gocognit
     - gocritic
     - godox
@@ -48,6 +49,8 @@ linters:
       forbid:
         - pattern: ^testing\.(T|B|F|TB)\.Skip(f|Now)?$
           msg: a test that lacks something fails and says what
+    gochecksumtype:
+      default-signifies-exhaustive: false
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -87,16 +90,24 @@ linters:
           allow: [github.com/nsonboard/nsonboard/provisioner/api]
           deny:
             - {pkg: github.com/nsonboard/nsonboard, desc: the API types are a leaf}
-        core:
-          files: ["${base-path}/provisioner/internal/core/**", "!$test"]
+        decisions:
+          files: ["${base-path}/internal/core/**", "${base-path}/internal/decide/**", "!$test"]
           deny:
-            - {pkg: sync, desc: the core has no lock or goroutine}
-            - {pkg: context, desc: the core waits for nothing}
-            - {pkg: math/rand, desc: the same events give the same effects}
-            - {pkg: k8s.io/client-go, desc: the core has no client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: the core has no client}
+            - {pkg: sync, desc: a decision has no lock or goroutine}
+            - {pkg: context, desc: a decision waits for nothing}
+            - {pkg: math/rand, desc: the same inputs give the same decision}
+            - {pkg: k8s.io/client-go, desc: a decision has no client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: a decision has no client}
+            - {pkg: github.com/nsonboard/nsonboard/internal/kube, desc: a decision has no client}
+        render:
+          files: ["${base-path}/internal/render/**", "!$test"]
+          deny:
+            - {pkg: context, desc: rendering waits for nothing}
+            - {pkg: github.com/nsonboard/nsonboard/internal/kube, desc: rendering has no client}
+        core:
+          files: ["${base-path}/internal/core/**", "!$test"]
+          deny:
             - {pkg: github.com/nsonboard/nsonboard/internal/render, desc: the results of expressions come in as data}
-            - {pkg: github.com/nsonboard/nsonboard/provisioner/internal, desc: everything else imports the core}
         nats:
           files: ["!$test", "!${base-path}/test/**", "!${base-path}/internal/queue/**"]
           deny:

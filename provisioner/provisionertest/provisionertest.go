@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/dispatch"
 	"github.com/nsonboard/nsonboard/provisioner"
-	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
 	"github.com/nsonboard/nsonboard/provisioner/internal/subscription"
 )
 

@@ -15,7 +15,7 @@ import (
 
 // The plant swallows the error of writing an object.
 const (
-	plantFile   = "provisioner/internal/apply/apply.go"
+	plantFile   = "internal/apply/apply.go"
 	plantBefore = `return nil, fmt.Errorf("%s: %w", o.Ref, explain(err, o))`
 	plantAfter  = `return nil, nil`
 	// plantSeed has the API server answer 503.

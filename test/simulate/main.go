@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-const core = "provisioner/internal/core"
+const core = "internal/core"
 
 type bug struct{ name, file, right, wrong string }
 

@@ -6,11 +6,11 @@ import (
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/nsonboard/nsonboard/internal/dispatch"
+	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/internal/dispatch"
-	"github.com/nsonboard/nsonboard/provisioner/internal/mirror"
 )
 
 // tenant is a namespace that has had its Add in this process. The subscription's mutex guards it.

@@ -1,0 +1,290 @@
+package core_test
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// leader stands in for package leader. When it crashes, all that it had yet to do is lost.
+type leader struct {
+	*world
+	state *core.State
+	dead  bool
+
+	// seen is the version that its watches have reached for each object, and writing that of its own write.
+	seen, writing map[[2]string]int
+	watchLag      map[string]time.Duration
+	records       map[queue.Key][]core.Record
+	teams         map[string]int
+	// rendered holds, for each part that follows its team, the edit for which its object is known to be written.
+	rendered map[queue.Key]int
+	// watching and guarded hold the Components whose objects are watched, and whose finalizer is on.
+	watching, guarded map[string]bool
+	loops             map[string]*workLoop
+	outbox, running   map[queue.Key]bool
+	waiting           map[queue.Key]*message
+}
+
+// elect starts a leader that knows only what is stored.
+func (w *world) elect() {
+	w.note("a leader starts")
+	l := &leader{
+		world: w, state: core.New(core.Config{Matches: matches}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
+		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
+		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{},
+		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
+	}
+	w.leader = l
+	for _, name := range slices.Sorted(maps.Keys(w.namespaces)) {
+		l.showNamespace(name, w.namespaces[name])
+	}
+	started := core.Started{Revisions: map[string][]*nsmeta.Revision{}}
+	for _, name := range slices.Sorted(maps.Keys(w.components)) {
+		l.showComponent(name, w.components[name], false)
+		for _, id := range w.stored[name] {
+			started.Revisions[name] = append(started.Revisions[name], &w.compiled[id].Revision)
+		}
+	}
+	for _, key := range sortedKeys(w.records) {
+		l.send(core.RecordsChanged{Key: key, Records: w.records[key]})
+	}
+	l.send(started)
+	for _, key := range sortedKeys(w.stream) {
+		w.deliverAfter(w.latency(), w.stream[key])
+	}
+	l.after(time.Second, l.sweep)
+}
+
+func (w *world) crash() {
+	if w.leader != nil {
+		w.note("the leader crashes")
+		w.leader.dead, w.leader = true, nil
+		w.after(w.upTo(3*time.Second), w.elect)
+	}
+}
+
+func (l *leader) after(delay time.Duration, do func()) {
+	l.world.after(delay, func() {
+		if !l.dead {
+			do()
+		}
+	})
+}
+
+func (l *leader) showNamespace(name string, ns *corev1.Namespace) {
+	event := core.NamespaceChanged{Name: name}
+	if ns != nil && (ns.Labels[optIn] != "" || core.Marked(ns)) {
+		event.Stored, event.OptedIn = ns, ns.Labels[optIn] != ""
+		if event.OptedIn && ns.DeletionTimestamp == nil && !nsmeta.Stamped(ns.Annotations) {
+			event.Stamp = l.newStamp()
+		}
+	}
+	l.send(event)
+}
+
+func (l *leader) showComponent(name string, c *v1alpha1.Component, own bool) {
+	event := core.ComponentChanged{Name: name, Object: c, Own: own}
+	if c != nil {
+		event.Revision = &l.compile(&c.Spec).Revision
+	}
+	l.send(event)
+}
+
+// send carries out an event's effects, and returns its answers. It may crash before any of them.
+func (l *leader) send(event core.Event) (answers []core.Effect) {
+	if l.dead {
+		return nil
+	}
+	for _, effect := range l.state.Handle(l.now, event) {
+		if l.fault(1500) {
+			l.crash()
+			return nil
+		}
+		switch e := effect.(type) {
+		case core.Enqueue:
+			l.enqueue(e.Key, e.Trigger, l.latency())
+		case core.ScheduleStatus:
+			l.scheduleStatus(e.Namespace, e.After)
+		case core.ScheduleSync:
+			l.scheduleSync(e.Component, map[bool]time.Duration{true: 20 * time.Millisecond, false: time.Second}[e.Now])
+		case core.Timer:
+			l.after(e.After, func() { l.send(e.Event) })
+		case core.Reconfigure:
+			l.watching[e.Name] = l.watching[e.Name] && e.Object != nil && !e.NewRights
+			l.guarded[e.Name] = l.guarded[e.Name] && e.Object != nil
+		case core.Log:
+			l.note("log %s: %s %s", e.Key, e.Message, e.Error)
+		case core.Forget, core.Notify, core.CountFailure, core.CountOnboarding:
+		default:
+			answers = append(answers, effect)
+		}
+	}
+	return answers
+}
+
+// write makes a request, which may fail, land although it seems to fail, or land after its sender has crashed.
+func (l *leader) write(request func() (change, error), then func(error)) {
+	if l.dead {
+		return
+	}
+	l.world.after(l.latency(), func() {
+		var show change
+		err := errUnavailable
+		if !l.fault(25) {
+			show, err = request()
+		}
+		if err == nil && l.fault(40) {
+			show, err = nil, errUnavailable
+		}
+		if show != nil {
+			l.writing[l.lastWritten] = l.version
+		}
+		l.after(l.latency(), func() {
+			if show != nil {
+				show(l, true)
+			}
+			then(err)
+		})
+	})
+}
+
+// workLoop runs one piece of work at a time, at the earliest time asked for.
+type workLoop struct {
+	due  time.Time
+	busy bool
+}
+
+func (l *leader) schedule(id string, delay time.Duration, work func(done func())) {
+	loop, due := cmp.Or(l.loops[id], &workLoop{}), l.now.Add(delay)
+	if l.loops[id] = loop; !loop.due.IsZero() && !loop.due.After(due) {
+		return
+	}
+	loop.due = due
+	l.after(delay, func() {
+		if !loop.due.Equal(due) {
+			return
+		}
+		if loop.due = (time.Time{}); loop.busy {
+			l.schedule(id, 50*time.Millisecond, work)
+			return
+		}
+		loop.busy = true
+		work(func() { loop.busy = false })
+	})
+}
+
+func (l *leader) scheduleStatus(name string, delay time.Duration) {
+	l.schedule("status "+name, delay, func(done func()) {
+		patch, ok := core.Find[core.PatchNamespace](l.send(core.StatusDue{Namespace: name}))
+		if !ok {
+			done()
+			return
+		}
+		l.checkPatch(patch)
+		l.write(func() (change, error) { return l.patchStatus(patch) }, func(err error) {
+			if done(); err != nil {
+				l.scheduleStatus(name, 250*time.Millisecond)
+			} else {
+				l.send(core.StatusWritten{Patch: patch})
+			}
+		})
+	})
+}
+
+// update sends an event, and stores the Component if that is among the answers.
+func (l *leader) update(event core.Event, then func([]core.Effect, error)) {
+	answers := l.send(event)
+	update, ok := core.Find[core.UpdateComponent](answers)
+	if !ok {
+		then(answers, nil)
+		return
+	}
+	l.write(func() (change, error) { return l.updateComponent(update) }, func(err error) {
+		if errors.Is(err, errConflict) {
+			l.after(100*time.Millisecond, func() { l.update(event, then) })
+		} else {
+			then(answers, err)
+		}
+	})
+}
+
+func (l *leader) scheduleSync(name string, delay time.Duration) {
+	l.schedule("sync "+name, delay, func(done func()) {
+		step := func(event core.Event, next func()) {
+			l.update(event, func(_ []core.Effect, err error) {
+				if err == nil {
+					next()
+					return
+				}
+				done()
+				l.scheduleSync(name, 250*time.Millisecond)
+			})
+		}
+		step(core.MetadataDue{Component: name}, func() {
+			inspect, ok := core.Find[core.Inspect](l.send(core.SyncDue{Component: name}))
+			// The finalizer just written may have been that of an earlier Component of the name.
+			if l.guarded[name] = ok && (len(inspect.Object.Finalizers) > 0 || l.guarded[name]); !ok {
+				done()
+				return
+			}
+			step(l.inspect(inspect), func() {
+				if next, _ := core.Find[core.NextSync](l.send(core.Synced{Component: name})); next.After > 0 {
+					l.scheduleSync(name, next.After)
+				}
+				step(core.MetadataDue{Component: name}, done)
+			})
+		})
+	})
+}
+
+func (l *leader) inspect(inspect core.Inspect) core.Inspected {
+	l.stored[inspect.Object.Name] = inspect.Revisions
+	l.watchObjects(inspect.Object.Name)
+	for _, job := range inspect.Kept {
+		r := l.compiled[job.RevisionID]
+		if _, exists := l.objects[job.Key]; !exists && r != nil && !r.External && r.content != nothing {
+			l.send(core.KeptChecked{Key: job.Key, Missing: "its object"})
+		}
+	}
+	return core.Inspected{Object: inspect.Object}
+}
+
+func (l *leader) watchObjects(component string) {
+	if l.watching[component] {
+		return
+	}
+	l.watching[component] = true
+	for _, key := range sortedKeys(l.objects) {
+		if key.Component == component {
+			l.send(core.ObjectsCounted{Key: key, Presence: core.Presence{Inside: true}})
+			l.send(core.Drifted{Key: key, Drift: core.Appeared})
+		}
+	}
+}
+
+func (l *leader) sweep() {
+	l.send(core.Tick{})
+	swept, messages := core.Swept{Began: l.now, InStream: map[queue.Key]bool{}}, maps.Clone(l.stream)
+	swept.InProcess = func(key queue.Key) bool { return l.outbox[key] || l.running[key] }
+	for key := range messages {
+		swept.InStream[key] = true
+	}
+	l.after(l.latency(), func() {
+		for _, answer := range l.send(swept) {
+			if withdraw, ok := answer.(core.Withdraw); ok {
+				l.after(l.latency(), func() { l.ack(messages[withdraw.Key]) })
+			}
+		}
+	})
+	l.after(30*time.Second, l.sweep)
+}

@@ -1,0 +1,202 @@
+package fields
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/nsonboard/nsonboard/internal/ownership"
+)
+
+// Managed is a stored object, beside the manifest that is about to be applied to it.
+//
+// An apply drops only the fields that its manager had alone. To drop more, we claim them first.
+type Managed struct {
+	Stored   *unstructured.Unstructured
+	manifest *unstructured.Unstructured
+	// ours holds the fields of our apply, and those of our create, which created holds too.
+	ours, created *fieldpath.Set
+	others        []manager
+}
+
+type manager struct {
+	metav1.ManagedFieldsEntry
+	fields *fieldpath.Set
+}
+
+// Read parses the object's managedFields.
+func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
+	m := &Managed{Stored: stored, manifest: manifest, ours: fieldpath.NewSet(), created: fieldpath.NewSet()}
+	for _, entry := range stored.GetManagedFields() {
+		set := fieldpath.NewSet()
+		if entry.FieldsV1 != nil {
+			if err := set.FromJSON(strings.NewReader(entry.FieldsV1.GetRawString())); err != nil {
+				return nil, fmt.Errorf("read the fields of manager %s: %w", entry.Manager, err)
+			}
+		}
+		switch {
+		case ownership.IsOurApply(entry):
+			m.ours = set
+		case entry.Manager == ownership.CreateManager:
+			m.created = set.Leaves()
+		default:
+			m.others = append(m.others, manager{entry, set})
+		}
+	}
+	// A create also has each map, which looks like a field of its own once later writes have all that is in it.
+	later := m.owned()
+	m.created = filter(m.created, func(path fieldpath.Path) bool { return later.Has(path) || !reaches(later, path) })
+	m.ours = m.ours.Union(m.created)
+	return m, nil
+}
+
+// HasAllOf reports whether every field that is ours in another version of the object is ours here.
+func (m *Managed) HasAllOf(other *unstructured.Unstructured) (bool, error) {
+	there, err := Read(other, m.manifest)
+	return err == nil && there.ours.Difference(m.ours).Empty(), err
+}
+
+func anyone(manager) bool { return true }
+
+// meant reports whether the manager chose each of its fields. An update is also given every default that it causes.
+func (o manager) meant() bool {
+	return o.Operation == metav1.ManagedFieldsOperationApply || o.Subresource != ""
+}
+
+func (m *Managed) ownedBy(which func(manager) bool) *fieldpath.Set {
+	set := fieldpath.NewSet()
+	for _, other := range m.others {
+		if which(other) {
+			set = set.Union(other.fields)
+		}
+	}
+	return set
+}
+
+func (m *Managed) owned() *fieldpath.Set {
+	return m.ours.Union(m.ownedBy(anyone))
+}
+
+func (m *Managed) unwanted(path fieldpath.Path) bool { return !has(m.manifest.Object, path) }
+
+// Dropped returns the fields that the manifest no longer has, but that whoever made the object would keep alive.
+// On an object that we made, one who has applied the same value on purpose keeps it.
+func (m *Managed) Dropped(adopted bool) *fieldpath.Set {
+	shared := m.ours.Intersection(m.ownedBy(func(other manager) bool { return adopted || !other.meant() }))
+	return filter(shared.Union(m.created.Difference(m.ownedBy(anyone))), m.unwanted)
+}
+
+// Extra returns the fields of the body that are neither ours nor the manifest's. A list's entry counts as one.
+// Differing are those that are not ours, and to which the manifest gives another value.
+func (m *Managed) Extra() (extra, differing *fieldpath.Set) {
+	extra, differing = fieldpath.NewSet(), fieldpath.NewSet()
+	var walk func(at any, path fieldpath.Path, owned *fieldpath.Set)
+	walk = func(at any, path fieldpath.Path, owned *fieldpath.Set) {
+		var below []fieldpath.PathElement
+		switch v := at.(type) {
+		case map[string]any:
+			for name := range v {
+				below = append(below, fieldpath.FieldNameElement(name))
+			}
+		case []any:
+			below = steps(owned)
+		}
+		switch leaf := len(below) == 0; {
+		case reaches(m.ours, path):
+		case m.unwanted(path) && (leaf || path[len(path)-1].FieldName == nil):
+			extra.Insert(path)
+			return
+		case leaf && !m.same(path, m.manifest):
+			differing.Insert(path)
+		}
+		for _, step := range below {
+			if inner, ok := lookUp(at, fieldpath.Path{step}); ok {
+				walk(inner, append(slices.Clone(path), step), owned.WithPrefix(step))
+			}
+		}
+	}
+	owned := m.owned()
+	for name, field := range m.Stored.Object {
+		if step := fieldpath.FieldNameElement(name); name != "metadata" && name != "status" {
+			walk(field, fieldpath.Path{step}, owned.WithPrefix(step))
+		}
+	}
+	return extra, differing
+}
+
+// Without returns a copy of the stored object that lacks the fields.
+func (m *Managed) Without(fields *fieldpath.Set) *unstructured.Unstructured {
+	object := m.Stored.DeepCopy()
+	remove(object.Object, fields)
+	return object
+}
+
+// Defaults returns those of the extra fields that the API server has put back as they were, in its answer to Without.
+func (m *Managed) Defaults(extra *fieldpath.Set, answer *unstructured.Unstructured) *fieldpath.Set {
+	return filter(extra.Difference(m.ownedBy(manager.meant)), func(path fieldpath.Path) bool {
+		return path[len(path)-1].FieldName != nil && m.same(path, answer)
+	})
+}
+
+func (m *Managed) same(path fieldpath.Path, other *unstructured.Unstructured) bool {
+	before, had := lookUp(m.Stored.Object, path)
+	after, has := lookUp(other.Object, path)
+	return had == has && reflect.DeepEqual(before, after)
+}
+
+// Changed returns those of the fields that another version of the object lacks, or has otherwise.
+func (m *Managed) Changed(fields *fieldpath.Set, other *unstructured.Unstructured) *fieldpath.Set {
+	return filter(fields, func(path fieldpath.Path) bool { return !m.same(path, other) })
+}
+
+// Applied returns what the apply would give once the fields are claimed, before the API server's defaults.
+func (m *Managed) Applied(claimed *fieldpath.Set) *unstructured.Unstructured {
+	alone := m.ours.Difference(m.ownedBy(anyone))
+	object := m.Without(filter(alone.Union(claimed), m.unwanted))
+	merge(object.Object, runtime.DeepCopyJSON(m.manifest.Object), m.owned())
+	return object
+}
+
+// Claim returns the managedFields in which the fields, and those of our create, are our apply's alone.
+func (m *Managed) Claim(fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
+	managers := []manager{{metav1.ManagedFieldsEntry{
+		Manager: ownership.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: m.manifest.GetAPIVersion(), FieldsType: "FieldsV1",
+	}, m.ours.Union(fields)}}
+	for _, other := range m.others {
+		// A map that is theirs only for what was in it would stay behind, empty.
+		left := other.fields.Leaves().Difference(fields)
+		managers = append(managers, manager{other.ManagedFieldsEntry, filter(other.fields.Difference(fields), func(path fieldpath.Path) bool { return reaches(left, path) })})
+	}
+	var entries []metav1.ManagedFieldsEntry
+	for _, each := range managers {
+		encoded, err := each.fields.ToJSON()
+		if err != nil {
+			return nil, fmt.Errorf("encode the fields of manager %s: %w", each.Manager, err)
+		}
+		each.FieldsV1 = metav1.NewFieldsV1(string(encoded))
+		entries = append(entries, each.ManagedFieldsEntry)
+	}
+	return entries, nil
+}
+
+// Rival describes who has changed a field of the manifest, and which. It is empty if no one has.
+func (m *Managed) Rival() string {
+	for _, other := range m.others {
+		for _, path := range pathsOf(other.fields.Leaves()) {
+			if !m.unwanted(path) && !reaches(m.ours, path) {
+				return fmt.Sprintf("%s keeps changing %s", other.Manager, strings.TrimPrefix(path.String(), "."))
+			}
+		}
+	}
+	// Whoever only removes a field leaves no name.
+	if lost := m.Difference(true).Paths; len(lost) > 0 {
+		return "another writer keeps removing " + lost[0]
+	}
+	return ""
+}

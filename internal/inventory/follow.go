@@ -1,0 +1,111 @@
+package inventory
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/render"
+)
+
+// widely is the number of followers from which a change is background work.
+const widely = 16
+
+// followers says which namespaces' parts want to hear of any change of an
+// object. A Ref with no name stands for all of its kind in its namespace.
+type followers struct {
+	of map[render.Ref]map[string]struct{}
+	by map[string][]render.Ref
+}
+
+func newFollowers() followers {
+	return followers{of: map[render.Ref]map[string]struct{}{}, by: map[string][]render.Ref{}}
+}
+
+// Follow tells the namespace of each change of an object that is
+// watched. Call it before reading the object, so that no change is missed.
+func (v *Inventory) Follow(namespace string, ref render.Ref) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.followers.of[ref] == nil {
+		v.followers.of[ref] = map[string]struct{}{}
+	}
+	if _, following := v.followers.of[ref][namespace]; !following {
+		v.followers.of[ref][namespace] = struct{}{}
+		v.followers.by[namespace] = append(v.followers.by[namespace], ref)
+	}
+}
+
+// Unfollow undoes every Follow of a namespace.
+func (v *Inventory) Unfollow(namespace string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, ref := range v.followers.by[namespace] {
+		delete(v.followers.of[ref], namespace)
+		if len(v.followers.of[ref]) == 0 {
+			delete(v.followers.of, ref)
+		}
+	}
+	delete(v.followers.by, namespace)
+}
+
+func (v *Inventory) notify(ref render.Ref, lookedUp bool, include func(follower string) bool) {
+	v.mu.Lock()
+	namespaces := slices.Collect(maps.Keys(v.followers.of[ref]))
+	namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
+	v.mu.Unlock()
+	drift := core.Touched
+	if len(namespaces) >= widely {
+		drift = core.TouchedWidely
+	}
+	for _, namespace := range namespaces {
+		if include(namespace) {
+			v.Tell(func() core.Event { return core.Drifted{Key: v.key(namespace), Drift: drift, LookedUp: lookedUp} })
+		}
+	}
+}
+
+func everyone(string) bool { return true }
+
+// FollowTarget is Follow for someone else's object. Its watch keeps nothing.
+func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref render.Ref) error {
+	scope := v.scope(ref.Kind, namespace)
+	_, err := synced(ctx, v, v.targets, scope, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
+		source, err := v.Client.Metadata(ref.Kind, scope.Namespace)
+		return mirror.Config[struct{}]{
+			Source: source,
+			Trim:   func(metav1.Object) *struct{} { return nil },
+			Seen: func(key mirror.Key) {
+				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, false, everyone)
+			},
+			Health: func(err error) {
+				v.tellHealth(scope.Namespace, err)
+				if err == nil {
+					v.relisted(scope)
+				}
+			},
+		}, err
+	})
+	v.Follow(namespace, ref)
+	return err
+}
+
+// relisted tells all who follow a watch that keeps nothing, since it cannot tell what it missed.
+func (v *Inventory) relisted(scope render.Ref) {
+	var namespaces []string
+	v.mu.Lock()
+	for ref, following := range v.followers.of {
+		if ref.Kind == scope.Kind && (scope.Namespace == "" || ref.Namespace == scope.Namespace) {
+			namespaces = slices.AppendSeq(namespaces, maps.Keys(following))
+		}
+	}
+	v.mu.Unlock()
+	for _, namespace := range namespaces {
+		v.tellDrift(namespace, core.TouchedWidely)
+	}
+}

@@ -1,0 +1,181 @@
+// Package kube reaches objects of any kind with one Component's rights.
+package kube
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// RequestTimeout bounds each request, since an API server may answer nothing at all. It is above
+// the 34 s that the API server gives a write, so that one gets through any webhook that kubectl gets through.
+const RequestTimeout = 35 * time.Second
+
+// The verbs that each use of a kind takes. A refusal names them all, so that one rule mends it.
+var (
+	OwnVerbs   = []string{"get", "list", "watch", "create", "patch", "delete"}
+	PatchVerbs = []string{"get", "list", "watch", "patch"}
+	ReadVerbs  = []string{"get", "list", "watch"}
+)
+
+// Client acts as nsonboard, or as a ServiceAccount.
+type Client struct {
+	config    *rest.Config
+	discovery *discovery
+	metadata  metadata.Interface
+	dynamic   dynamic.Interface
+	typed     client.Writer
+	// err is what every request fails with, if the Client could not be made.
+	err error
+}
+
+// New returns a Client with the rights of config.
+func New(config *rest.Config, mapper meta.RESTMapper) (*Client, error) {
+	c := newClient(config, &discovery{config: config, mapper: mapper})
+	return c, c.err
+}
+
+func newClient(config *rest.Config, d *discovery) *Client {
+	c := &Client{config: config, discovery: d}
+	if c.metadata, c.err = metadata.NewForConfig(config); c.err == nil {
+		c.dynamic, c.err = dynamic.NewForConfig(config)
+	}
+	if c.err == nil {
+		c.typed, c.err = client.New(config, client.Options{Mapper: d.current()})
+	}
+	if c.err != nil {
+		c.err = fmt.Errorf("make a Kubernetes client: %w", c.err)
+	}
+	return c
+}
+
+// As returns a Client that impersonates the account, or for nil this one.
+func (c *Client) As(account *v1alpha1.ServiceAccountRef) *Client {
+	if account == nil {
+		return c
+	}
+	config := rest.CopyConfig(c.config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + account.Namespace + ":" + account.Name}
+	return newClient(config, c.discovery)
+}
+
+// WithRule is cause.WithRule. It also knows whom we impersonate, which the refusal of a newer API server does not say.
+func (c *Client) WithRule(err error, verbs []string, names ...string) error {
+	if user := c.config.Impersonate.UserName; user != "" && apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate-on:") {
+		return cause.Needs(err, rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, Verbs: []string{"impersonate"}, ResourceNames: []string{user[strings.LastIndex(user, ":")+1:]},
+		})
+	}
+	return cause.WithRule(err, verbs, names...)
+}
+
+// Namespaced tells whether a kind lives in a namespace.
+func (c *Client) Namespaced(kind schema.GroupVersionKind) (bool, error) {
+	return served(c, kind, func(mapping *meta.RESTMapping) (bool, error) {
+		return mapping.Scope.Name() == meta.RESTScopeNameNamespace, nil
+	})
+}
+
+// NamespacedIfServed takes a kind that the cluster lacks for namespaced, so that only its own objects fail for it.
+func (c *Client) NamespacedIfServed(kind schema.GroupVersionKind) (bool, error) {
+	namespaced, err := c.Namespaced(kind.GroupKind().WithVersion(""))
+	if meta.IsNoMatchError(err) {
+		return true, nil
+	}
+	return namespaced, err
+}
+
+// APIVersion returns the one that the API server prefers for a kind, or nothing if the kind is gone.
+func (c *Client) APIVersion(kind schema.GroupKind) string {
+	version, err := served(c, kind.WithVersion(""), func(m *meta.RESTMapping) (string, error) { return m.Resource.GroupVersion().String(), nil })
+	if err != nil {
+		return ""
+	}
+	return version
+}
+
+// Metadata returns the source of a kind's metadata, in one namespace or, for "", in all.
+func (c *Client) Metadata(kind schema.GroupKind, namespace string) (mirror.Source, error) {
+	namespaced, err := c.Namespaced(kind.WithVersion(""))
+	if err == nil && namespace != "" && !namespaced {
+		err = cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("%s is cluster-scoped, so watchScope: Namespace cannot serve it", kind))
+	}
+	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
+		return mirror.From(c.metadata.Resource(resource).Namespace(namespace))
+	}), err
+}
+
+// Objects returns the source of a kind's whole objects in a namespace.
+func (c *Client) Objects(kind schema.GroupKind, namespace string) mirror.Source {
+	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
+		return mirror.From(c.dynamic.Resource(resource).Namespace(namespace))
+	})
+}
+
+// Each lists a kind page by page, in one namespace or, for "", in all. With a name it lists only objects of that name.
+func (c *Client) Each(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, visit func(*unstructured.Unstructured) error) error {
+	var options metav1.ListOptions
+	if name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", name).String()
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return served(c, kind, func(m *meta.RESTMapping) (runtime.Object, error) {
+			return Timed(ctx, kind.Kind, func(ctx context.Context) (runtime.Object, error) {
+				return c.dynamic.Resource(m.Resource).Namespace(namespace).List(ctx, options)
+			})
+		})
+	})
+	pages.PageBufferSize = 1
+	err := pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error {
+		object, _ := item.(*unstructured.Unstructured)
+		return visit(object)
+	})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", kind.Kind, err)
+	}
+	return nil
+}
+
+// source looks the kind up for each list and watch, and so follows it from version to version.
+func (c *Client) source(kind schema.GroupKind, at func(schema.GroupVersionResource) mirror.Source) mirror.Source {
+	return mirror.Source{
+		List: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return served(c, kind.WithVersion(""), func(m *meta.RESTMapping) (runtime.Object, error) { return at(m.Resource).List(ctx, options) })
+		},
+		Watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return served(c, kind.WithVersion(""), func(m *meta.RESTMapping) (watch.Interface, error) { return at(m.Resource).Watch(ctx, options) })
+		},
+	}
+}
+
+// Timed makes one request about a kind, once the Budget has room for it. RequestTimeout starts then.
+func Timed[T any](ctx context.Context, kind string, request func(context.Context) (T, error)) (result T, err error) {
+	release, err := acquire(ctx, kind)
+	if err != nil {
+		return result, err
+	}
+	defer release()
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	return request(ctx)
+}

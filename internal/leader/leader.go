@@ -1,0 +1,187 @@
+// Package leader runs package core against the cluster. It turns watches, messages and timers into
+// the core's events, and carries out the effects. It decides nothing itself.
+//
+// One mutex guards the core's State. Nothing waits for a server while it is held.
+package leader
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/dispatch"
+	"github.com/nsonboard/nsonboard/internal/hooks"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/records"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Config is what a Leader needs.
+type Config struct {
+	core.Config
+	Objects *kube.Client
+	Budget  *kube.Budget
+	Kube    kubernetes.Interface
+	// Components reads from the API server, not from a cache.
+	Components client.WithWatch
+	Events     record.EventRecorder
+	Queue      *queue.Client
+	Log        *zap.Logger
+	// CheckLease returns an error once another replica may lead.
+	CheckLease func() error
+
+	Selector nsmeta.Selector
+	// Namespace is where records and revisions live.
+	Namespace                    string
+	SweepInterval, CheckInterval time.Duration
+}
+
+// Leader provisions namespaces. Only the replica that holds the lease runs one.
+type Leader struct {
+	Config
+	namespaceMirror *mirror.Mirror[corev1.Namespace]
+	componentMirror *mirror.Mirror[v1alpha1.Component]
+	records         *records.Store
+	history         history
+	hooks           *hooks.Caller
+	// counted is the phase under which the metrics count each namespace. Only its mirror touches it.
+	counted map[string]v1alpha1.Phase
+
+	statusQueue  priorityqueue.PriorityQueue[string]
+	writing      atomic.Int32
+	countsBudget *rate.Limiter
+	sweepNow     signal
+	started      chan struct{}
+	running      sync.WaitGroup
+
+	mu         sync.Mutex
+	state      *core.State
+	components map[string]*component
+	// launch starts a Component's goroutines. It does nothing before the start and after the end.
+	launch func(*component)
+}
+
+// New returns a Leader that does nothing until Run.
+func New(cfg Config) *Leader {
+	l := &Leader{
+		Config: cfg, history: history{cfg.Kube.AppsV1().ControllerRevisions(cfg.Namespace)},
+		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), started: make(chan struct{}), counted: map[string]v1alpha1.Phase{},
+		state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
+	}
+	l.namespaceMirror, l.componentMirror = l.mirrorNamespaces(), l.mirrorComponents()
+	l.records = records.NewStore(cfg.Kube.CoreV1(), cfg.Namespace, cfg.Log, func(event core.RecordsChanged) { l.send(event) })
+	l.hooks = hooks.NewCaller(l.records, cfg.Kube.CoreV1().Secrets(cfg.Namespace), cfg.CheckLease)
+	return l
+}
+
+// Started closes once the Leader has read the cluster and begun its work.
+func (l *Leader) Started() <-chan struct{} { return l.started }
+
+// Run works until ctx ends, and then lets running work finish and stores its outcome.
+func (l *Leader) Run(ctx context.Context) error {
+	l.statusQueue = newStatusQueue()
+	// The watches and the status writers outlast the Components' work.
+	lateCtx, stopLate := context.WithCancel(context.WithoutCancel(ctx))
+	var late sync.WaitGroup
+	defer late.Wait()
+	defer stopLate()
+	defer l.statusQueue.ShutDown()
+	late.Go(func() { l.namespaceMirror.Run(lateCtx, l.CheckInterval) })
+	late.Go(func() { l.componentMirror.Run(lateCtx, l.CheckInterval) })
+	late.Go(func() { l.records.Run(lateCtx, l.CheckInterval) })
+
+	revisions, ok := l.readCluster(ctx)
+	if !ok {
+		return nil
+	}
+	l.start(ctx, revisions)
+	for range statusWriters {
+		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.Budget})) })
+	}
+	l.running.Go(func() { l.sweepEvery(ctx) })
+	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+
+	l.mu.Lock()
+	l.launch = func(*component) {}
+	l.mu.Unlock()
+	l.running.Wait()
+	l.drainStatuses()
+	return err
+}
+
+// readCluster waits until the watches have shown everything, and returns the stored revisions by Component.
+func (l *Leader) readCluster(ctx context.Context) (map[string][]*render.Revision, bool) {
+	for attempt := 1; ; attempt++ {
+		// The mirrors log their own errors.
+		if l.namespaceMirror.Synced(ctx) == nil && l.componentMirror.Synced(ctx) == nil && l.records.Synced(ctx) == nil {
+			revisions, err := l.history.load(ctx, l.Log)
+			if err == nil {
+				return revisions, true
+			}
+			l.Log.Warn("Cannot start yet; trying again", zap.Error(err))
+		}
+		if !sleep(ctx, min(dispatch.Backoff(attempt), 2*time.Second)) {
+			return nil, false
+		}
+	}
+}
+
+func (l *Leader) start(ctx context.Context, revisions map[string][]*render.Revision) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.launch = func(c *component) {
+		ctx, stop := context.WithCancel(ctx)
+		c.stop = stop
+		l.running.Go(func() { c.run(ctx) })
+	}
+	stored := map[string][]*nsmeta.Revision{}
+	for name, c := range l.components {
+		for _, revision := range revisions[name] {
+			c.revisions[revision.ID], stored[name] = revision, append(stored[name], &revision.Revision)
+			c.saved.Insert(revision.ID)
+		}
+		l.launch(c)
+	}
+	l.handle(core.Started{Revisions: stored})
+	l.Log.Info("Provisioning", zap.Int("namespaces", len(l.namespaceMirror.All())), zap.Int("components", len(l.components)))
+	close(l.started)
+}
+
+// signal wakes a loop. Signals that it has yet to see count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,115 @@
+package leader
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/dispatch"
+	"github.com/nsonboard/nsonboard/internal/queue"
+)
+
+const (
+	window = 4
+	// overdue is when an unanswered message leaves the window, so that a hang does not close it.
+	overdue       = 250 * time.Millisecond
+	maxRetryDelay = 2 * time.Second
+)
+
+// outbox orders one Component's publishes, at most one a namespace. A durable has no
+// priorities, so background work enters it through a small window and urgent work goes first.
+type outbox struct {
+	mu       sync.Mutex
+	requests map[string]core.Demand
+	lines    [2][]string
+	inWindow map[string]time.Time
+	sending  string
+	wake     signal
+}
+
+func newOutbox() *outbox {
+	return &outbox{requests: map[string]core.Demand{}, inWindow: map[string]time.Time{}, wake: newSignal()}
+}
+
+// add asks for a message for the namespace.
+func (o *outbox) add(namespace string, demand core.Demand) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if earlier, ok := o.requests[namespace]; ok && earlier.Priority >= demand.Priority {
+		return
+	}
+	o.requests[namespace] = demand
+	o.lines[demand.Priority] = append(o.lines[demand.Priority], namespace)
+	o.wake.send()
+}
+
+// holds reports whether the namespace's message is yet to be published.
+func (o *outbox) holds(namespace string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, ok := o.requests[namespace]
+	return ok || o.sending == namespace
+}
+
+// done frees the namespace's place in the window.
+func (o *outbox) done(namespace string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if _, ok := o.inWindow[namespace]; ok {
+		delete(o.inWindow, namespace)
+		o.wake.send()
+	}
+}
+
+// run calls publish for each request until ctx ends. One that fails goes to the end of its line.
+func (o *outbox) run(ctx context.Context, publish func(ctx context.Context, namespace string, trigger queue.Trigger) error) {
+	for failures := 0; ctx.Err() == nil; {
+		namespace, next, wait := o.take()
+		if namespace == "" {
+			select {
+			case <-ctx.Done():
+			case <-o.wake:
+			case <-wait:
+			}
+			continue
+		}
+		if publish(ctx, namespace, next.Trigger) == nil {
+			failures = 0
+			continue
+		}
+		failures++
+		o.done(namespace)
+		o.add(namespace, next)
+		sleep(ctx, min(dispatch.Backoff(failures), maxRetryDelay))
+	}
+}
+
+// take returns the next request, or else when the window may have room.
+func (o *outbox) take() (string, core.Demand, <-chan time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sending = ""
+	maps.DeleteFunc(o.inWindow, func(_ string, since time.Time) bool { return time.Since(since) >= overdue })
+	for _, priority := range []core.Priority{core.Urgent, core.Background} {
+		for len(o.lines[priority]) > 0 {
+			if priority == core.Background && len(o.inWindow) >= window {
+				return "", core.Demand{}, time.After(overdue / 4)
+			}
+			namespace := o.lines[priority][0]
+			o.lines[priority] = o.lines[priority][1:]
+			next, ok := o.requests[namespace]
+			if !ok {
+				continue // it went ahead in the other line
+			}
+			delete(o.requests, namespace)
+			if priority == core.Background {
+				o.inWindow[namespace] = time.Now()
+			}
+			o.sending = namespace
+			return namespace, next, nil
+		}
+	}
+	return "", core.Demand{}, nil
+}

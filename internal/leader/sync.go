@@ -1,0 +1,203 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/dispatch"
+	"github.com/nsonboard/nsonboard/internal/gate"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/metrics"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/worker"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	// countsInterval spaces the syncs that only follow the parts, and editInterval all others.
+	countsInterval = time.Second
+	editInterval   = 20 * time.Millisecond
+	// countsPerSecond spaces the former further where many Components write, since each write is costly.
+	countsPerSecond   = 10
+	maxCountsInterval = 10 * time.Second
+	maxSyncBackoff    = 3 * time.Second
+	// gatePolicyAge is how long it is taken on trust that the gate policy is installed, or is not.
+	gatePolicyAge = 10 * time.Second
+)
+
+func (c *component) syncEvery(ctx context.Context) {
+	for failures := 0; ctx.Err() == nil; {
+		again, err := c.sync(ctx)
+		if failures++; err == nil {
+			failures = 0
+		} else {
+			c.logSyncError(ctx, err)
+			again = min(dispatch.Backoff(failures), maxSyncBackoff)
+		}
+		// With no part to run into it, only the slow check notices that a key or a source has gone.
+		var timer <-chan time.Time
+		if again = min(cmp.Or(again, c.CheckInterval), cmp.Or(c.CheckInterval, again)); again > 0 {
+			timer = time.After(again)
+		}
+		countsDue := time.Now().Add(countsInterval)
+		sleep(ctx, editInterval)
+		select {
+		case <-c.syncSoon:
+			select {
+			case <-time.After(max(time.Until(countsDue), time.Until(c.nextWrite))):
+			case <-c.syncNow:
+			case <-timer:
+			case <-ctx.Done():
+			}
+		case <-c.syncNow:
+		case <-timer:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *component) logSyncError(ctx context.Context, err error) {
+	if ctx.Err() == nil && !apierrors.IsNotFound(err) {
+		c.log.Warn("Cannot update the Component; trying again", zap.Error(err))
+	}
+}
+
+// sync brings the Component's revisions, watches and status up to date, and says when to look again unasked.
+func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
+	// First too, so that a new restricted parameter is in force by the time that the status tells of the edit.
+	if _, err := c.update(ctx, core.MetadataDue{Component: c.name}); err != nil {
+		return 0, err
+	}
+	c.mu.Lock()
+	inspect, ok := core.Find[core.Inspect](c.handle(core.SyncDue{Component: c.name}))
+	if !ok {
+		c.mu.Unlock()
+		return 0, nil
+	}
+	maps.DeleteFunc(c.revisions, func(id string, _ *render.Revision) bool {
+		return id != c.latest && !slices.Contains(inspect.Revisions, id)
+	})
+	revisions, w := maps.Clone(c.revisions), c.worker
+	c.mu.Unlock()
+
+	saveErr := c.saveRevisions(ctx, inspect, revisions)
+	found := w.Inspect(ctx, inspect, revisions)
+	checkErr := errors.Join(c.checkGatePolicy(ctx, inspect.Object), c.checkKept(ctx, w, inspect.Kept, revisions))
+	if found.SaveErr, found.GatePolicy = saveErr, c.gatePolicy; ctx.Err() != nil {
+		return 0, ctx.Err()
+	}
+	answers, err := c.update(ctx, found)
+	if err != nil || saveErr != nil {
+		return 0, errors.Join(err, saveErr)
+	}
+	if _, wrote := core.Find[core.UpdateComponent](answers); wrote {
+		now := time.Now()
+		c.nextWrite = now.Add(min(c.countsBudget.Reserve().DelayFrom(now), maxCountsInterval))
+	}
+
+	c.mu.Lock()
+	next, ok := core.Find[core.NextSync](c.handle(core.Synced{Component: c.name}))
+	if ok {
+		c.worker.Inventory.Retain(c.state.Component(c.name), c.revisions)
+		flag := map[bool]float64{true: 1}
+		metrics.Backlog.WithLabelValues(c.name).Set(float64(next.Backlog))
+		metrics.ComponentReady.WithLabelValues(c.name).Set(flag[next.Ready])
+		metrics.RolloutHalted.WithLabelValues(c.name).Set(flag[next.Halted])
+		metrics.RemovalsHeld.WithLabelValues(c.name).Set(float64(next.Held))
+	}
+	c.mu.Unlock()
+	_, err = c.update(ctx, core.MetadataDue{Component: c.name})
+	return next.After, errors.Join(err, checkErr)
+}
+
+func (c *component) saveRevisions(ctx context.Context, inspect core.Inspect, revisions map[string]*render.Revision) error {
+	inUse := sets.New(inspect.Revisions...)
+	for id := range inUse.Difference(c.saved) {
+		if err := c.history.save(ctx, inspect.Object, revisions[id]); err != nil {
+			return err
+		}
+		c.saved.Insert(id)
+	}
+	for id := range c.saved.Difference(inUse) {
+		if err := c.history.delete(ctx, c.name, id); err != nil {
+			return err
+		}
+		c.saved.Delete(id)
+	}
+	return nil
+}
+
+func (c *component) checkGatePolicy(ctx context.Context, object *v1alpha1.Component) error {
+	if !object.Spec.HoldPods || c.AdmissionFailsClosed || time.Since(c.gatePolicyChecked) < gatePolicyAge {
+		return nil
+	}
+	installed, err := kube.Timed(ctx, "MutatingAdmissionPolicy", func(ctx context.Context) (bool, error) {
+		return gate.PolicyInstalled(ctx, c.Kube.Discovery().RESTClient())
+	})
+	if err == nil {
+		c.gatePolicy, c.gatePolicyChecked = installed, time.Now()
+	}
+	return err
+}
+
+func (c *component) checkKept(ctx context.Context, w *worker.Worker, kept []core.Job, revisions map[string]*render.Revision) (first error) {
+	for _, job := range kept {
+		if revision := revisions[job.RevisionID]; revision != nil {
+			missing, err := w.Missing(ctx, worker.Job{Job: job, Revision: revision})
+			c.send(core.KeptChecked{Key: job.Key, Missing: missing, Err: err})
+			first = cmp.Or(first, err)
+		}
+	}
+	return first
+}
+
+// update sends an event, and stores the UpdateComponent among its answers, if there is one.
+func (c *component) update(ctx context.Context, event core.Event) (answers []core.Effect, err error) {
+	answers = c.send(event)
+	if _, ok := core.Find[core.UpdateComponent](answers); !ok {
+		return answers, nil
+	}
+	c.updating.Lock()
+	defer c.updating.Unlock()
+	request := func(object *v1alpha1.Component, do func(context.Context) error) error {
+		return c.componentMirror.Write(mirror.Key{Name: c.name}, func() (metav1.Object, error) {
+			return kube.Timed(ctx, "Component", func(ctx context.Context) (*v1alpha1.Component, error) { return object, do(ctx) })
+		})
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		answers = c.send(event) // again, since another's write may have done for this one too
+		e, ok := core.Find[core.UpdateComponent](answers)
+		if !ok {
+			return nil
+		}
+		changed := e.Changed.DeepCopy() // the client decodes its answer into it
+		err := request(changed, func(ctx context.Context) error {
+			if e.Status {
+				return c.Components.Status().Update(ctx, changed)
+			}
+			return c.Components.Patch(ctx, changed, client.MergeFromWithOptions(e.Stored, client.MergeFromWithOptimisticLock{}))
+		})
+		if fresh := (&v1alpha1.Component{}); apierrors.IsConflict(err) {
+			return cmp.Or(request(fresh, func(ctx context.Context) error { return c.Components.Get(ctx, client.ObjectKey{Name: c.name}, fresh) }), err)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("write Component %s: %w", c.name, err)
+	}
+	return answers, nil
+}

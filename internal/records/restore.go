@@ -1,0 +1,82 @@
+package records
+
+import (
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/queue"
+)
+
+// Summary is what the core needs to know of the record.
+func (r *Record) Summary() core.Record {
+	summary := core.Record{UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(), AwaitsNamespace: r.restored && r.OwesRemoval()}
+	for _, call := range r.Calls {
+		summary.Requesters = append(summary.Requesters, call.Requester)
+		summary.AwaitsNamespace = summary.AwaitsNamespace && !call.Leaving
+	}
+	return summary
+}
+
+// writtenHere is false for a restored object, even if the tool has put its old managedFields back.
+func writtenHere(stored metav1.Object) bool {
+	// A create's entry is timed before admission, and the object after it.
+	since := stored.GetCreationTimestamp().Add(-kube.RequestTimeout)
+	return slices.ContainsFunc(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == ownership.FieldManager && entry.Time != nil && entry.Time.After(since)
+	})
+}
+
+// Open returns a copy of the tenant's record, or else an empty one. It first moves into it those from before a restore.
+func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record, error) {
+	record := s.For(key, t.UID)
+	stale := record.OnboardingID != "" && record.OnboardingID != t.OnboardingID
+	record.OnboardingID = t.OnboardingID
+	earlier := slices.DeleteFunc(s.Of(key), func(other *Record) bool { return other.UID == t.UID || !other.Summary().IsOf(t) })
+	for _, other := range earlier {
+		record.inherit(other)
+	}
+	if stale || len(earlier) > 0 {
+		if err := s.Save(ctx, record); err != nil {
+			return nil, err
+		}
+	}
+	for _, other := range earlier {
+		if err := s.Delete(ctx, other); err != nil {
+			return nil, err
+		}
+	}
+	return record, nil
+}
+
+// HandOver stores that a subscriber is owed the tenant's removal.
+func (s *Store) HandOver(ctx context.Context, key queue.Key, t core.Tenant) error {
+	record, err := s.Open(ctx, key, t)
+	if err != nil || record.External {
+		return err
+	}
+	record.External = true
+	return s.Save(ctx, record)
+}
+
+func (r *Record) inherit(earlier *Record) {
+	r.External = r.External || earlier.External
+	r.Initial = sets.List(sets.New(r.Initial...).Insert(earlier.Initial...))
+	for _, call := range earlier.Calls {
+		if !slices.ContainsFunc(r.Calls, func(own Call) bool { return own.Hook.Name == call.Hook.Name }) {
+			call.ID = "" // so that the hook hears of the new UID
+			r.Calls = append(r.Calls, call)
+		}
+	}
+	for _, target := range earlier.Targets {
+		if !slices.ContainsFunc(r.Targets, func(own Target) bool { return own.Ref() == target.Ref() }) {
+			target.UID = ""
+			r.Targets = append(r.Targets, target)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/inventory"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/render"
+)
+
+// Inspect starts a Component's watches ahead of any namespace, so that a missing right or kind shows in Ready. It writes nothing.
+func (w *Worker) Inspect(ctx context.Context, inspect core.Inspect, revisions map[string]*render.Revision) core.Inspected {
+	found := core.Inspected{Object: inspect.Object}
+	latest := revisions[inspect.Latest]
+	if latest != nil {
+		found.InputsErr = w.checkInputs(ctx, latest)
+	}
+	if !w.Inventory.PerNamespace {
+		if latest != nil {
+			found.Watched, found.WatchErr = w.watchAll(ctx, latest.Kinds())
+		}
+		found.WatchErr = cmp.Or(found.WatchErr, w.watchRecorded(ctx, ""))
+	}
+	for _, kind := range inventory.RecordedKinds(inspect.Object) {
+		if !w.Inventory.HasKind(kind) && !slices.ContainsFunc(inspect.Revisions, func(id string) bool { return slices.Contains(revisions[id].Kinds(), kind) }) {
+			found.Unused = append(found.Unused, kind.String())
+		}
+	}
+	return found
+}
+
+func (w *Worker) watchAll(ctx context.Context, kinds []schema.GroupKind) (watched []string, err error) {
+	errs := make([]error, len(kinds))
+	var starting sync.WaitGroup
+	for i, kind := range kinds {
+		starting.Go(func() { _, errs[i] = w.Inventory.Owned(ctx, kind, "") })
+	}
+	starting.Wait()
+	for i, kind := range kinds {
+		if errs[i] == nil {
+			watched = append(watched, kind.String())
+		}
+	}
+	return watched, errors.Join(errs...)
+}
+
+// checkInputs tells what is wrong with the things that all namespaces depend on: the hooks' keys, the copies' sources and the lookups.
+func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) error {
+	var errs []error
+	for _, hook := range revision.Spec.Hooks {
+		errs = append(errs, w.hooks.CheckKey(ctx, hook))
+	}
+	for _, resource := range revision.Spec.Resources {
+		var err error
+		if c := resource.Copy; c != nil && c.Selector != nil {
+			_, err = w.Inventory.Sources(ctx, render.SourceOf(c))
+		} else if c != nil {
+			_, err = w.copied(ctx, c, render.SourceOf(c).Ref)
+		}
+		errs = append(errs, err)
+	}
+	for _, l := range revision.Lookups {
+		versions, err := w.Inventory.WatchLookup(ctx, l)
+		if at := l.Scope; err == nil && at.Name != "" && versions.Get(mirror.Key{Namespace: at.Namespace, Name: at.Name}) == nil {
+			err = l.Missing(at)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Missing names an object that the job's revision gives the namespace and that it lacks, if there is one.
+func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
+	objects, renderErr := w.renderRecorded(ctx, job)
+	if renderErr != nil {
+		return "", nil //nolint:nilerr // the inputs have changed since, and the part's next run reports it
+	}
+	for _, o := range objects {
+		if !o.Owned() || o.Ref.Name == "" {
+			continue
+		}
+		owned, err := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)
+		if err != nil && !kindGone(err) {
+			return "", fmt.Errorf("%s: %w", o.Ref, err)
+		}
+		if kindGone(err) || owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name}) == nil {
+			return o.Ref.String(), nil
+		}
+	}
+	return "", nil
+}

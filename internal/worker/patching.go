@@ -1,0 +1,229 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/fields"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/records"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// patchManager differs from the manager of our applies, which would otherwise drop these fields.
+const patchManager = "nsonboard-patch"
+
+// patching is one run's work on other people's objects. They get no marks, so the record says what is ours.
+type patching struct {
+	*Worker
+	record *records.Record
+	result *core.Result
+	// wanted holds the edits of each target so far. Several resources may reach one.
+	wanted    map[render.Ref][]fields.Edit
+	wasActive bool
+}
+
+func newPatching(w *Worker, record *records.Record, result *core.Result) *patching {
+	return &patching{Worker: w, record: record, result: result, wanted: map[render.Ref][]fields.Edit{}}
+}
+
+// apply adds one resource's edits to its targets.
+func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
+	targets, err := p.find(ctx, o)
+	if apierrors.IsNotFound(err) && o.Selector == nil {
+		return fmt.Sprintf("Waiting for %s to exist", o.Ref), nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", o.Ref, err)
+	}
+	if p.overtaken(job, o, targets) {
+		return "", core.ErrOvertaken
+	}
+	p.wasActive = job.Active
+	edits := fields.Edits(o.Content)
+	for _, stored := range targets {
+		ref := o.Ref
+		ref.Name = stored.GetName()
+		p.wanted[ref] = append(p.wanted[ref], edits...)
+		// What is recorded stays until undoTheRest, when every resource has had its say.
+		result, err := p.converge(ctx, ref, &stored, func(made []fields.Edit) []fields.Edit {
+			return append(slices.DeleteFunc(slices.Clone(made), func(old fields.Edit) bool {
+				return slices.ContainsFunc(p.wanted[ref], old.Contradicts)
+			}), edits...)
+		})
+		if err != nil {
+			return "", fmt.Errorf("patch %s: %w", ref, err)
+		}
+		noteAltered(p.result, ref, fields.Overridden(o.Content, result))
+		if waiting == "" {
+			if waiting, err = readiness(job, o, ref, result); err != nil {
+				return "", err
+			}
+		}
+	}
+	return waiting, nil
+}
+
+// overtaken reports whether the targets may be those of a later namespace of the name, whose record would never take the patch back.
+func (p *patching) overtaken(job Job, o render.Object, targets []unstructured.Unstructured) bool {
+	if o.Ref.IsNamespace(job.Namespace.Name) {
+		return string(targets[0].GetUID()) != job.Namespace.UID
+	}
+	now, member := p.cluster.JobOf(job.Namespace.Name)
+	return !member || (now.Revision != nil && now.Namespace.UID != job.Namespace.UID)
+}
+
+func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Unstructured, error) {
+	if err := p.Inventory.FollowTarget(ctx, p.record.Namespace, o.Ref); err != nil {
+		return nil, err
+	}
+	handle := p.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.PatchVerbs)
+	if o.Selector != nil {
+		list, err := handle.List(ctx, o.Selector.String())
+		if err != nil {
+			return nil, err
+		}
+		return list.Items, nil
+	}
+	stored, err := handle.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []unstructured.Unstructured{*stored}, nil
+}
+
+// undoTheRest takes back every recorded edit that no resource has asked for in
+// this run. With gone set it skips the namespace and what is in it.
+func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
+	for _, target := range slices.Clone(p.record.Targets) {
+		ref, wanted := target.Ref(), p.wanted[target.Ref()]
+		inside := ref.Namespace == p.record.Namespace || ref.IsNamespace(p.record.Namespace)
+		stale := slices.ContainsFunc(target.Edits, func(edit fields.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
+		if !stale || (gone && inside) {
+			continue
+		}
+		if err := p.undo(ctx, target, wanted); err != nil {
+			return fmt.Errorf("take the patch off %s: %w", ref, err)
+		}
+	}
+	return nil
+}
+
+func (p *patching) undo(ctx context.Context, target records.Target, wanted []fields.Edit) error {
+	stored, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs).Get(ctx)
+	if kindGone(err) { // perhaps only the version is
+		stored, err = p.Inventory.Client.Handle(target.Ref(), "", kube.PatchVerbs).Get(ctx)
+	}
+	if err == nil {
+		_, err = p.converge(ctx, target.Ref(), stored, func([]fields.Edit) []fields.Edit { return wanted })
+	}
+	if kindGone(err) || apierrors.IsNotFound(err) {
+		target.Edits = nil
+		return p.note(ctx, target)
+	}
+	return err
+}
+
+// converge brings a target to the edits that choose gives for those made, and returns it as it then is.
+func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstructured.Unstructured,
+	choose func(made []fields.Edit) []fields.Edit,
+) (*unstructured.Unstructured, error) {
+	handle := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
+	var result *unstructured.Unstructured
+	uid, earlier := stored.GetUID(), p.made(records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()})
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		var err error
+		if result != nil {
+			if stored, err = handle.Get(ctx); err != nil {
+				return err
+			}
+			if stored.GetUID() != uid { // perhaps with its whole namespace, which the next run finds out
+				return cause.New(v1alpha1.ReasonConflict, errors.New("it was replaced meanwhile"))
+			}
+		}
+		target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
+		made := p.made(target)
+		plan := fields.PlanEdits(stored, made, choose(made))
+		result = plan.Result
+		if err := p.checkUncontested(ctx, handle, ref, stored, plan); err != nil {
+			return err
+		}
+		target.Edits = slices.Concat(made, plan.Added)
+		if err := p.note(ctx, target); err != nil {
+			return err
+		}
+		patched, err := send(ctx, handle, stored, plan.Result)
+		if err != nil {
+			return err
+		}
+		result = patched
+		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
+			p.result.PatchedNamespace = patched.GetResourceVersion()
+		}
+		target.Edits = slices.Concat(plan.Kept, plan.Added)
+		return errors.Join(p.note(ctx, target), p.reportUndone(ctx, stored, plan.Kept, earlier))
+	})
+	return result, err
+}
+
+// reportUndone tells of the edits that someone had taken off the stored object, and that are now back.
+// An edit is recorded before it is made, so only one that an Active part had before this run counts.
+func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept, earlier []fields.Edit) error {
+	had := slices.DeleteFunc(slices.Clone(kept), func(edit fields.Edit) bool { return !p.wasActive || !slices.ContainsFunc(earlier, edit.Same) })
+	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace, Fields: fields.Undone(had, stored)}
+	if len(report.Fields) == 0 {
+		return nil
+	}
+	managed, err := fields.Read(stored, stored)
+	if err == nil {
+		report.Managers = managed.Writers(report.Fields)
+		p.cluster.Report(ctx, report)
+	}
+	return err
+}
+
+// made returns the recorded edits of this very object.
+func (p *patching) made(target records.Target) []fields.Edit {
+	for _, recorded := range p.record.Targets {
+		if recorded.Ref() == target.Ref() && cmp.Or(recorded.UID, target.UID) == target.UID {
+			return recorded.Edits
+		}
+	}
+	return nil
+}
+
+// note stores a target's edits, if they differ from those recorded.
+func (p *patching) note(ctx context.Context, target records.Target) error {
+	before := len(p.record.Targets)
+	unchanged := slices.EqualFunc(p.made(target), target.Edits, fields.Edit.Same)
+	if unchanged && len(target.Edits) > 0 {
+		return nil
+	}
+	p.record.Targets = slices.DeleteFunc(p.record.Targets, func(other records.Target) bool { return other.Ref() == target.Ref() })
+	if len(target.Edits) > 0 {
+		p.record.Targets = append(p.record.Targets, target)
+	} else if len(p.record.Targets) == before {
+		return nil
+	}
+	return p.records.Save(ctx, p.record)
+}
+
+// send patches the difference, if there is one, provided that the object has not changed. It returns the object as it then is.
+func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	patched, err := handle.Update(ctx, before, after, patchManager, dryRun...)
+	if err != nil {
+		return nil, apply.Redact(err, before)
+	}
+	return patched, nil
+}

@@ -15,7 +15,7 @@ import (
 
 // SelfSigned makes a certificate for a host name or address, and returns it in
 // PEM for clients to trust. Its key never leaves the process, so it needs no renewal.
-func SelfSigned(host string) (*Source, []byte, error) {
+func SelfSigned(host string) (*tls.Certificate, []byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, fmt.Errorf("make a key: %w", err)
@@ -38,7 +38,6 @@ func SelfSigned(host string) (*Source, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the certificate for %s: %w", host, err)
 	}
-	s := &Source{}
-	s.current.Store(&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf})
-	return s, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), nil
+	certificate := &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}
+	return certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), nil
 }

@@ -29,5 +29,3 @@ func may(ctx context.Context, kube kubernetes.Interface, user authenticationv1.U
 
 // An administrator is whoever may update Components. Policies ask in CEL.
 var administer = authorizationv1.ResourceAttributes{Verb: "update", Group: v1alpha1.GroupVersion.Group, Resource: "components"}
-
-const isAdministrator = "authorizer.group('nsonboard.dev').resource('components').check('update').allowed()"

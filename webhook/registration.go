@@ -1,122 +1,103 @@
 package webhook
 
 import (
-	"slices"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"strconv"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/charts"
 )
 
-// registrationName is the name of each object that registers admission.
-const registrationName = "nsonboard"
+var strictDecoder = serializer.NewCodecFactory(scheme.Scheme, serializer.EnableStrict).UniversalDeserializer()
 
-// Registration returns the objects that make the API server call the handlers at a URL.
-func Registration(o Options, url string, caBundle []byte) []client.Object {
-	at := func(name string) admissionv1.WebhookClientConfig {
-		return admissionv1.WebhookClientConfig{URL: new(url + "/" + name), CABundle: caBundle}
+// Registration returns the chart's validating policies and then its webhook configurations,
+// with a URL and a CA in place of the chart's Service and cert-manager.
+func Registration(o Options, url string, caBundle []byte) ([]client.Object, error) {
+	objects, err := readManifests("*.yaml", o, "")
+	atURL := func(config *admissionv1.WebhookClientConfig) {
+		*config = admissionv1.WebhookClientConfig{URL: new(url + *config.Service.Path), CABundle: caBundle}
 	}
-	versions := []string{"v1"}
-	gateIs := func(value string) *metav1.LabelSelector {
-		return &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.LabelGate: value}}
+	for _, object := range objects {
+		delete(object.GetAnnotations(), "cert-manager.io/inject-ca-from")
+		switch configuration := object.(type) {
+		case *admissionv1.MutatingWebhookConfiguration:
+			for i := range configuration.Webhooks {
+				atURL(&configuration.Webhooks[i].ClientConfig)
+			}
+		case *admissionv1.ValidatingWebhookConfiguration:
+			for i := range configuration.Webhooks {
+				atURL(&configuration.Webhooks[i].ClientConfig)
+			}
+		}
 	}
-	// AKS would rewrite the selectors, and then the next apply conflicts.
-	named := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: name, Annotations: map[string]string{"admissions.enforcer/disabled": "true"}}
-	}
-	mutating := named(registrationName)
-	mutating.Annotations[nsmeta.AnnotationExclude] = strings.Join(o.Selector.Excluded(), ",")
-	return append(slices.Concat(earlyPodsPolicy(), latePodsPolicy(), restrictedPolicy(o.Selector), protectPolicy()),
-		marksPolicy(), denying(registrationName),
-		&admissionv1.MutatingWebhookConfiguration{
-			// The API server calls webhooks in the order of their configurations' names.
-			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: named("0-" + registrationName),
-			Webhooks: []admissionv1.MutatingWebhook{{
-				Name: "early-pods.nsonboard.dev", ClientConfig: at(earlyPodsName), AdmissionReviewVersions: versions,
-				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
-				NamespaceSelector: gateIs(v1alpha1.GateClosed),
-				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
-			}},
-		},
-		&admissionv1.MutatingWebhookConfiguration{
-			TypeMeta: typeOf("MutatingWebhookConfiguration"), ObjectMeta: mutating,
-			Webhooks: []admissionv1.MutatingWebhook{namespaceWebhook(o, at(namespacesName)), {
-				Name: "pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
-				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
-				NamespaceSelector: gateIs(v1alpha1.GateClosed),
-				FailurePolicy:     new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(10)),
-			}, {
-				// A pod can pass the built-in plugins before its guardrails exist, and come to the webhooks
-				// after the gate has opened. So for a few seconds more, pods are still sent round again.
-				Name: "late-pods.nsonboard.dev", ClientConfig: at(podsName), AdmissionReviewVersions: versions,
-				Rules:             []admissionv1.RuleWithOperations{rule("", "v1", []string{"pods"}, admissionv1.Create)},
-				NamespaceSelector: gateIs(v1alpha1.GateOpen),
-				FailurePolicy:     new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(2)),
-			}},
-		},
-		&admissionv1.ValidatingWebhookConfiguration{
-			TypeMeta: typeOf("ValidatingWebhookConfiguration"), ObjectMeta: named(registrationName),
-			Webhooks: []admissionv1.ValidatingWebhook{{
-				Name: "components.nsonboard.dev", ClientConfig: at(componentsName), AdmissionReviewVersions: versions,
-				Rules: []admissionv1.RuleWithOperations{rule(v1alpha1.GroupVersion.Group, v1alpha1.GroupVersion.Version, []string{"components"},
-					admissionv1.Create, admissionv1.Update, admissionv1.Delete)},
-				// So that a finalizer or an approval can be written while the webhook is away.
-				MatchConditions: []admissionv1.MatchCondition{{Name: "spec-changes", Expression: "request.operation != 'UPDATE' || object.spec != oldObject.spec"}},
-				FailurePolicy:   new(admissionv1.Fail), SideEffects: new(admissionv1.SideEffectClassNone), TimeoutSeconds: new(int32(10)),
-			}},
-		},
-	)
+	return objects, err
 }
 
-func namespaceWebhook(o Options, config admissionv1.WebhookClientConfig) admissionv1.MutatingWebhook {
-	hook := admissionv1.MutatingWebhook{
-		Name: "namespaces.nsonboard.dev", ClientConfig: config, AdmissionReviewVersions: []string{"v1"},
-		// Not its subresources: with Fail, that would leave namespaces Terminating during an outage.
-		Rules: []admissionv1.RuleWithOperations{rule("", "v1", []string{"namespaces"}, admissionv1.Create, admissionv1.Update)},
-		// Unlike a namespaceSelector, this also matches when the label is taken off.
-		ObjectSelector: o.Selector.ObjectSelector(),
-		FailurePolicy:  new(admissionv1.Ignore), SideEffects: new(admissionv1.SideEffectClassNoneOnDryRun), TimeoutSeconds: new(int32(2)),
+// MutatingPolicies returns the objects that stamp and gate a new namespace with no webhook,
+// for a cluster that serves MutatingAdmissionPolicy in that version.
+func MutatingPolicies(o Options, version string) ([]client.Object, error) {
+	return readManifests("mutating/*.yaml", o, version)
+}
+
+// readManifests decodes the chart's admission files that match a glob, in the order of their names.
+func readManifests(glob string, o Options, mutatingVersion string) ([]client.Object, error) {
+	settings, err := placeholders(o, mutatingVersion)
+	if err != nil {
+		return nil, err
 	}
+	paths, err := fs.Glob(charts.Files, "nsonboard/files/admission/"+glob)
+	if err != nil {
+		return nil, fmt.Errorf("list the manifests %s: %w", glob, err)
+	}
+	var objects []client.Object
+	for _, path := range paths {
+		text, err := charts.Files.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		for document := range strings.SplitSeq(settings.Replace(string(text)), "\n---") {
+			object, _, err := strictDecoder.Decode([]byte(document), nil, nil)
+			if err != nil {
+				return nil, fmt.Errorf("read %s: %w", path, err)
+			}
+			objects = append(objects, object.(client.Object))
+		}
+	}
+	return objects, nil
+}
+
+// placeholders fills in from the flags what the chart's templates/admission.yaml does from its values.
+// The files are no Go templates, as text/template keeps the linker from dropping 30 MB of unused methods.
+func placeholders(o Options, mutatingVersion string) (*strings.Replacer, error) {
+	selector := o.Selector.ObjectSelector()
+	selectorJSON, err := json.Marshal(selector)
+	if err != nil {
+		return nil, fmt.Errorf("encode the selector: %w", err)
+	}
+	var terms []string
+	for _, term := range selector.MatchExpressions {
+		terms = append(terms, fmt.Sprintf("{'key': dyn(%q), 'operator': dyn(%q), 'values': dyn(['%s'])}",
+			term.Key, term.Operator, strings.Join(term.Values, "', '")))
+	}
+	failurePolicy, ifFail := "Ignore", "#"
 	if o.FailClosed {
-		// Excluded namespaces stay writable during an outage.
-		hook.FailurePolicy = new(admissionv1.Fail)
-		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "not-excluded", Expression: "!" + o.Selector.ReservedExpression()}}
+		failurePolicy, ifFail = "Fail", ""
 	}
-	return hook
-}
-
-// forEachComponent returns a policy that the API server evaluates once for each Component with the labels, which is params, and its binding.
-// It fails open, or it would refuse every request that it matches while the CRD is not served.
-func forEachComponent(name string, labels map[string]string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {
-	spec.FailurePolicy = new(admissionv1.Ignore)
-	spec.ParamKind = &admissionv1.ParamKind{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component"}
-	binding := denying(name)
-	binding.Spec.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{MatchLabels: labels}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
-	return []client.Object{
-		&admissionv1.ValidatingAdmissionPolicy{TypeMeta: typeOf("ValidatingAdmissionPolicy"), ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec},
-		binding,
-	}
-}
-
-// denying binds a validating policy.
-func denying(policy string) *admissionv1.ValidatingAdmissionPolicyBinding {
-	return &admissionv1.ValidatingAdmissionPolicyBinding{
-		TypeMeta: typeOf("ValidatingAdmissionPolicyBinding"), ObjectMeta: metav1.ObjectMeta{Name: policy},
-		Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: policy, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
-	}
-}
-
-func typeOf(kind string) metav1.TypeMeta {
-	return metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: kind}
-}
-
-func rule(group, version string, resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
-	return admissionv1.RuleWithOperations{
-		Operations: operations,
-		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{version}, Resources: resources},
-	}
+	return strings.NewReplacer(
+		"$(objectSelector)", string(selectorJSON),
+		"$(selectorTerms)", "["+strings.Join(terms, ", ")+"]",
+		"$(hasCustomSelector)", strconv.FormatBool(o.Selector.IsCustom()),
+		"$(excluded)", strings.Join(o.Selector.Excluded(), ","),
+		"$(excludedPattern)", o.Selector.ExcludedPattern(),
+		"$(failurePolicy)", failurePolicy,
+		"$(ifFail)", ifFail,
+		"$(mutatingVersion)", mutatingVersion,
+	), nil
 }

@@ -56,10 +56,8 @@ func (s Selector) Excluded() []string { return s.exclusion().globs }
 // Reserved reports whether the namespace is one that is never onboarded.
 func (s Selector) Reserved(name string) bool { return s.exclusion().pattern.MatchString(name) }
 
-// ReservedExpression returns CEL that says of the object in admission what Reserved says of its NameInAdmission.
-func (s Selector) ReservedExpression() string {
-	return fmt.Sprintf("object.metadata.?name.orValue(object.metadata.?generateName.orValue('') + '%s').matches('%s')", generatedSuffix, s.exclusion().pattern)
-}
+// ExcludedPattern returns Excluded as a regular expression.
+func (s Selector) ExcludedPattern() string { return s.exclusion().pattern.String() }
 
 // NameInAdmission returns a namespace's name, or a stand-in while the API server has yet to generate it.
 func NameInAdmission(ns metav1.Object) string {

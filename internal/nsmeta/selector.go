@@ -65,34 +65,8 @@ func asLabelSelector(selector labels.Selector) (*metav1.LabelSelector, error) {
 	return out, nil
 }
 
-// Expression returns CEL that says, of a new namespace that ObjectSelector matches, whether it opts in.
-func (s Selector) Expression() string {
-	expression := "!" + s.ReservedExpression()
-	if s.matcher == nil {
-		expression += fmt.Sprintf(" && object.metadata.labels['%s'].lowerAscii() == 'true'", v1alpha1.LabelEnabled)
-	}
-	return expression
-}
-
-// LabelsExpression returns CEL that says of the map labels what Matches does.
-func (s Selector) LabelsExpression() string {
-	if s.custom == nil {
-		enabled := fmt.Sprintf("labels[?'%s'].orValue('false').lowerAscii()", v1alpha1.LabelEnabled)
-		return fmt.Sprintf("(%[1]s == 'true' || %[1]s != 'false' && labels[?'%[2]s'].orValue('%[3]s') != '%[3]s')", enabled, v1alpha1.LabelPhase, v1alpha1.PhaseRemoving)
-	}
-	terms := []string{"true"}
-	for _, r := range s.custom.MatchExpressions {
-		term := fmt.Sprintf("'%s' in labels", r.Key)
-		if len(r.Values) > 0 {
-			term += fmt.Sprintf(" && labels['%s'] in ['%s']", r.Key, strings.Join(r.Values, "', '"))
-		}
-		if r.Operator == metav1.LabelSelectorOpNotIn || r.Operator == metav1.LabelSelectorOpDoesNotExist {
-			term = "!(" + term + ")"
-		}
-		terms = append(terms, term)
-	}
-	return strings.Join(terms, " && ")
-}
+// IsCustom reports whether --selector replaces the enabled label.
+func (s Selector) IsCustom() bool { return s.custom != nil }
 
 // Enabled reports whether a namespace has opted in, and is not excluded.
 func (s Selector) Enabled(name string, set map[string]string) bool {

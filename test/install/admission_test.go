@@ -1,113 +1,149 @@
 package install
 
 import (
-	"encoding/json"
-	"regexp"
-	"slices"
+	"fmt"
 	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/diff"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
-	"github.com/nsonboard/nsonboard/webhook"
 )
 
-const serviceURL = "https://nsonboard.nsonboard.svc"
+// What admission does with a tenant's new namespace.
+const (
+	ignored     = "ignored"
+	stamped     = "stamped and gated"
+	needsServer = "failed calling webhook"
+	needsRight  = "parameters/team"
+)
 
-var serviceReference = regexp.MustCompile(`"service":\{"name":"(\w+)","namespace":"(\w+)","path":"([^"]+)"\}`)
+var admissionCases = []struct {
+	values string
+	// optIn holds labels that the selector matches.
+	optIn labels.Set
+	// creates maps a new namespace's name and labels to the outcome.
+	creates map[string]string
+	// optsIn says which labels bring the namespace red, with its restricted value, into the Component.
+	optsIn map[string]bool
+}{{
+	values: "selector: {matchLabels: {}}",
+	creates: map[string]string{
+		"a nsonboard.dev/enabled=True": stamped, "a nsonboard.dev/enabled=false": ignored, "a": ignored,
+		"kube-a nsonboard.dev/enabled=true": ignored, "a team=red": needsRight,
+	},
+	optsIn: map[string]bool{"nsonboard.dev/enabled=true": true, "nsonboard.dev/enabled=false": false},
+}, {
+	values: `{exclude: [], selector: {matchLabels: {a: b}, matchExpressions: [{key: c, operator: Exists},
+		{key: d, operator: NotIn, values: [e, f]}, {key: g, operator: DoesNotExist}]}}`,
+	optIn:   labels.Set{"a": "b", "c": ""},
+	creates: map[string]string{"kube-a a=b,c=": stamped, "a a=b": ignored, "a nsonboard.dev/enabled=true": ignored},
+	optsIn: map[string]bool{
+		"a=b c=": true, "a=b c= d=x": true, "a=x c=": false, "a=b": false, "a=b c= d=f": false, "a=b c= g=": false,
+	},
+}, {
+	values: `{exclude: ['*-system', 'ci-?'], webhook: {failurePolicy: Fail},
+		selector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}]}}`,
+	creates: map[string]string{"a": needsServer, "ci-12": needsServer, "ci-1": ignored, "a-system": ignored},
+}}
 
-// stored returns the object as the API server would keep it, with a Service written as its URL and no metadata.
-func stored(s *scenario.Scenario, object client.Object) string {
-	s.T.Helper()
-	text, err := json.Marshal(object)
-	s.Must(err)
-	var plain unstructured.Unstructured
-	s.Must(plain.UnmarshalJSON(serviceReference.ReplaceAll(text, []byte(`"url":"https://$1.$2.svc$3"`))))
-	plain.SetName(s.Name(plain.GetName()))
-	s.Must(s.Admin.Create(s.Context(), &plain, client.DryRunAll))
-	delete(plain.Object, "metadata")
-	text, err = json.MarshalIndent(plain.Object, "", "  ")
-	s.Must(err)
-	return string(text)
-}
-
-func TestChartRegistersWhatInstallDoes(t *testing.T) {
+func TestAdmissionHoldsWithNoServer(t *testing.T) {
 	_, flags, err := harness.MutatingPolicies(t.Context())
 	must(t, err)
-	s := scenario.Private(t, harness.StackOptions{ControlPlane: harness.ControlPlaneOptions{APIServerArgs: flags}, NoStart: true})
-	for _, c := range []struct {
-		values, selector string
-		exclude          []string
-		failClosed       bool
-	}{
-		{values: ""},
-		{values: "selector: {matchLabels: {}}"},
-		{values: "webhook: {failurePolicy: Fail}", failClosed: true},
-		{values: "selector: {matchExpressions: [{key: tier, operator: In, values: [a]}]}", selector: "tier=a"},
-		{
-			values:   "{exclude: [], selector: {matchExpressions: [{key: a, operator: NotIn, values: [b, c]}, {key: d, operator: DoesNotExist}]}}",
-			selector: "a notin (b,c),!d", exclude: []string{},
-		},
-		{
-			values:   "{exclude: ['*-system', 'ci-?'], webhook: {failurePolicy: Fail}, selector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}]}}",
-			selector: "kubernetes.io/metadata.name", exclude: []string{"*-system", "ci-?"}, failClosed: true,
-		},
-	} {
-		selector, err := nsmeta.NewSelector(c.selector, "nsonboard")
-		s.Must(err)
-		if c.exclude != nil {
-			selector, err = selector.Excluding(c.exclude)
-			s.Must(err)
+	s := scenario.Private(t, harness.StackOptions{
+		ControlPlane: harness.ControlPlaneOptions{APIServerArgs: flags}, EmbeddedNATS: true, NoStart: true,
+	})
+	s.Run("the chart's policies are harmless without the CRD", harmlessWithoutCRD)
+
+	applyRights(s, "")
+	s.Apply(`{apiVersion: nsonboard.dev/v1alpha1, kind: Component,
+		metadata: {name: teams, labels: {nsonboard.dev/restricted: "true"}},
+		spec: {holdPods: true, parameters: [{name: team, label: team, restricted: true}], %s}}`, settings)
+	tenant := s.User("tenant", `[{apiGroups: [""], resources: [namespaces], verbs: [create, get, patch]}]`)
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: red, labels: {team: red}}}")
+
+	s.Run("as the chart registers it", func(s *scenario.Scenario) {
+		for _, c := range admissionCases {
+			applyAdmission(s, c.values)
+			waitOutcomes(s, tenant, c.creates, c.optsIn)
 		}
-		options := webhook.Options{Selector: selector, FailClosed: c.failClosed}
-		want := webhook.Registration(options, serviceURL, nil)
-		var args []string
-		if s.StampsByPolicy() {
-			mapping, err := s.Admin.RESTMapper().RESTMapping(schema.GroupKind{Group: admissionv1.GroupName, Kind: "MutatingAdmissionPolicy"})
-			s.Must(err)
-			want = append(want, webhook.MutatingPolicies(options, mapping.Resource.Version)...)
-			args = []string{"--api-versions", mapping.Resource.GroupVersion().String() + "/MutatingAdmissionPolicy"}
+	})
+	// A webhook cannot have both a Service and a URL.
+	s.Kubectl("delete", "mutatingwebhookconfigurations,validatingwebhookconfigurations", "--all")
+	s.Run("as serve registers it", func(s *scenario.Scenario) {
+		for _, c := range admissionCases {
+			restartWith(s, c.values, c.optIn)
+			s.Server.Kill()
+			waitOutcomes(s, tenant, c.creates, c.optsIn)
 		}
-		var got rendered
-		for _, object := range render(t, c.values, args...) {
-			if object.GroupVersionKind().Group == admissionv1.GroupName {
-				got = append(got, object)
-			}
+	})
+}
+
+func waitOutcomes(s *scenario.Scenario, tenant *harness.User, creates map[string]string, optsIn map[string]bool) {
+	for namespace, want := range creates {
+		if want == stamped && !s.StampsByPolicy() {
+			want = ignored
 		}
-		if len(got) != len(want) {
-			t.Fatalf("the chart has %d admission objects, and --install %d", len(got), len(want))
-		}
-		for _, object := range want {
-			kind := object.GetObjectKind().GroupVersionKind().Kind
-			same := got.only(kind)
-			at := slices.IndexFunc(same, func(o *unstructured.Unstructured) bool { return o.GetName() == object.GetName() })
-			if at < 0 {
-				t.Fatalf("the chart has no %s %s", kind, object.GetName())
-			}
-			const aks = "admissions.enforcer/disabled"
-			if strings.HasSuffix(kind, "WebhookConfiguration") && same[at].GetAnnotations()[aks]+object.GetAnnotations()[aks] != "truetrue" {
-				t.Errorf("the %s %s lacks the annotation %s", kind, object.GetName(), aks)
-			}
-			if chart, install := same[at].GetAnnotations()[nsmeta.AnnotationExclude], object.GetAnnotations()[nsmeta.AnnotationExclude]; chart != install {
-				t.Errorf("the chart excludes %q, and --install %q", chart, install)
-			}
-			if chart, install := stored(s, same[at]), stored(s, object); chart != install {
-				t.Errorf("with the values %q, the chart (-) and package webhook (+) differ in the %s:\n%s",
-					c.values, kind, diff.Diff(strings.Split(chart, "\n"), strings.Split(install, "\n")))
-			}
-		}
+		s.Eventually("the namespace "+namespace, func() error {
+			return scenario.Contains(tryCreate(s, tenant, namespace), want)
+		})
 	}
-	s.Run("its policies are harmless without the CRD", harmlessWithoutCRD)
+	for set, comesIn := range optsIn {
+		s.Eventually("the labels "+set, func() error {
+			err := kubectlAs(s, tenant, "label namespace red --dry-run=server %s", set)
+			if comesIn {
+				return scenario.Contains(fmt.Sprint(err), needsRight)
+			}
+			return err
+		})
+	}
+}
+
+// applyAdmission applies the chart's webhook configurations and policies. Their Service does not exist.
+func applyAdmission(s *scenario.Scenario, values string) {
+	var args []string
+	if s.StampsByPolicy() {
+		kind := schema.GroupKind{Group: admissionv1.GroupName, Kind: "MutatingAdmissionPolicy"}
+		mapping, err := s.Admin.RESTMapper().RESTMapping(kind)
+		s.Must(err)
+		args = []string{"--api-versions", mapping.Resource.GroupVersion().String() + "/" + kind.Kind}
+	}
+	for _, object := range render(s.T, values, args...) {
+		if object.GroupVersionKind().Group != admissionv1.GroupName {
+			continue
+		}
+		const aks = "admissions.enforcer/disabled"
+		if strings.HasSuffix(object.GetKind(), "WebhookConfiguration") && object.GetAnnotations()[aks] != "true" {
+			s.T.Errorf("the %s %s lacks the annotation %s", object.GetKind(), object.GetName(), aks)
+		}
+		s.Must(s.Admin.ApplyObject(s.Context(), object))
+	}
+}
+
+// tryCreate returns the outcome of a dry run for a name and labels, or its error.
+func tryCreate(s *scenario.Scenario, as *harness.User, nameAndLabels string) string {
+	name, text, _ := strings.Cut(nameAndLabels, " ")
+	set, err := labels.ConvertSelectorToLabelsMap(text)
+	s.Must(err)
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set}}
+	if err := as.Create(s.Context(), ns, client.DryRunAll); err != nil {
+		return err.Error()
+	}
+	switch marks := ns.Labels[harness.PhaseLabel] + "/" + ns.Labels[harness.GateLabel]; marks {
+	case "/":
+		return ignored
+	case "Pending/closed":
+		return stamped
+	default:
+		return marks
+	}
 }
 
 func harmlessWithoutCRD(s *scenario.Scenario) {

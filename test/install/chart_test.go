@@ -43,6 +43,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"image: {repository: 'r.example.com:5000/nsonboard:0.1.0'}":               "image.tag",
 		"exclude: ['Kube-[']":                             "exclude",
 		"rbac: {lookups: [{resource: secrets, name: a}]}": "resource",
+		"ports: {nats: null}":                             "must all be set",
+		"{exclude: null, ports: null, flowSchema: null}":  "--reset-then-reuse-values",
 		"sweepInterval: 0s":                               "sweepInterval",
 		"sweepInterval: soon":                             "sweepInterval",
 		"components: {Not_A_Label: {}}":                   "Not_A_Label",

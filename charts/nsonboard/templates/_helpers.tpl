@@ -72,32 +72,6 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- join "," $terms -}}
 {{- end }}
 
-{{/* The ports, which `helm upgrade --reuse-values` from a chart without them leaves unset. */}}
-{{- define "nsonboard.ports" -}}
-{{- toYaml (merge (dict "webhook" .Values.webhook.port) (.Values.ports | default dict) (dict "metrics" 8080 "health" 8081 "nats" 4222)) -}}
-{{- end }}
-
-{{/* The namespaces that admission must see. One with generateName does not have the label of its name yet. */}}
-{{- define "nsonboard.objectSelector" -}}
-{{- if eq (include "nsonboard.selectorFlag" .) "kubernetes.io/metadata.name" -}}
-{}
-{{- else if include "nsonboard.selectorFlag" . -}}
-{{ toJson .Values.selector }}
-{{- else -}}
-{matchExpressions: [{key: nsonboard.dev/enabled, operator: Exists}]}
-{{- end -}}
-{{- end }}
-
-{{/* The exclude value as --exclude takes it. `helm upgrade --reuse-values` from a chart without it leaves it unset. */}}
-{{- define "nsonboard.excludeFlag" -}}
-{{- ternary (join "," .Values.exclude) "kube-*" (kindIs "slice" .Values.exclude) -}}
-{{- end }}
-
-{{/* The globs of all the namespaces that are never onboarded, with commas. */}}
-{{- define "nsonboard.excluded" -}}
-{{- list "kube-system" .Release.Namespace (include "nsonboard.excludeFlag" .) | compact | join "," -}}
-{{- end }}
-
 {{/* A binding of the role of the same name to the server: (dict "root" $ "name" … "namespace" …). */}}
 {{- define "nsonboard.binding" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}

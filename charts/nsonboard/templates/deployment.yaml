@@ -1,5 +1,5 @@
 {{- $nats := .Values.nats -}}
-{{- $ports := include "nsonboard.ports" . | fromYaml -}}
+{{- $ports := .Values.ports -}}
 {{- $authFlags := dict "creds" "--nats-creds" "nkey" "--nats-nkey" "token" "--nats-token-file" -}}
 {{- $mountsNATS := or $nats.auth.secretName $nats.tls.caSecretName $nats.tls.clientSecretName -}}
 apiVersion: apps/v1
@@ -64,7 +64,7 @@ spec:
             {{- with include "nsonboard.selectorFlag" . }}
             - {{ print "--selector=" . | quote }}
             {{- end }}
-            - {{ print "--exclude=" (include "nsonboard.excludeFlag" .) | quote }}
+            - {{ print "--exclude=" (join "," .Values.exclude) | quote }}
             {{- if $nats.url }}
             - {{ print "--nats-url=" $nats.url | quote }}
             - --nats-replicas={{ $nats.streamReplicas }}

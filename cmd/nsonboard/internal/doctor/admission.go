@@ -55,7 +55,11 @@ func (r *registration) add(object client.Object) {
 func (e *exam) checkRegistration(ctx context.Context) error {
 	wanted := registration{clients: map[string]admissionv1.WebhookClientConfig{}}
 	e.hooks.clients = maps.Clone(wanted.clients)
-	for _, object := range webhook.Registration(webhook.Options{}, "", nil) {
+	objects, err := webhook.Registration(webhook.Options{}, "", nil)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
 		wanted.add(object)
 		kind := object.GetObjectKind().GroupVersionKind()
 		empty, err := e.Scheme().New(kind)

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"go.uber.org/zap"
+	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
@@ -23,45 +24,74 @@ import (
 // admission serves the webhooks and, with --webhook-url, registers them.
 type admission struct {
 	*process
-	certificate *certs.Source
-	authority   []byte
-	registered  atomic.Bool
+	// There is a watcher with --cert-dir, and otherwise a self-signed certificate.
+	watcher    *certwatcher.CertWatcher
+	selfSigned *tls.Certificate
+	caBundle   []byte
+	// expiry is the served certificate's, in Unix time.
+	expiry     atomic.Int64
+	registered atomic.Bool
 }
 
 // newAdmission loads or makes the certificate, and gives the manager a webhook server that uses it.
 func (p *process) newAdmission(options *manager.Options) (*admission, error) {
 	a := &admission{process: p}
 	if !p.servesWebhooks() {
-		p.log.Warn("No webhooks are served, so Components are not validated and pods are not held (see --webhook-url and --cert-dir)")
+		p.log.Warn("No webhooks are served, so Components are not validated and pods are not held " +
+			"(see --webhook-url and --cert-dir)")
 		return a, nil
 	}
 	host, port, err := splitAddress("webhook-listen", p.WebhookListen)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.loadCertificate(); err != nil {
+	load := a.watchCertificate
+	if p.CertDir == "" {
+		load = a.signCertificate
+	}
+	if err := load(); err != nil {
 		return nil, err
 	}
-	ctrlmetrics.Registry.MustRegister(metrics.CertificateExpiry(func() float64 { return float64(a.certificate.NotAfter().Unix()) }))
-	options.WebhookServer = &drainingServer{quiet: drainQuiet, limit: drainLimit, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
+	ctrlmetrics.Registry.MustRegister(metrics.CertificateExpiry(func() float64 { return float64(a.expiry.Load()) }))
+	server := ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: host, Port: port,
-		TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = a.certificate.GetCertificate }},
-	})}
+		TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = a.certificate }},
+	})
+	options.WebhookServer = &drainingServer{quiet: drainQuiet, limit: drainLimit, Server: server}
 	return a, nil
 }
 
-func (a *admission) loadCertificate() error {
+func (a *admission) signCertificate() error {
 	address, err := url.Parse(a.WebhookURL)
-	switch {
-	case err != nil:
-	case a.CertDir == "":
-		a.certificate, a.authority, err = certs.SelfSigned(address.Hostname())
-	default:
-		if a.certificate, err = certs.Watch(a.CertDir, a.log); err == nil && a.WebhookURL != "" {
-			a.authority, err = certs.Authority(a.CertDir)
-		}
+	if err != nil {
+		return fmt.Errorf("--webhook-url: %w", err)
+	}
+	if a.selfSigned, a.caBundle, err = certs.SelfSigned(address.Hostname()); err != nil {
+		return err
+	}
+	a.expiry.Store(a.selfSigned.Leaf.NotAfter.Unix())
+	return nil
+}
+
+func (a *admission) watchCertificate() (err error) {
+	if a.watcher, err = certs.Watch(a.CertDir); err != nil {
+		return err
+	}
+	a.watcher.RegisterCallback(func(loaded tls.Certificate) {
+		a.expiry.Store(loaded.Leaf.NotAfter.Unix())
+		a.log.Info("Loaded a new certificate", zap.Time("expires", loaded.Leaf.NotAfter))
+	})
+	if a.WebhookURL != "" {
+		a.caBundle, err = certs.Authority(a.CertDir)
 	}
 	return err
+}
+
+func (a *admission) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if a.watcher == nil {
+		return a.selfSigned, nil
+	}
+	return a.watcher.GetCertificate(hello)
 }
 
 func (a *admission) options() webhook.Options {
@@ -76,8 +106,13 @@ func (a *admission) addTo(ctx context.Context, mgr manager.Manager) error {
 	if err != nil {
 		return err
 	}
+	if a.watcher != nil {
+		if err := mgr.Add(a.watcher); err != nil {
+			return fmt.Errorf("watch the certificate in %s: %w", a.CertDir, err)
+		}
+	}
 	return errors.Join(
-		mgr.Add(a.certificate), mgr.Add(a),
+		mgr.Add(a),
 		mgr.AddReadyzCheck("webhook", mgr.GetWebhookServer().StartedChecker()),
 		mgr.AddReadyzCheck("components", knowsComponents),
 		mgr.AddReadyzCheck("registration", func(*http.Request) error {
@@ -91,10 +126,12 @@ func (a *admission) addTo(ctx context.Context, mgr manager.Manager) error {
 // Start registers the webhooks. The manager calls it once they are served.
 func (a *admission) Start(ctx context.Context) error {
 	if a.WebhookURL != "" {
-		for _, object := range webhook.Registration(a.options(), strings.TrimRight(a.WebhookURL, "/"), a.authority) {
-			if err := applyObject(ctx, a.client, object); err != nil {
-				return err
-			}
+		objects, err := webhook.Registration(a.options(), strings.TrimRight(a.WebhookURL, "/"), a.caBundle)
+		if err != nil {
+			return err
+		}
+		if err := applyAll(ctx, a.client, objects); err != nil {
+			return err
 		}
 		probe := func(ctx context.Context) error { return probeAdmission(ctx, a.client, a.selector) }
 		if err := await(ctx, "the API server to call the webhooks", probe); err != nil {

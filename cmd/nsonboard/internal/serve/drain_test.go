@@ -29,7 +29,9 @@ func TestStoppingServerEndsConnectionsWithAnAnswer(t *testing.T) {
 	certificate, authority, err := certs.SelfSigned(host)
 	must(err)
 	server := &drainingServer{quiet: time.Hour, limit: 5 * time.Second, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
-		Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) { config.GetCertificate = certificate.GetCertificate }},
+		Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
+			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate, nil }
+		}},
 	})}
 	server.Register("/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	ctx, stop := context.WithCancel(t.Context())

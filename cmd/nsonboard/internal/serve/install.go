@@ -50,18 +50,26 @@ func installMutatingPolicies(ctx context.Context, c client.Client, o webhook.Opt
 	if err != nil {
 		return fmt.Errorf("look for MutatingAdmissionPolicy: %w", err)
 	}
-	for _, object := range webhook.MutatingPolicies(o, mapping.Resource.Version) {
-		if err := applyObject(ctx, c, object); err != nil {
-			return err
-		}
+	policies, err := webhook.MutatingPolicies(o, mapping.Resource.Version)
+	if err != nil {
+		return err
 	}
-	return nil
+	return applyAll(ctx, c, policies)
 }
 
 func createNamespace(ctx context.Context, c client.Client, name string) error {
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	if err := c.Create(ctx, ns); err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("create Namespace %s: %w", name, err)
+	}
+	return nil
+}
+
+func applyAll(ctx context.Context, c client.Client, objects []client.Object) error {
+	for _, object := range objects {
+		if err := applyObject(ctx, c, object); err != nil {
+			return err
+		}
 	}
 	return nil
 }

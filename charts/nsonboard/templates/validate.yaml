@@ -1,3 +1,11 @@
+{{- /* Helm renders the templates from z to a, so these messages come before any other template's error. */ -}}
+{{- range list "exclude" "flowSchema" "ports" -}}
+  {{- if kindIs "invalid" (index $.Values .) -}}
+    {{- fail (print "The value " . " is not set. `helm upgrade --reuse-values` leaves out a newer chart's defaults: "
+          "use --reset-then-reuse-values, or give your values file again.") -}}
+  {{- end -}}
+{{- end -}}
+
 {{- /* Capabilities list kinds only when they come from a cluster, and not in a plain helm template. */ -}}
 {{- $has := .Capabilities.APIVersions -}}
 {{- if and ($has.Has "apps/v1/Deployment") (not ($has.Has "cert-manager.io/v1")) -}}
@@ -24,7 +32,6 @@
   {{- fail "image.repository takes no tag or digest. Put that in image.tag or image.digest." -}}
 {{- end -}}
 
-{{- $ports := include "nsonboard.ports" . | fromYaml | values -}}
-{{- if ne (len (uniq $ports)) (len $ports) -}}
-  {{- fail "webhook.port, ports.metrics, ports.health and ports.nats must all differ." -}}
+{{- if ne 4 (append (values .Values.ports) .Values.webhook.port | toStrings | uniq | len) -}}
+  {{- fail "webhook.port, ports.metrics, ports.health and ports.nats must all be set, and differ." -}}
 {{- end -}}

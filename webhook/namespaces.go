@@ -66,8 +66,11 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 		s.publisher.publish(ns, action, components)
 	}
 
-	response := admission.Patched("", slices.Concat(replaced("labels", asked.Labels, ns.Labels), replaced("annotations", asked.Annotations, ns.Annotations))...)
-	return response.WithWarnings(slices.Concat(notTaken(ns, &asked, &old), warnings, s.advice(ns, &old, enabled))...)
+	patch := slices.Concat(
+		metadataPatch("labels", asked.Labels, ns.Labels),
+		metadataPatch("annotations", asked.Annotations, ns.Annotations))
+	warnings = slices.Concat(overriddenMarks(ns, &asked, &old), warnings, s.advice(ns, &old, enabled))
+	return admission.Patched("", patch...).WithWarnings(warnings...)
 }
 
 // keepMarks copies our marks from the stored namespace, over whatever was
@@ -133,8 +136,8 @@ func (s *namespaceStamper) takeStamps(ctx context.Context, ns, asked, old *corev
 	return err
 }
 
-// notTaken warns of each mark that the request gave another value than it gets.
-func notTaken(ns, asked, old *corev1.Namespace) (warnings []string) {
+// overriddenMarks warns of each mark that the request gave another value than it gets.
+func overriddenMarks(ns, asked, old *corev1.Namespace) (warnings []string) {
 	for _, key := range append([]string{v1alpha1.LabelPhase, v1alpha1.LabelGate}, keptAnnotations...) {
 		valueIn := func(ns *corev1.Namespace) string { return ns.Labels[key] + ns.Annotations[key] }
 		if value := valueIn(asked); value != "" && value != valueIn(ns) && value != valueIn(old) {
@@ -165,8 +168,8 @@ func (s *namespaceStamper) advice(ns, old *corev1.Namespace, enabled bool) []str
 	return warnings
 }
 
-// replaced returns the patch of a map in the metadata, if it has changed.
-func replaced(field string, asked, wanted map[string]string) []jsonpatch.Operation {
+// metadataPatch returns the patch of a map in the metadata, if it has changed.
+func metadataPatch(field string, asked, wanted map[string]string) []jsonpatch.Operation {
 	if maps.Equal(asked, wanted) {
 		return nil
 	}

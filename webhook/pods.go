@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// holdFor is how long a pod waits for the gate, within the webhook's timeout.
-	holdFor = 8 * time.Second
-	// settleFor lets the API server's own cache of LimitRanges catch up with the gate.
-	settleFor = 100 * time.Millisecond
+	// holdTimeout is how long a pod waits for the gate, within the webhook's timeout.
+	holdTimeout = 8 * time.Second
+	// cacheLag lets the API server's own cache of LimitRanges catch up with the gate.
+	cacheLag = 100 * time.Millisecond
 
 	annotationReleasedAt = "nsonboard.dev/released-at"
 	// labelEarly is on a pod that set out while the gate was closed. Such a pod is never stored.
@@ -38,7 +38,8 @@ func markEarly(_ context.Context, request admission.Request) admission.Response 
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return admission.Errored(http.StatusBadRequest, fmt.Errorf("read the pod: %w", err))
 	}
-	return admission.Patched("", replaced("labels", pod.Labels, labels.Merge(pod.Labels, labels.Set{labelEarly: "true"}))...)
+	marked := labels.Merge(pod.Labels, labels.Set{labelEarly: "true"})
+	return admission.Patched("", metadataPatch("labels", pod.Labels, marked)...)
 }
 
 // podHolder sees only pods of namespaces whose gate is closed, or has only just opened.
@@ -65,11 +66,11 @@ func (h *podHolder) Handle(ctx context.Context, request admission.Request) admis
 		status := apierrors.NewTooManyRequests(fmt.Sprintf("the pod set out before namespace %s was ready; create it again", ns.Name), 1).ErrStatus
 		return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 	}
-	time.Sleep(settleFor)
+	time.Sleep(cacheLag)
 
 	// It may have passed the LimitRange plugin early, and then waited for its ServiceAccount. A change makes the plugins run again.
 	annotations := labels.Merge(pod.Annotations, labels.Set{annotationReleasedAt: time.Now().UTC().Format(time.RFC3339Nano)})
-	return admission.Patched("", replaced("annotations", pod.Annotations, annotations)...)
+	return admission.Patched("", metadataPatch("annotations", pod.Annotations, annotations)...)
 }
 
 func gateClosed(ns *corev1.Namespace) bool {
@@ -79,17 +80,17 @@ func gateClosed(ns *corev1.Namespace) bool {
 // awaitGate returns the namespace once its gate is open, or as it is when the hold is over.
 // It uses no cache, which might still show an earlier namespace of the name.
 func (h *podHolder) awaitGate(ctx context.Context, name string) (ns *corev1.Namespace, held bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, holdFor)
+	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
 	defer cancel()
 	ns, err = h.namespaces.Get(ctx, name, metav1.GetOptions{})
 	for ; err == nil && gateClosed(ns) && ctx.Err() == nil; held = true {
-		ns, err = h.follow(ctx, ns)
+		ns, err = h.watchGate(ctx, ns)
 	}
 	return ns, held, err
 }
 
-// follow watches the namespace until its gate opens or the watch ends.
-func (h *podHolder) follow(ctx context.Context, ns *corev1.Namespace) (*corev1.Namespace, error) {
+// watchGate watches the namespace until its gate opens or the watch ends.
+func (h *podHolder) watchGate(ctx context.Context, ns *corev1.Namespace) (*corev1.Namespace, error) {
 	events, err := h.namespaces.Watch(ctx, metav1.ListOptions{
 		FieldSelector: fields.OneTermEqualSelector("metadata.name", ns.Name).String(), ResourceVersion: ns.ResourceVersion,
 	})
@@ -109,7 +110,7 @@ func (h *podHolder) follow(ctx context.Context, ns *corev1.Namespace) (*corev1.N
 	select {
 	case <-ctx.Done():
 		return ns, nil
-	case <-time.After(settleFor):
+	case <-time.After(cacheLag):
 	}
 	fresh, err := h.namespaces.Get(ctx, ns.Name, metav1.GetOptions{})
 	if ctx.Err() != nil {

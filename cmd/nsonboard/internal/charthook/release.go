@@ -22,7 +22,7 @@ func (h Hook) Release(ctx context.Context, namespace string) error {
 		var deployment appsv1.Deployment
 		err := h.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "nsonboard"}, &deployment)
 		if client.IgnoreNotFound(err) != nil {
-			return err
+			return fmt.Errorf("read Deployment %s/nsonboard: %w", namespace, err)
 		}
 		if err == nil && deployment.DeletionTimestamp == nil {
 			fmt.Fprintln(h.out, "nsonboard is still installed, so the Components keep their finalizer.")
@@ -39,7 +39,7 @@ func (h Hook) Release(ctx context.Context, namespace string) error {
 func (h Hook) serversEnded(ctx context.Context, namespace string) error {
 	var pods corev1.PodList
 	if err := h.client.List(ctx, &pods, client.InNamespace(namespace), serverPods); err != nil {
-		return err
+		return fmt.Errorf("list the server's pods in %s: %w", namespace, err)
 	}
 	for _, pod := range pods.Items {
 		if pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
@@ -52,7 +52,7 @@ func (h Hook) serversEnded(ctx context.Context, namespace string) error {
 func (h Hook) removeFinalizers(ctx context.Context) error {
 	var components v1alpha1.ComponentList
 	if err := h.client.List(ctx, &components); err != nil {
-		return err
+		return fmt.Errorf("list Components: %w", err)
 	}
 	for _, component := range components.Items {
 		patch := client.MergeFromWithOptions(component.DeepCopy(), client.MergeFromWithOptimisticLock{})

@@ -33,18 +33,26 @@ func TestRenderStopsOnSIGTERM(t *testing.T) {
 	}
 }
 
+func manyComponents(count int) string {
+	const component = `---
+{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c%d}, spec: {resources: [
+  {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: c%[1]d}, data: {value: '${ns.name}'}}}]}}
+`
+	var components strings.Builder
+	for i := range count {
+		fmt.Fprintf(&components, component, i)
+	}
+	return components.String()
+}
+
 // The time for each Component should not grow with their number.
 func BenchmarkRender(b *testing.B) {
 	binary := must(harness.Binary())
 	for _, count := range []int{1000, 10000} {
-		var components strings.Builder
-		for i := range count {
-			fmt.Fprintf(&components, "---\n{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c%d}, spec: {resources: "+
-				"[{manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: c%[1]d}, data: {value: '${ns.name}'}}}]}}\n", i)
-		}
+		command := harness.Command{Path: binary, Args: []string{"render", "-f", "-"}, Stdin: manyComponents(count)}
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				must(harness.Command{Path: binary, Args: []string{"render", "-f", "-"}, Stdin: components.String()}.Run(b.Context()))
+				must(command.Run(b.Context()))
 			}
 			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*count), "µs/Component")
 		})

@@ -88,7 +88,7 @@ func TestRenderRefusesAPatchThatWouldUndoItself(t *testing.T) {
 	exits(t, render(t, component, "-f", "-", "-f", sampleNamespaces), 2, "stdin:2: Component c: spec.resources: the patch of the Namespace would undo itself")
 }
 
-func TestRenderReadsWhatKubectlReads(t *testing.T) {
+func TestRenderGivesTheSameHoweverAFileIsSaved(t *testing.T) {
 	t.Parallel()
 	clean := string(must(os.ReadFile("testdata/render/components.yaml"))) + "---\n" + string(must(os.ReadFile(sampleNamespaces)))
 	want := render(t, "", "-f", "testdata/render")
@@ -101,15 +101,14 @@ func TestRenderReadsWhatKubectlReads(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 
 	for name, text := range map[string]string{
-		"one stream": clean, "CRLF": crlf, "CR": strings.ReplaceAll(clean, "\n", "\r"), "a BOM": "\ufeff" + clean, "no last newline": strings.TrimSpace(clean),
+		"one stream": clean, "CRLF": crlf, "a BOM": "\ufeff" + clean, "no last newline": strings.TrimSpace(clean),
 		"UTF-16, as PowerShell writes": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)),
 		"files with a BOM, joined":     "\ufeff" + strings.ReplaceAll(clean, "\n---\n", "\n---\n\ufeff"),
-		"empty documents":              "%YAML 1.1\n---\n# nothing\n" + strings.ReplaceAll("\n---\n"+clean, "\n---\n", "\n--- # next\n\n---\n") + "...\n---\n",
+		"empty documents":              "---\n# nothing\n" + strings.ReplaceAll("\n---\n"+clean, "\n---\n", "\n--- # next\n\n---\n") + "...\n---\n",
 		"a List":                       string(must(yaml.Marshal(list))),
 		"a JSON List":                  "\ufeff" + string(must(json.Marshal(list))),
 		"a JSON stream":                stream.String(),
 		"a JSON stream with tabs":      strings.ReplaceAll(stream.String(), "\n}", "\n}\n\t"),
-		"JSON on the line of ---":      "--- " + string(must(json.Marshal(list))) + "\n---\n...\n",
 		"the same twice":               clean + "---\n" + clean,
 	} {
 		if got := render(t, text, "-f", "-"); got != want {

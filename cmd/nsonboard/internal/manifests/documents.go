@@ -1,95 +1,98 @@
 package manifests
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
 
 	nodes "go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-var (
-	// documentStart is a line of --- with its directives. apimachinery's YAMLReader cuts those off, and refuses --- {…}.
-	documentStart = regexp.MustCompile(`(?m)^(%.*\s+(#.*\s+)*)*---(\s|$)`)
-	// errorLine matches any error. The YAML parser's have no type, and give the line only in their text.
-	errorLine = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-)
+// jsonWithin is how far kubectl looks for the brace that starts a file of JSON.
+const jsonWithin = 4096
 
-// slips come with pasted text, and the parser's errors do not name them.
-var slips = []struct {
-	pattern *regexp.Regexp
-	cause   string
-}{
-	{regexp.MustCompile(`(?m)^ *\t+[^\s"{}\[\]]`), "is indented with a tab"},
-	{regexp.MustCompile(`(?m)(^ *|[:-])\x{a0}`), "has a no-break space"},
-	{regexp.MustCompile("(?m)^```"), "is a Markdown fence"},
-	{regexp.MustCompile(`(?m)^[ \t]*//`), "is a // comment"},
-	{regexp.MustCompile(`(?m)(^ *|[:-] )\{\{`), "has a {{ … }}: render the template first, or put the value in quotes"},
-	{regexp.MustCompile(`\x00`), "is not UTF-8 text; save the file as UTF-8"},
+// decoder is one of the two that kubectl uses: only the start of a file may be JSON.
+type decoder interface{ Decode(into any) error }
+
+// addText gives each piece between lines of --- a decoder of its own, so that a fault in one hides none in the next.
+func (s *Set) addText(file string, text []byte) error {
+	text = append(text, '\n') // without it the reader loses a last line that just fills its buffer
+	unread := bytes.NewReader(text)
+	buffered := bufio.NewReader(unread)
+	pieces := yaml.NewYAMLReader(buffered)
+	var errs []error
+	for start, linesBefore := 0, 0; s.used.err == nil; {
+		piece, err := pieces.Read()
+		end := len(text) - unread.Len() - buffered.Buffered()
+		origin := Origin{file: file, linesBefore: linesBefore}
+		linesBefore += lines(text[start:end])
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil { // its only error, which quotes the line, and so perhaps a Secret
+			errs = append(errs, fmt.Errorf("%s:%d: only a comment may follow --- on its line", file, linesBefore))
+			break
+		}
+		var values decoder = yaml.NewYAMLToJSONDecoder(bytes.NewReader(piece))
+		if start == 0 {
+			values = yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text[:end]), jsonWithin)
+		}
+		errs, start = append(errs, s.addPiece(origin, piece, values)), end
+	}
+	return errors.Join(errs...)
 }
 
-// split cuts after each JSON object and before each YAML document, so that a fault in one hides none in the next.
-func split(text string) (documents []string) {
-	start := 0
-	cut := func(end int) { documents, start = append(documents, text[start:end]), end }
-	for objects := json.NewDecoder(strings.NewReader(text)); objects.Decode(&struct{}{}) == nil; {
-		cut(int(objects.InputOffset()))
-	}
-	for _, at := range documentStart.FindAllStringIndex(text, -1) {
-		cut(at[0])
-	}
-	if strings.TrimSpace(text[start:]) != "" { // a tab may follow JSON, but is no YAML
-		cut(len(text))
-	}
-	return documents
-}
-
-// parse takes the value from kubectl's parser, so that it means the same, and the lines from one that keeps them.
-func parse(o *Origin, text string) (value any, err error) {
-	o.node = &nodes.Node{Line: 1}
-	encoded := []byte(text)
-	if !json.Valid(encoded) { // YAML lacks some of JSON's escapes
-		encoded, err = yaml.YAMLToJSON(encoded)
-	}
-	if err == nil {
-		err = kjson.Unmarshal(encoded, &value)
-	}
-	if err != nil {
-		return nil, syntaxError(o, text, err)
-	}
-	var root nodes.Node
-	// JSON with such an escape has its faults given at its first line.
-	if decoder := nodes.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\t", " "))); decoder.Decode(&root) == nil {
-		o.node = root.Content[0]
-		// kubectl's parser stops at the end of a document, and would silently drop the rest.
-		if !errors.Is(decoder.Decode(&nodes.Node{}), io.EOF) {
-			return nil, o.Errorf("", "more follows this document with no line of --- between")
+// addPiece takes values from kubectl's decoder, and the lines, which that forgets, from a parser that keeps them.
+func (s *Set) addPiece(start Origin, piece []byte, values decoder) error {
+	var errs []error
+	outlines := nodes.NewDecoder(bytes.NewReader(piece))
+	for origin := start; s.used.err == nil; {
+		previous := origin
+		origin = start
+		origin.node = &nodes.Node{Line: 1} // for JSON with an escape that YAML lacks
+		var root nodes.Node
+		outlineErr := outlines.Decode(&root)
+		if outlineErr == nil {
+			origin.node = root.Content[0]
+		}
+		if err := s.used.addDocument(origin); err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+		var encoded json.RawMessage
+		if err := values.Decode(&encoded); errors.Is(err, io.EOF) {
+			if !errors.Is(outlineErr, io.EOF) && len(bytes.TrimSpace(piece)) > 0 { // kubectl would silently drop it
+				errs = append(errs, previous.Errorf("", "more follows this document with no line of --- between%s",
+					slipsIn(start, piece)))
+			}
+			break
+		} else if err != nil {
+			return errors.Join(append(errs, syntaxError(origin, piece, err))...)
+		}
+		errs = append(errs, s.addDocument(origin, encoded))
+		// JSON comes back as it was written, and needs no line of --- before the next object.
+		if rest, ok := bytes.CutPrefix(bytes.TrimSpace(piece), encoded); ok && yaml.IsJSONBuffer(encoded) {
+			start.linesBefore += lines(piece[:bytes.Index(piece, encoded)+len(encoded)])
+			piece, outlines = rest, nodes.NewDecoder(bytes.NewReader(rest))
 		}
 	}
-	return value, o.checkKeys(&root)
+	return errors.Join(errs...)
 }
 
-// syntaxError turns a line of the document into one of the file.
-func syntaxError(o *Origin, text string, err error) error {
-	found := errorLine.FindStringSubmatch(err.Error())
-	message := found[2:]
-	if cut, _, isKey := strings.Cut(message[0], ": map[interface"); isKey {
-		message[0] = cut
+func (s *Set) addDocument(origin Origin, encoded []byte) error {
+	if len(encoded) == 0 || string(encoded) == "null" {
+		return nil
 	}
-	line, err := strconv.Atoi(found[1])
-	if err != nil {
-		line = 1
+	s.documents++
+	var value any
+	if err := kjson.Unmarshal(encoded, &value); err != nil {
+		return origin.Errorf("", "invalid JSON: %v", err)
 	}
-	for _, slip := range slips {
-		if at := slip.pattern.FindStringIndex(text); at != nil {
-			message = append(message, fmt.Sprintf("(line %d %s)", o.linesBefore+1+strings.Count(text[:at[0]], "\n"), slip.cause))
-		}
+	if err := origin.checkKeys(origin.node); err != nil {
+		return err
 	}
-	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", o.file, o.linesBefore+line, strings.Join(message, " "))
+	return s.add(origin, value)
 }

@@ -47,15 +47,15 @@ type Set struct {
 	Others sets.Set[string]
 	Empty  []string
 
-	seen map[string]document
+	seen      map[string]document
+	documents int
+	used      usage
 }
 
 type document struct {
 	origin  Origin
 	content map[string]any
 }
-
-func newSet() *Set { return &Set{Others: sets.New[string](), seen: map[string]document{}} }
 
 func (s *Set) add(origin Origin, value any) error {
 	content, isMap := value.(map[string]any)
@@ -64,10 +64,13 @@ func (s *Set) add(origin Origin, value any) error {
 	}
 	object := &unstructured.Unstructured{Object: content}
 	kind := object.GroupVersionKind()
+	_, hasItems := content["items"]
 	switch {
 	case object.GetKind() == "" || object.GetAPIVersion() == "":
 		return origin.Errorf("", "an object needs apiVersion and kind")
-	case strings.HasSuffix(kind.Kind, "List") && (object.IsList() || content["spec"] == nil):
+	case kind.Kind == "List" && !hasItems:
+		return origin.Errorf("", "a List needs items")
+	case strings.HasSuffix(kind.Kind, "List") && hasItems:
 		return s.addItems(origin, object)
 	case kind == v1alpha1.GroupVersion.WithKind("Component"), kind == corev1.SchemeGroupVersion.WithKind("Namespace"):
 		return s.addOurs(origin, object)
@@ -97,8 +100,13 @@ func (s *Set) addItems(origin Origin, list *unstructured.Unstructured) error {
 	}
 	var errs []error
 	for i, item := range items {
+		content, _ := item.(map[string]any)
+		if _, isList := content["items"].([]any); isList {
+			errs = append(errs, origin.item(i).Errorf("", "kubectl reads no List within a List"))
+			continue
+		}
 		// The API server's own lists name the kind only once.
-		if content, ok := item.(map[string]any); ok && content["kind"] == nil && content["apiVersion"] == nil {
+		if content != nil && content["kind"] == nil && content["apiVersion"] == nil {
 			content["apiVersion"], content["kind"] = list.GetAPIVersion(), strings.TrimSuffix(list.GetKind(), "List")
 		}
 		errs = append(errs, s.add(origin.item(i), item))

@@ -187,8 +187,8 @@ func fileFlags(cmd *cobra.Command) *manifests.Sources {
 	return sources
 }
 
-// readFiles says what it has passed over, so that a mistyped kind does not go unseen.
-func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, error) {
+// readObjects names the files that hold nothing.
+func readObjects(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, error) {
 	sources.Stdin = cmd.InOrStdin()
 	files, err := manifests.Read(sources)
 	if err != nil {
@@ -196,6 +196,15 @@ func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, e
 	}
 	if len(files.Empty) > 0 {
 		cmd.PrintErrln("Empty:", screen.Plain(strings.Join(files.Empty, ", ")))
+	}
+	return files, nil
+}
+
+// readFiles wants Components, and says what it has passed over, so that a mistyped kind does not go unseen.
+func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, error) {
+	files, err := readObjects(cmd, sources)
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range files.Components {
 		if cmd.Name() == "render" { // it takes from the files what a cluster would give

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -73,13 +72,9 @@ func (c *importCommand) read(cmd *cobra.Command) (*importer.Result, error) {
 	if len(c.sources.Paths) == 0 {
 		return nil, errors.New("say what to import with -f or --from-namespace")
 	}
-	c.sources.Stdin = cmd.InOrStdin()
-	files, err := manifests.Read(*c.sources)
+	files, err := readObjects(cmd, *c.sources)
 	if err != nil {
-		return nil, fileError{err}
-	}
-	if len(files.Empty) > 0 {
-		cmd.PrintErrln("Empty:", screen.Plain(strings.Join(files.Empty, ", ")))
+		return nil, err
 	}
 	result, err := importer.FromFiles(files, c.options)
 	if err != nil {

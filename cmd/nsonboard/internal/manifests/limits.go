@@ -14,6 +14,7 @@ const (
 	// maxObjectBytes is the most that an API server takes in one request.
 	maxObjectBytes = 3 << 20
 	maxDepth       = 100
+	maxItems       = 100_000
 )
 
 // usage counts input before it is parsed or expanded, since each entry then takes hundreds of bytes.
@@ -53,6 +54,9 @@ func (u *usage) Write(text []byte) (int, error) {
 // addDocument counts what a document's aliases stand for, and refuses an object that is too large or too deep.
 func (u *usage) addDocument(o Origin) error {
 	_, items, _ := step(o.node, "items")
+	if items != nil && len(items.Content) > maxItems {
+		return o.Errorf("items", "this List is past the limit of %d items", maxItems)
+	}
 	var measure func(node *nodes.Node, depth int, aliased bool) (size int, err error)
 	measure = func(node *nodes.Node, depth int, aliased bool) (size int, err error) {
 		if node.Kind == nodes.AliasNode {

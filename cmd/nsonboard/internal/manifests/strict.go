@@ -50,7 +50,7 @@ func Decode(origin Origin, path string, content map[string]any, into any) error 
 func checkMetadata(origin Origin, content map[string]any) error {
 	var errs []error
 	check := func(path string, value any) {
-		if _, isText := value.(string); !isText && value != nil {
+		if _, isText := value.(string); !isText && value != nil && len(errs) < maxFaults {
 			errs = append(errs, origin.Errorf(path, "%s: must be a text; put the value in quotes", path))
 		}
 	}
@@ -89,7 +89,7 @@ func checkSchema(origin Origin, content map[string]any) error {
 	if err != nil {
 		return origin.Errorf("", "%v", err)
 	}
-	faults := validate.NewSchemaValidator(schema, nil, "", strfmt.Default).Validate(pruned).Errors
+	faults := validate.NewSchemaValidator(schema, nil, "", strfmt.Default, firstFaults(new(0))).Validate(pruned).Errors
 	slices.SortFunc(faults, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	for i, fault := range faults {
 		path := ""

@@ -72,14 +72,38 @@ func TestAnInvalidNameBecomesNoSubject(t *testing.T) {
 	s.Must(none("subjects", slices.DeleteFunc(published(), func(subject string) bool { return !strings.Contains(subject, "invalid") })))
 }
 
+// A durable is a queue. If waiting took a worker, a real namespace would start only after most of the ghosts ahead
+// of it had given up. So the test looks at the order in which they end, and a busy machine only makes it try again.
 func TestNamespacesThatNeverAppearHoldNoWorker(t *testing.T) {
-	s := scenario.Shared(t)
-	s.Component("config", settings("one"))
-	for i := range 100 {
-		s.Refused(s.Admin.Create(s.Context(), s.NewNamespace(fmt.Sprint("ghost", i), labels.Set{"bad": "not a value"})), "Invalid value")
-	}
+	const ghosts = 500
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	config := s.Component("config", settings("one"))
+	onboarded(s, "first")
+	js, ghost := s.JetStream(), s.NewNamespace("ghost", labels.Set{"bad": "not a value"})
+	subject := "nsonboard.work." + config + "." + ghost.Name
+	published, err := js.Conn().SubscribeSync(subject)
+	s.Must(errors.Join(err, js.Conn().Flush()))
+	s.Refused(s.Admin.Create(s.Context(), ghost), "Invalid value")
+	message, err := published.NextMsg(scenario.Timeout)
+	s.Must(err)
 
-	onboarded(s, "team")
+	round := 0
+	s.Eventually("a namespace to overtake the ghosts", func() error {
+		round++
+		waitDrained(s, "*")
+		// Copies of the webhook's message come faster than the API server could refuse namespaces.
+		for i := range ghosts {
+			rename := strings.NewReplacer(ghost.Name, fmt.Sprint("ghost-", i)).Replace
+			_, err := js.Publish(s.Context(), rename(subject), []byte(rename(string(message.Data))))
+			s.Must(err)
+		}
+		onboarded(s, fmt.Sprint("team", round))
+		waiting, err := harness.Subjects(s.Context(), js, harness.WorkStream, "nsonboard.work.>")
+		if err == nil && len(waiting) < ghosts/2 {
+			return fmt.Errorf("it was Active only when %d of %d were left", len(waiting), ghosts)
+		}
+		return err
+	})
 
-	waitDrained(s, s.Name("ghost99"))
+	waitDrained(s, "*")
 }

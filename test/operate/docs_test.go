@@ -18,6 +18,16 @@ var (
 	earlierBars = regexp.MustCompile(`(?m)^(?:\[[#x.]+\] .*\n)+(\[[#x.]+\] )`)
 )
 
+// exitCodes has the transcripts' commands that do not exit with 0, which a page does not show.
+var exitCodes = map[string]int{
+	"nsonboard render -f typo.yaml":                        2,
+	"nsonboard plan -f quota.yaml":                         1,
+	"nsonboard status --wait":                              1,
+	"kubectl delete component quota":                       1,
+	"nsonboard audit -f components.yaml --onboard env=dev": 1,
+	"nsonboard plan -f components.yaml --onboard env=dev":  1,
+}
+
 func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true})
 	tenant := func(name, labels string) {
@@ -65,7 +75,8 @@ func TestTheWalkthroughIsRealAndMakesNoObjectAgain(t *testing.T) {
 	}
 }
 
-// replay runs each "$ " line of a page's console blocks in a folder, and wants the lines under it. A line that starts with helm goes to that function.
+// replay runs each "$ " line of a page's console blocks in a folder, and wants the lines under it and its exit code.
+// A line that starts with helm goes to that function.
 func replay(s *scenario.Scenario, page, dir string, helm func(line string)) {
 	path := harness.Path("docs", page)
 	text := consoleBlock.ReplaceAllStringFunc(string(must(os.ReadFile(path))), func(block string) string {
@@ -87,9 +98,13 @@ func replay(s *scenario.Scenario, page, dir string, helm func(line string)) {
 
 func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
 	check := func() error {
-		// What a command says is in the transcript, and its exit code is not.
-		result, err := s.Shell(s.Context(), "cd "+dir+"; exec 2>&1; "+line+" || true")
-		s.Must(err)
+		result, err := s.Shell(s.Context(), "cd "+dir+" && exec 2>&1 && "+line)
+		if result.ExitCode < 0 {
+			s.Must(err)
+		}
+		if result.ExitCode != exitCodes[line] {
+			return fmt.Errorf("%s exits with %d, want %d:\n%s", line, result.ExitCode, exitCodes[line], result.Stdout)
+		}
 		if got = earlierBars.ReplaceAllString(result.Stdout, "$1"); steady(got) != steady(want) && !*update {
 			return fmt.Errorf("%s (-update rewrites the page) gives:\n%s", line, got)
 		}

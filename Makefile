@@ -22,7 +22,7 @@ GO_MODULES := . test/tools/etcd
 include test/tools/tools.mk
 -include $(filter-out test/tools/tools.mk,$(wildcard charts/*.mk test/*/*.mk))
 
-.PHONY: help build test demo generate check-generated fmt check-fmt vet lint clean
+.PHONY: help build test test-unit demo generate check-generated fmt check-fmt vet lint clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST) | sort
@@ -33,6 +33,14 @@ build: ## Build bin/nsonboard
 # Packages run one at a time because several of them start control planes.
 test: tools ## Run the unit and integration tests (PACKAGES, TESTFLAGS)
 	go test -count=1 -p 1 -timeout 40m $(TESTFLAGS) $(PACKAGES)
+
+# A package is left out if one of its tests has the harness start or find a program.
+needs_tools := harness/scenario"|\bStart(Stack|ControlPlane|NATS[A-Za-z]*)\(|harness\.(Tool|Binary|Build)\(
+with_tests := {{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}
+
+test-unit: ## Run the tests that need no control plane or other tool, through Go's test cache (PACKAGES)
+	@folders=$$(go list -f '$(with_tests)' $(PACKAGES)); \
+	go test $$(for folder in $$folders; do grep -qE '$(needs_tools)' $$folder/*_test.go || echo $$folder; done)
 
 demo: control-plane-tools ## Onboard a namespace on a local control plane, break it and watch it heal
 	go build -o bin/demo ./test/demo

@@ -83,7 +83,7 @@ func (c *catalog) compiled(component *v1alpha1.Component) *render.Component {
 	if known != nil && known.UID == component.UID && known.Generation == component.Generation {
 		return known
 	}
-	if checked, errs := render.Check(component); len(errs) == 0 {
+	if checked, errs := render.Load(component); len(errs) == 0 {
 		return checked
 	}
 	return nil

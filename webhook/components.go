@@ -12,10 +12,13 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/gate"
@@ -77,6 +80,9 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 	for _, warning := range checked.Revision.Warnings() {
 		warnings = append(warnings, warning.String())
 	}
+	if missing := nsmeta.MissingDependencies(&asked.Spec, others); missing != nil { // it may be next in the same kubectl apply
+		warnings = append(warnings, missing.Error()+", so every part waits until it does")
+	}
 	if asked.Spec.HoldPods && !v.FailClosed {
 		installed, err := gate.PolicyInstalled(ctx, v.kube.Discovery().RESTClient())
 		if err != nil {
@@ -87,11 +93,11 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 		}
 	}
 	if request.Operation == admissionv1.Update && (!reflect.DeepEqual(asked.Spec.NamespaceSelector, old.Spec.NamespaceSelector) || asked.Spec.Match != old.Spec.Match) {
-		losing, served, err := v.countLosses(ctx, old, checked.Selects)
+		losing, served, err := v.heldByGuard(ctx, asked, checked.Selects)
 		if err != nil {
 			return admission.Response{}, err
 		}
-		if needsApproval(asked, losing, served) {
+		if losing > 0 {
 			warnings = append(warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, so nothing is removed yet. To go on, %s; to undo, revert the selector",
 				losing, served, removals.HowToApprove(asked.Name)))
 		}
@@ -128,39 +134,29 @@ func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Comp
 	if c.DeletionTimestamp != nil {
 		return admission.Allowed(""), nil
 	}
-	losing, served, err := v.countLosses(ctx, c, func(nsmeta.Inputs) bool { return false })
-	if err != nil || !needsApproval(c, losing, served) {
+	losing, _, err := v.heldByGuard(ctx, c, func(nsmeta.Inputs) bool { return false })
+	if err != nil || losing == 0 {
 		return admission.Allowed(""), err
 	}
 	return admission.Denied(fmt.Sprintf("deleting Component %s would remove its objects from %d namespaces. To go on, first %s; to keep the objects, set spec.removalPolicy to Orphan",
 		c.Name, losing, removals.HowToApprove(c.Name))), nil
 }
 
-func needsApproval(c *v1alpha1.Component, losing, served int) bool {
-	return c.Spec.RemovalPolicy != v1alpha1.RemovalOrphan && removals.NeedsApproval(c, losing, served, time.Now())
-}
-
-// countLosses counts the namespaces that show a part of the Component, and those of them that an edit would not keep.
-func (v *componentValidator) countLosses(ctx context.Context, c *v1alpha1.Component, keeps func(nsmeta.Inputs) bool) (losing, served int, err error) {
-	options := metav1.ListOptions{LabelSelector: v1alpha1.LabelPhase, Limit: 1000}
-	for {
-		page, err := v.kube.CoreV1().Namespaces().List(ctx, options)
-		if err != nil {
-			return 0, 0, fmt.Errorf("count the namespaces of Component %s: %w", c.Name, err)
+// heldByGuard returns how many namespaces would wait for approval, if only some keep the Component, and of how many.
+func (v *componentValidator) heldByGuard(ctx context.Context, c *v1alpha1.Component, keeps func(nsmeta.Inputs) bool) (held, served int, err error) {
+	forecast := removals.NewForecast(c)
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return v.kube.CoreV1().Namespaces().List(ctx, options)
+	})
+	pages.PageBufferSize = 1
+	if err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelPhase}, func(item runtime.Object) error {
+		if ns, ok := item.(*corev1.Namespace); ok {
+			forecast.Add(ns, !keeps(nsmeta.InputsOf(ns)))
 		}
-		for i := range page.Items {
-			ns := &page.Items[i]
-			part := nsmeta.PartOf(ns, c.Name)
-			neverRan := part.Reason == v1alpha1.ReasonSuspended && part.Hash == nsmeta.Hash{}
-			if ns.DeletionTimestamp != nil || part.Phase == "" || neverRan {
-				continue
-			}
-			if served++; !keeps(nsmeta.InputsOf(ns)) {
-				losing++
-			}
-		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return losing, served, nil
-		}
+		return nil
+	}); err != nil {
+		return 0, 0, fmt.Errorf("count the namespaces of Component %s: %w", c.Name, err)
 	}
+	held, served = forecast.Held(time.Now())
+	return held, served, nil
 }

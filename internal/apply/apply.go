@@ -1,287 +1,222 @@
-// Package apply makes, repairs and removes a Component's own objects.
+// Package apply carries out what package decide says about a Component's own objects.
 //
-// Every write carries the resourceVersion of the object whose marks were
-// checked. So it needs no read first, and never lands on someone else's object.
+// Every write carries the resourceVersion of the object that was decided on.
+// So it needs no read first, and never lands on someone else's object.
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // conflictTries bounds the reads after a 409.
 const conflictTries = 5
 
-// Tenant is the onboarded namespace that a call is made for.
-type Tenant struct {
-	Name string
-	UID  types.UID
-	// Orphan is the Component's removal policy.
-	Orphan bool
-	// Restoring says that a backup may yet bring the namespace's objects.
-	Restoring bool
-	// Settled says that the part has had this revision and these inputs before.
-	// Active says that it had all its objects then.
-	Settled, Active bool
-	// Recheck says to read even an object that seems intact, since admission may have altered what we wrote.
-	Recheck bool
-}
-
-// ErrAwaitsRestore is for an object that is not made, since a backup tool would then skip the one with the data.
-var ErrAwaitsRestore = errors.New("it is yet to be restored")
-
-// Neighbours answers for the other namespaces and Components.
-type Neighbours interface {
-	// Claim tells how another namespace renders an object. The hash is empty if
-	// it does not, and known is false if that namespace cannot be rendered now.
-	Claim(ctx context.Context, namespace string, ref render.Ref) (hash string, known bool)
-	// Members returns the namespaces that the Component serves.
-	Members() []string
-	// Newer reports whether a Component of that name exists and is newer than ours.
-	Newer(component string) bool
-	// Report tells people of a change.
-	Report(ctx context.Context, report Report)
-}
-
 // Applier writes one Component's objects.
 type Applier struct {
-	inventory  *inventory.Inventory
-	neighbours Neighbours
-	// fields holds, by shape, how many fields an intact object has under our management.
-	fieldCounts *lru.Cache
+	inventory *inventory.Inventory
+	records   *records.Store
+	// harmless holds each deviation that the API server itself has been seen to cause.
+	harmless *lru.Cache
 	// fights holds a fight for each object that was lately repaired.
 	fights *lru.Cache
 }
 
 // New returns an Applier.
-func New(objects *inventory.Inventory, neighbours Neighbours) *Applier {
-	return &Applier{inventory: objects, neighbours: neighbours, fieldCounts: lru.New(4096), fights: lru.New(16384)}
+func New(objects *inventory.Inventory, store *records.Store) *Applier {
+	return &Applier{inventory: objects, records: store, harmless: lru.New(4096), fights: lru.New(16384)}
 }
 
-// target is one object that is being worked on.
-type target struct {
+// Request is a Case, less what follows from the stored object.
+type Request struct {
+	decide.Case
+	// Settled says that the part has had this revision and these inputs before.
+	Settled bool
+}
+
+// Outcome is what has become of an object.
+type Outcome struct {
+	Action decide.Action
+	// Altered holds the paths that admission keeps from being as rendered.
+	Altered []string
+	// Report can come with an error too.
+	Report *Report
+}
+
+// object is one that is being worked on.
+type object struct {
 	*Applier
-	tenant Tenant
-	ref    render.Ref
+	Request
+	Outcome
 	key    mirror.Key
 	handle kube.Handle
 	mirror *mirror.Mirror[ownership.Object]
-	// stored is nil while the object is taken to be absent.
-	stored *ownership.Object
-	// applied is the API server's answer to our apply, create or recheck, if there was one.
-	applied *unstructured.Unstructured
-	// report is sent once the work has succeeded.
-	report *Report
+
+	rendered render.Object
+	// manifest is the rendered one with our marks.
+	manifest *unstructured.Unstructured
+	// whole is the stored object, if it has been read. Written is the API server's answer to our write.
+	whole, written *unstructured.Unstructured
 }
 
-func (a *Applier) target(ctx context.Context, tenant Tenant, ref render.Ref, version string) (*target, error) {
-	t := &target{Applier: a, tenant: tenant, ref: ref, key: mirror.Key{Namespace: ref.Namespace, Name: ref.Name}}
-	var err error
-	if t.mirror, err = a.inventory.Owned(ctx, ref.Kind, tenant.Name); err != nil {
-		return nil, err
+func (a *Applier) open(ctx context.Context, request Request, version string) (o *object, err error) {
+	ref := request.Ref
+	o = &object{Applier: a, Request: request, key: mirror.Key{Namespace: ref.Namespace, Name: ref.Name}}
+	if o.mirror, err = a.inventory.Owned(ctx, ref.Kind, request.Namespace); err != nil {
+		return o, err
 	}
-	t.stored, t.handle = t.mirror.Get(t.key), a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
+	o.Stored, o.handle = o.mirror.Get(o.key), a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
 	if _, simulated := kube.DryRunOf(ctx).Object(ref); simulated {
-		err = t.read(ctx)
+		err = o.read(ctx)
 	}
-	return t, err
+	return o, err
 }
 
-// retrying runs step again, on the object as it is now, whenever it has changed under step.
-func (t *target) retrying(ctx context.Context, step func() error) error {
+// Ensure makes an object be as rendered. One that is known to be so costs no request.
+func (a *Applier) Ensure(ctx context.Context, request Request, rendered render.Object) (outcome Outcome, err error) {
+	request.Ref = rendered.Ref
+	if request.Desired, err = decide.DesiredOf(rendered, request.Namespace); err != nil {
+		return outcome, err
+	}
+	o, err := a.open(ctx, request, rendered.Content.GroupVersionKind().Version)
+	// No watch shows an Initial or a restored object, and an apply onto one can be refused before it is found to be stale.
+	if o.rendered = rendered; err == nil && o.Stored == nil && (!rendered.Owned() || o.decide().Action == decide.AwaitRestore) {
+		err = o.read(ctx)
+	}
+	if err == nil {
+		err = o.converge(ctx)
+	}
+	return o.Outcome, explain(err, rendered)
+}
+
+// Remove lets go of an object that the part no longer renders.
+func (a *Applier) Remove(ctx context.Context, request Request) (Outcome, error) {
+	o, err := a.open(ctx, request, "")
+	if err == nil {
+		err = o.converge(ctx)
+	}
+	return o.Outcome, err
+}
+
+// Remark gives an object other marks, unless it has changed since it was seen.
+func (a *Applier) Remark(ctx context.Context, ref render.Ref, seen *ownership.Object, marks ownership.Marks) error {
+	o, err := a.open(ctx, Request{Case: decide.Case{Part: decide.Part{Namespace: marks.For}, Ref: ref}}, "")
+	if err != nil {
+		return err
+	}
+	o.Stored = seen
+	return o.remark(ctx, marks)
+}
+
+// converge decides and acts, and does so again whenever the object has changed in between.
+func (o *object) converge(ctx context.Context) error {
 	for try := 1; ; try++ {
-		t.report, t.applied = nil, nil
-		err := step()
-		if err == nil {
-			t.sendReport(ctx)
-		}
+		o.Outcome, o.written, o.Intact, o.Immutable = Outcome{}, nil, false, false
+		err := o.act(ctx, o.decide())
 		if !apierrors.IsConflict(err) || try == conflictTries {
 			return err
 		}
-		if err := t.read(ctx); err != nil {
+		if err := o.read(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *target) read(ctx context.Context) error {
-	live, err := t.handle.GetMetadata(ctx)
-	switch {
-	case apierrors.IsNotFound(err):
-		t.stored = nil
-	case err != nil:
-		return err
-	default:
-		t.stored = new(ownership.Read(t.ref.Kind, live))
+func (o *object) decide() decide.Decision {
+	c, lost := o.Case, o.inventory.Lost(o.Namespace, o.Ref)
+	c.Lost = c.Lost || lost != ""
+	if c.Stored == nil {
+		return decide.Object(c)
 	}
-	return nil
+	c.WasOurs = c.Stored.UID == lost
+	if c.Stored.For != c.Namespace || (c.Stored.Shared && c.Desired == nil) {
+		c.Sharer = o.records.Sharer(queue.Key{Component: c.Component, Namespace: c.Namespace}, c.Ref, c.Stored.For)
+	}
+	return decide.Object(c)
 }
 
-// Ensure makes the object be as rendered, and returns it as stored if it has applied or rechecked it.
-// Without Recheck, one that is known to be as rendered costs no request.
-func (a *Applier) Ensure(ctx context.Context, tenant Tenant, o render.Object) (applied *unstructured.Unstructured, err error) {
-	t, err := a.target(ctx, tenant, o.Ref, o.Content.GroupVersionKind().Version)
+func (o *object) act(ctx context.Context, d decide.Decision) error {
+	if o.Action = d.Action; o.Desired != nil {
+		o.manifest = o.rendered.Content.DeepCopy()
+		d.Marks.Put(o.Ref, o.manifest)
+	}
+	report, err := o.reportOf(ctx, d)
+	if err != nil {
+		return err
+	}
+	switch d.Action {
+	case decide.Leave, decide.AwaitRestore, decide.Conflict:
+		return d.Err
+	case decide.Create:
+		err = o.create(ctx, d.Marks)
+	case decide.Delete:
+		err = o.delete(ctx)
+	case decide.Release, decide.HandOver:
+		err = o.remark(ctx, d.Marks)
+	case decide.Update, decide.Adopt, decide.Recreate:
+		switch {
+		case !d.Marks.Enforced():
+			err = o.remark(ctx, d.Marks)
+		case d.Marks == o.Stored.Marks:
+			return o.repair(ctx)
+		default:
+			err = o.orRecreate(ctx, o.update(ctx, d.Marks.Adopted))
+		}
+	}
 	if err == nil {
-		err = t.retrying(ctx, func() error { return t.converge(ctx, o) })
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.Ref, explain(err, o))
-	}
-	return t.applied, nil
-}
-
-func (t *target) converge(ctx context.Context, o render.Object) error {
-	if t.stored == nil && t.tenant.Restoring && comesFromBackup(o) {
-		if err := t.read(ctx); err != nil || t.stored == nil {
-			return cmp.Or(err, ErrAwaitsRestore)
-		}
-	}
-	want, err := t.wantedMarks(ctx, o)
-	if err != nil {
-		return err
-	}
-	desired := o.Content.DeepCopy()
-	want.Put(o.Ref, desired)
-	if t.stored == nil {
-		if t.wasLost(o) {
-			t.report = &Report{Reason: Repaired, Missing: true}
-		}
-		return t.createCheaply(ctx, o, desired)
-	}
-	desired.SetResourceVersion(t.stored.ResourceVersion)
-	marked, once := t.stored.Labelled && t.stored.Marks == want, o.Spec.Mode == v1alpha1.ModeCreateOnce
-	if reason := t.takeover(o); reason != "" && !marked {
-		managed, err := t.managed(ctx, desired)
-		if err != nil {
-			return err
-		}
-		t.expectReport(reason, managed, !once)
-	}
-	switch {
-	case once && marked:
-	case once:
-		err = t.remark(ctx, want, true)
-	case marked:
-		if err = t.repair(ctx, desired); err == nil && t.applied == nil && t.tenant.Recheck {
-			err = t.recheck(ctx, desired)
-		}
-	default:
-		err = t.update(ctx, desired, want.Adopted)
-	}
-	if fields.OnlyImmutable(err) && recreates(o) {
-		return t.recreate(ctx, desired)
+		o.setReport(report)
 	}
 	return err
 }
 
-// takeover says whether new marks on the stored object are an adoption, a repair, or neither.
-func (t *target) takeover(o render.Object) (reason string) {
-	switch stored := t.stored; {
-	case stored.Tampered, t.inventory.WasOurs(t.tenant.Name, t.ref, stored.UID):
-		return Repaired
-	case stored.Component != t.inventory.Component:
-		return Adopted
-	case !stored.Labelled && t.wasLost(o):
-		return Repaired
+// read goes by the API server, in place of the watch.
+func (o *object) read(ctx context.Context) (err error) {
+	o.whole, err = o.handle.Get(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		o.Stored = nil
+	case err != nil:
+		return err
 	default:
-		return ""
-	}
-}
-
-func comesFromBackup(o render.Object) bool {
-	return o.Spec.Mode == v1alpha1.ModeCreateOnce || slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume"}, o.Ref.Kind.String())
-}
-
-// wantedMarks decides whether we may write the object, and with which marks.
-func (t *target) wantedMarks(ctx context.Context, o render.Object) (ownership.Marks, error) {
-	want := ownership.Marks{Component: t.inventory.Component, For: t.tenant.Name, Protected: o.Spec.Protect}
-	var err error
-	if want.Hash, err = ownership.HashOf(o); err != nil {
-		return want, err
-	}
-	switch stored := t.stored; {
-	case stored == nil:
-	case stored.Terminating:
-		return want, cause.New(v1alpha1.ReasonConflict, errors.New("it is being deleted, and a finalizer holds it"))
-	case stored.Component == want.Component:
-		want.Adopted, want.Shared = stored.Adopted, stored.Shared
-		if stored.For != t.tenant.Name && stored.Labelled {
-			if err := t.share(ctx, &want); err != nil {
-				return want, err
-			}
-		}
-	case stored.Tampered, stored.Component == "" && t.inventory.WasOurs(t.tenant.Name, t.ref, stored.UID):
-		want.Adopted = o.Spec.Adopt // we no longer know, so err towards keeping it
-	case stored.Component != "" && (!o.Spec.Adopt || t.neighbours.Newer(stored.Component)):
-		return want, cause.New(v1alpha1.ReasonConflict, fmt.Errorf("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component))
-	case !o.Spec.Adopt:
-		return want, cause.New(v1alpha1.ReasonConflict, errors.New("it already exists and is someone else's; delete it, or set adopt: true to take it over"))
-	default:
-		want.Adopted = true
-	}
-
-	want.Keep = ownership.Keeps(o, want.Adopted)
-	if stored := t.stored; ownership.NeedsPruneMark(t.ref.Kind) {
-		want.Prune = !want.Keep
-		// An upgrade changes no object, so one that the first release made gets its mark with the next edit.
-		if stored != nil && t.tenant.Settled && stored.Labelled && !stored.Keep && !stored.Prune {
-			want.Keep, want.Prune = false, false
-		}
-	}
-	mustOutlive := t.ref.Namespace != t.tenant.Name && (want.Keep || t.tenant.Orphan)
-	if !want.Shared && !mustOutlive {
-		want.Owner = t.tenant.UID
-	}
-	return want, nil
-}
-
-// share joins an object that another namespace answers for, or takes it over if that one has let go.
-func (t *target) share(ctx context.Context, want *ownership.Marks) error {
-	theirs, known := t.neighbours.Claim(ctx, t.stored.For, t.ref)
-	if !known {
-		theirs = t.stored.Hash
-	}
-	switch theirs {
-	case "":
-	case want.Hash:
-		want.For, want.Shared = t.stored.For, true
-	default:
-		return RenderedOtherwise(t.stored.For)
+		o.Stored = new(fields.Summarize(o.Ref.Kind, o.whole))
 	}
 	return nil
 }
 
-// RenderedOtherwise is the error for an object that another namespace has, and wants with other content.
-func RenderedOtherwise(namespace string) error {
-	return cause.New(v1alpha1.ReasonConflict, fmt.Errorf("namespace %s renders it differently, and had it first", namespace))
+// readWhole makes sure of having all of the very object that was decided on.
+func (o *object) readWhole(ctx context.Context) (err error) {
+	current := func() bool { return o.whole != nil && o.whole.GetResourceVersion() == o.Stored.ResourceVersion }
+	if !current() {
+		o.whole, err = o.handle.Get(ctx)
+	}
+	if apierrors.IsNotFound(err) || (err == nil && !current()) {
+		return o.changedMeanwhile(errors.New("it keeps changing"))
+	}
+	return err
 }
 
-// remark changes only the marks.
-func (t *target) remark(ctx context.Context, marks ownership.Marks, labelled bool) error {
-	live, err := t.handle.GetMetadata(ctx) // for its other owners
-	if err != nil {
-		return err
+func (o *object) changedMeanwhile(err error) error {
+	return apierrors.NewConflict(schema.GroupResource{Resource: o.Ref.Kind.Kind}, o.Ref.Name, err)
+}
+
+func (o *object) managed(ctx context.Context) (*fields.Managed, error) {
+	if err := o.readWhole(ctx); err != nil {
+		return nil, err
 	}
-	live.SetResourceVersion(t.stored.ResourceVersion)
-	return t.mirror.Write(t.key, func() (metav1.Object, error) {
-		return t.handle.Patch(ctx, types.MergePatchType, marks.Patch(t.ref, live, labelled), metav1.PatchOptions{FieldManager: ownership.FieldManager})
-	})
+	return fields.Read(o.whole, o.manifest)
 }

@@ -7,14 +7,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/ownership"
-	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // absentVersion makes an apply a create: the API server ignores a stale
@@ -27,28 +24,22 @@ var plainKinds = []string{
 	"Role.rbac.authorization.k8s.io", "RoleBinding.rbac.authorization.k8s.io",
 }
 
-// create makes a missing object by an apply.
-func (t *target) create(ctx context.Context, desired *unstructured.Unstructured) error {
-	desired.SetResourceVersion(absentVersion)
-	return t.apply(ctx, desired)
-}
-
-// createCheaply uses a plain create where that comes to the same. Admission sees one even of an object that
-// exists, and a quota then counts it twice. So it is only for a first try, of an object that should not be there.
-func (t *target) createCheaply(ctx context.Context, o render.Object, desired *unstructured.Unstructured) error {
-	if t.tenant.Settled || o.Spec.Adopt || o.Spec.Mode == v1alpha1.ModeCreateOnce || t.ref.Namespace != t.tenant.Name || kube.DryRunOf(ctx) != nil {
-		return t.create(ctx, desired)
+// create makes a missing object by an apply, or by a plain create where that comes to the same. Admission sees a create
+// even of an object that exists, and a quota then counts it twice. So it is only for a first try.
+func (o *object) create(ctx context.Context, marks ownership.Marks) error {
+	firstTry := !o.Settled && !o.rendered.Spec.Adopt && marks.Enforced() && o.Ref.Namespace == o.Namespace
+	if !firstTry || kube.DryRunOf(ctx) != nil {
+		return o.apply(ctx, absentVersion)
 	}
-	typed, ok := plain(desired)
+	typed, ok := plain(o.manifest)
 	if !ok {
-		return t.create(ctx, desired)
+		return o.apply(ctx, absentVersion)
 	}
-	desired.SetResourceVersion(absentVersion) // not sent, but part of the shape that a later check looks up
-	err := t.write(desired, func() (*unstructured.Unstructured, error) {
-		return t.handle.Create(ctx, typed, ownership.CreateManager)
+	err := o.write(func() (*unstructured.Unstructured, error) {
+		return o.handle.Create(ctx, typed, ownership.CreateManager)
 	})
 	if apierrors.IsAlreadyExists(err) {
-		return apierrors.NewConflict(schema.GroupResource{Resource: t.ref.Kind.Kind}, t.ref.Name, err)
+		return o.changedMeanwhile(err)
 	}
 	return err
 }

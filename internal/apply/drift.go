@@ -2,135 +2,137 @@ package apply
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 )
 
-// repair puts back what someone has changed, unless that is a fight.
-func (t *target) repair(ctx context.Context, desired *unstructured.Unstructured) error {
-	intact, err := t.intact(ctx, desired)
-	if err != nil {
+// repair is for an object with the right marks. It puts back the values that someone has changed, unless that is a fight.
+func (o *object) repair(ctx context.Context) (err error) {
+	if o.Intact, err = o.intact(ctx); err != nil {
 		return err
 	}
-	cached, _ := t.fights.Get(t.ref)
+	cached, _ := o.fights.Get(o.Ref)
 	f, _ := cached.(fight)
-	if f.hash != t.stored.Hash {
-		f = fight{hash: t.stored.Hash}
+	if f.hash != o.Stored.Hash {
+		f = fight{hash: o.Stored.Hash}
 	}
-	if now := time.Now(); intact {
-		return f.held(now)
-	} else if err := f.undone(now); err != nil {
-		t.fights.Add(t.ref, f)
+	if o.Action = o.decide().Action; o.Action == decide.Leave {
+		return f.held(time.Now())
+	}
+	if err := f.undone(time.Now()); err != nil {
+		o.fights.Add(o.Ref, f)
 		return err
 	}
-	managed, err := t.managed(ctx, desired)
+	managed, err := o.managed(ctx)
 	if err != nil {
 		return err
 	}
-	t.expectReport(Repaired, managed, true)
-	err = t.overwrite(ctx, managed, desired, managed.Dropped(t.stored.Adopted))
+	err = o.overwrite(ctx, managed, managed.Dropped(o.Stored.Adopted))
 	// An edit can leave fields that are invalid beside ours. Those of the last editor go.
 	if clashing := managed.Clashing(err); !clashing.Empty() {
-		err = t.overwrite(ctx, managed, desired, clashing)
+		err = o.overwrite(ctx, managed, clashing)
 	}
-	if err != nil {
+	if err = o.orRecreate(ctx, err); err != nil {
 		return err
 	}
-	f.repaired(managed.Rival(), time.Now())
-	t.fights.Add(t.ref, f)
-	if err = f.held(time.Now()); err != nil {
-		t.sendReport(ctx) // the part fails, but the repair was made
-	}
-	return err
+	o.setReport(o.changeReport(Repaired, managed, true))
+	f.repaired(managed.Taken(), time.Now())
+	o.fights.Add(o.Ref, f)
+	return f.held(time.Now())
 }
 
-// recheck puts back what admission has altered, but only once a dry run shows that it would alter less.
-func (t *target) recheck(ctx context.Context, desired *unstructured.Unstructured) error {
-	managed, err := t.managed(ctx, desired)
-	if err != nil {
-		return err
+// intact reports whether the stored values are what an apply would give. As a rule their fingerprint tells.
+// If it does not, a dry run shows whether the API server or admission is behind the difference.
+func (o *object) intact(ctx context.Context) (bool, error) {
+	if o.isHarmless(o.Stored) {
+		return true, nil
 	}
-	t.applied = managed.Stored
-	altered, err := fields.Altered(desired, managed.Stored)
-	if err != nil || len(altered) == 0 {
-		return err
+	managed, err := o.managed(ctx)
+	if err != nil || managed.Taken() != "" {
+		return false, err
 	}
-	tried, err := t.send(ctx, desired, metav1.DryRunAll)
+	o.Altered = managed.Difference(true).Paths
+	if len(o.Altered) > 0 && !managed.Dropped(o.Stored.Adopted).Empty() { // a dry run would leave those
+		return false, nil
+	}
+	tried, err := o.send(ctx, o.Stored.ResourceVersion, metav1.DryRunAll)
+	switch {
+	case refused(err): // some manifests never apply twice, such as one with an empty immutable map
+		return o.asIfNew(ctx, o.Altered)
+	case err != nil:
+		return false, err
+	}
+	afterwards := fields.Summarize(o.Ref.Kind, tried)
+	same := afterwards.Fingerprint == fields.Summarize(o.Ref.Kind, o.whole).Fingerprint
+	if same && len(o.Altered) == 0 {
+		o.noteHarmless(&afterwards)
+	}
+	return same, nil
+}
+
+// asIfNew reports whether an object that was made now would have the stored values at the paths.
+func (o *object) asIfNew(ctx context.Context, paths []string) (bool, error) {
+	if len(paths) == 0 {
+		return true, nil
+	}
+	twin, err := o.handle.TryCreateTwin(ctx, o.manifest)
 	if refused(err) {
-		return nil // as for an immutable field, which the part goes on naming
+		return false, nil
 	} else if err != nil {
+		return false, err
+	}
+	managed, err := fields.Read(o.whole, twin)
+	if err != nil {
+		return false, err
+	}
+	return !sets.New(managed.Difference(true).Paths...).HasAny(paths...), nil
+}
+
+// deviation is how the objects of a kind differ from their manifests.
+type deviation struct {
+	kind schema.GroupKind
+	sum  uint64
+}
+
+func (o *object) deviationOf(stored *ownership.Object) deviation {
+	return deviation{o.Ref.Kind, fields.Deviation(stored, o.rendered.Content)}
+}
+
+func (o *object) isHarmless(stored *ownership.Object) bool {
+	d := o.deviationOf(stored)
+	_, known := o.harmless.Get(d)
+	return known || d.sum == 0
+}
+
+// noteHarmless takes only an answer to a request of ours, so that nobody else can teach us.
+func (o *object) noteHarmless(answer *ownership.Object) {
+	if answer.Fingerprint != 0 {
+		o.harmless.Add(o.deviationOf(answer), nil)
+	}
+}
+
+// checkAnswer notes what admission has altered of our write. Another write would only meet the same webhook.
+func (o *object) checkAnswer() error {
+	answer := o.mirror.Get(o.key)
+	if answer == nil || answer.ResourceVersion != o.written.GetResourceVersion() {
+		answer = new(fields.Summarize(o.Ref.Kind, o.written))
+	}
+	if o.Altered = nil; o.Desired.Hash == ownership.HashOnce || o.isHarmless(answer) {
+		return nil
+	}
+	managed, err := fields.Read(o.written, o.manifest)
+	if err != nil {
 		return err
 	}
-	if left, err := fields.Altered(desired, tried); err != nil || len(left) >= len(altered) {
-		return err
+	if o.Altered = managed.Difference(true).Paths; len(o.Altered) == 0 {
+		o.noteHarmless(answer)
 	}
-	t.expectReport(Repaired, managed, true)
-	return t.apply(ctx, desired)
-}
-
-// intact reports whether we still manage every field that we applied. That
-// is blind to defaults and to how the server spells a value, and needs only
-// metadata. The full count depends on the kind's schema, so the first object
-// of each shape learns it from a dry run.
-func (t *target) intact(ctx context.Context, desired *unstructured.Unstructured) (bool, error) {
-	shape := shapeOf(desired, t.stored.Created)
-	cached, _ := t.fieldCounts.Get(shape)
-	full, known := cached.(int32)
-	if !known {
-		tried, err := t.send(ctx, desired, metav1.DryRunAll)
-		if apierrors.IsInvalid(err) {
-			// Someone's edit may clash with it. But some manifests never apply twice, such as one with an empty immutable map.
-			managed, err := t.managed(ctx, desired)
-			return err == nil && managed.Rival() == "", err
-		} else if err != nil {
-			return false, err
-		}
-		// A create counts more fields than an apply, and its full count shows only in an object that has them all.
-		if full = ownership.Read(t.ref.Kind, tried).Fields; t.stored.Created {
-			managed, err := t.managed(ctx, desired)
-			if err != nil {
-				return false, err
-			}
-			if whole, err := managed.HasAllOf(tried); !whole {
-				return false, err
-			}
-			full = t.stored.Fields
-		}
-		t.fieldCounts.Add(shape, full)
-	}
-	return t.stored.Fields >= full, nil
-}
-
-// shapeOf hashes an object's kind and structure, without its values, and how it was written.
-func shapeOf(object *unstructured.Unstructured, created bool) string {
-	return nsmeta.Digest(appendShape(strconv.AppendBool([]byte(object.GetAPIVersion()+object.GetKind()), created), object.Object))
-}
-
-func appendShape(shape []byte, value any) []byte {
-	switch v := value.(type) {
-	case map[string]any:
-		shape = append(shape, '{')
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			shape = appendShape(append(shape, key...), v[key])
-		}
-		return append(shape, '}')
-	case []any:
-		shape = append(shape, '[')
-		for _, entry := range v {
-			shape = appendShape(shape, entry)
-		}
-		return append(shape, ']')
-	default:
-		return append(shape, ',')
-	}
+	return nil
 }

@@ -12,8 +12,8 @@ const (
 	// It is a fight when one writer undoes so many repairs in a row, each within fightGap.
 	fightRepairs = 8
 	fightGap     = 15 * time.Second
-	// truce is the time between repairs in a fight. They go on, so that a tenant's script can't win for good.
-	truce = 20 * time.Second
+	// fightBackoff is the time between repairs in a fight. They go on, so that a tenant's script can't win for good.
+	fightBackoff = 20 * time.Second
 )
 
 // fight counts the repairs of one object that the same writer has undone.
@@ -43,7 +43,7 @@ func (f *fight) undone(now time.Time) error {
 	if f.lasted > fightGap {
 		f.repairs = 0
 	}
-	return f.conflict(truce - now.Sub(f.repairedAt))
+	return f.conflict(fightBackoff - now.Sub(f.repairedAt))
 }
 
 func (f *fight) repaired(rival string, now time.Time) {

@@ -39,8 +39,8 @@ func TestAFightIsOneWriterUndoingRepairsInARow(t *testing.T) {
 		if err := f.undone(now.Add(c.lasted)); (err != nil) != c.fight {
 			t.Errorf("%s: undone once more, got %v", name, err)
 		}
-		if err := f.undone(now.Add(max(truce, c.lasted))); err != nil {
-			t.Errorf("%s: no repair after the truce: %v", name, err)
+		if err := f.undone(now.Add(max(fightBackoff, c.lasted))); err != nil {
+			t.Errorf("%s: no repair after the back-off: %v", name, err)
 		}
 	}
 }

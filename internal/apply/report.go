@@ -7,9 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/ownership"
-	"github.com/nsonboard/nsonboard/internal/render"
 )
 
 // The reasons of a Report, and of its Event.
@@ -61,31 +61,49 @@ func ReferenceTo(object *unstructured.Unstructured) corev1.ObjectReference {
 	return corev1.ObjectReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 }
 
-// wasLost reports whether the object was in place, and has been deleted or has lost its marks since.
-func (t *target) wasLost(o render.Object) bool {
-	newCopy := o.Spec.Copy != nil && o.Spec.Copy.Selector != nil
-	return t.inventory.Lost(t.tenant.Name, t.ref) || (t.tenant.Active && !newCopy)
+// reportOf returns what to tell once a decision is carried out, if anything. A repair of values makes its own.
+func (o *object) reportOf(ctx context.Context, d decide.Decision) (*Report, error) {
+	reason := Repaired
+	switch {
+	case d.Action == decide.Delete:
+		return &Report{Reason: Pruned, Object: corev1.ObjectReference{
+			APIVersion: o.inventory.Client.APIVersion(o.Ref.Kind), Kind: o.Ref.Kind.Kind,
+			Namespace: o.Ref.Namespace, Name: o.Ref.Name, UID: o.Stored.UID,
+		}}, nil
+	case d.Action == decide.Create && d.Repair:
+		return &Report{Reason: Repaired, Missing: true}, nil
+	case d.Action == decide.Adopt && o.Stored.Component != o.Component:
+		reason = Adopted
+	case !d.Repair || d.Marks == o.Stored.Marks:
+		return nil, nil
+	}
+	managed, err := o.managed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return o.changeReport(reason, managed, d.Marks.Enforced()), nil
 }
 
-// expectReport notes what the next write is about to change on the stored object.
-func (t *target) expectReport(reason string, managed *fields.Managed, enforced bool) {
-	t.report = &Report{Reason: reason, Object: ReferenceTo(managed.Stored)}
+// changeReport tells what an apply changes on a stored object.
+func (o *object) changeReport(reason string, managed *fields.Managed, enforced bool) *Report {
+	report := &Report{Reason: reason, Object: ReferenceTo(managed.Stored)}
 	if enforced {
-		t.report.Fields = managed.Difference(reason == Repaired).Paths
+		report.Fields = managed.Difference(reason == Repaired).Paths
 	}
 	if reason == Adopted {
-		t.report.Fields, t.report.From = ownership.WithoutMarks(t.report.Fields), t.stored.Component
-	} else if len(t.report.Fields) == 0 {
-		t.report.Fields = []string{"its marks"}
+		report.Fields, report.From = ownership.WithoutMarks(report.Fields), o.Stored.Component
+	} else if len(report.Fields) == 0 {
+		report.Fields = []string{"its marks"}
 	}
-	t.report.Managers = managed.Writers(t.report.Fields)
+	report.Managers = managed.Writers(report.Fields)
+	return report
 }
 
-func (t *target) sendReport(ctx context.Context) {
-	if r := t.report; r != nil {
-		if r.Namespace = t.tenant.Name; t.applied != nil {
-			r.Object = ReferenceTo(t.applied)
-		}
-		t.neighbours.Report(ctx, *r)
+func (o *object) setReport(report *Report) {
+	if o.Report = report; report == nil {
+		return
+	}
+	if report.Namespace = o.Namespace; o.written != nil {
+		report.Object = ReferenceTo(o.written)
 	}
 }

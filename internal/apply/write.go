@@ -2,15 +2,14 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -21,68 +20,57 @@ import (
 )
 
 // update gives a stored object a new manifest.
-func (t *target) update(ctx context.Context, desired *unstructured.Unstructured, adopted bool) error {
+func (o *object) update(ctx context.Context, adopted bool) error {
 	// Only a spec has defaults that follow from other fields.
-	if !t.stored.OtherWriters && desired.Object["spec"] == nil {
-		return t.apply(ctx, desired)
+	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil {
+		return o.apply(ctx, o.Stored.ResourceVersion)
 	}
-	managed, err := t.managed(ctx, desired)
+	managed, err := o.managed(ctx)
 	if err != nil {
 		return err
 	}
-	return t.overwrite(ctx, managed, desired, managed.Dropped(adopted))
-}
-
-// managed reads the whole of the object whose marks were checked.
-func (t *target) managed(ctx context.Context, desired *unstructured.Unstructured) (*fields.Managed, error) {
-	live, err := t.handle.Get(ctx)
-	if apierrors.IsNotFound(err) || (err == nil && live.GetResourceVersion() != t.stored.ResourceVersion) {
-		err = apierrors.NewConflict(schema.GroupResource{Resource: t.ref.Kind.Kind}, t.ref.Name, errors.New("it keeps changing"))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return fields.Read(live, desired)
+	return o.overwrite(ctx, managed, managed.Dropped(adopted))
 }
 
 // overwrite applies the manifest so that the object is as if made from it. The unwanted fields go, and the
 // API server works out its defaults anew. An apply alone would leave both.
-func (t *target) overwrite(ctx context.Context, managed *fields.Managed, desired *unstructured.Unstructured, unwanted *fieldpath.Set) error {
-	defaults, err := t.defaults(ctx, managed)
+func (o *object) overwrite(ctx context.Context, managed *fields.Managed, unwanted *fieldpath.Set) error {
+	defaults, err := o.defaults(ctx, managed)
 	if err != nil {
 		return err
 	}
 	claimed := unwanted.Union(defaults)
 	if claimed.Empty() {
-		return t.apply(ctx, desired)
+		return o.apply(ctx, o.Stored.ResourceVersion)
 	}
 	// The dry run shows whether the claim makes a difference, and keeps a manifest that is refused from changing anything.
 	outcome := managed.Applied(claimed)
-	tried, err := t.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager, metav1.DryRunAll)
+	tried, err := o.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager, metav1.DryRunAll)
 	switch {
 	case err != nil && (!refused(err) || !unwanted.Empty()):
 		return err
 	case err != nil || managed.Changed(claimed, tried).Empty():
-		return t.apply(ctx, desired)
+		return o.apply(ctx, o.Stored.ResourceVersion)
 	case kube.DryRunOf(ctx) != nil: // no dry run can build on a claim
-		t.applied, err = t.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager)
+		_, err = o.handle.Update(ctx, managed.Stored, outcome, ownership.FieldManager)
 		return err
 	}
-	if err := t.claim(ctx, managed, claimed, desired); err != nil {
+	version, err := o.claim(ctx, managed, claimed)
+	if err != nil {
 		return fmt.Errorf("take over the fields that must go: %w", err)
 	}
-	return t.apply(ctx, desired)
+	return o.apply(ctx, version)
 }
 
 // defaults finds the fields that the API server has filled in, by seeing which it would put back.
-func (t *target) defaults(ctx context.Context, managed *fields.Managed) (*fieldpath.Set, error) {
+func (o *object) defaults(ctx context.Context, managed *fields.Managed) (*fieldpath.Set, error) {
 	extra, differing := managed.Extra()
 	if extra.Empty() || managed.Stored.Object["spec"] == nil {
 		return fieldpath.NewSet(), nil
 	}
 	// Some defaults come only while the field beside them is unset, and some fields that differ are required.
 	for _, left := range slices.CompactFunc([]*fieldpath.Set{extra.Union(differing), extra}, (*fieldpath.Set).Equals) {
-		answer, err := t.handle.Update(ctx, managed.Stored, managed.Without(left), ownership.FieldManager, metav1.DryRunAll)
+		answer, err := o.handle.Update(ctx, managed.Stored, managed.Without(left), ownership.FieldManager, metav1.DryRunAll)
 		if err == nil {
 			return managed.Defaults(left, answer), nil
 		}
@@ -97,47 +85,72 @@ func refused(err error) bool {
 	return err != nil && (cause.Reason(err) == v1alpha1.ReasonInvalidObject || cause.Reason(err) == v1alpha1.ReasonDenied)
 }
 
-// claim makes the fields ours alone, so that the next apply drops them. It moves desired on to the object's new version.
-func (t *target) claim(ctx context.Context, managed *fields.Managed, claimed *fieldpath.Set, desired *unstructured.Unstructured) error {
-	managers, err := managed.Claim(claimed)
-	if err != nil {
+// claim makes the fields ours alone, so that the next apply drops them. It returns the object's new resourceVersion.
+func (o *object) claim(ctx context.Context, managed *fields.Managed, claimed *fieldpath.Set) (string, error) {
+	metadata := map[string]any{"resourceVersion": o.Stored.ResourceVersion}
+	if marks := o.Stored.Marks; marks.Watched() {
+		marks.Hash = "" // so that the object does not pass for intact, should the apply never come
+		metadata = marks.Patch(o.Ref, managed.Stored)
+	}
+	var err error
+	if metadata["managedFields"], err = managed.Claim(claimed); err != nil {
+		return "", err
+	}
+	return o.patchMetadata(ctx, metadata)
+}
+
+// remark changes only the marks.
+func (o *object) remark(ctx context.Context, marks ownership.Marks) error {
+	if err := o.readWhole(ctx); err != nil { // for its other owners
 		return err
 	}
-	metadata := map[string]any{"resourceVersion": t.stored.ResourceVersion}
-	if marks := t.stored.Marks; t.stored.Labelled {
-		marks.Hash = "" // so that the object does not pass for intact, should the apply never come
-		metadata, _ = marks.Patch(t.ref, managed.Stored, true)["metadata"].(map[string]any)
-	}
-	metadata["managedFields"] = managers
-	return t.mirror.Write(t.key, func() (metav1.Object, error) {
-		stored, err := t.handle.Patch(ctx, types.MergePatchType, map[string]any{"metadata": metadata}, metav1.PatchOptions{FieldManager: ownership.FieldManager})
-		if err == nil {
-			desired.SetResourceVersion(stored.GetResourceVersion())
-		}
-		return stored, err
-	})
-}
-
-func (t *target) apply(ctx context.Context, desired *unstructured.Unstructured) error {
-	return t.write(desired, func() (*unstructured.Unstructured, error) { return t.send(ctx, desired) })
-}
-
-// write makes a request that leaves the object intact, and so learns how many fields that takes.
-func (t *target) write(desired *unstructured.Unstructured, request func() (*unstructured.Unstructured, error)) error {
-	err := t.mirror.Write(t.key, func() (stored metav1.Object, err error) {
-		t.applied, err = request()
-		return t.applied, err
-	})
-	if stored := t.mirror.Get(t.key); err == nil && stored != nil && stored.ResourceVersion == t.applied.GetResourceVersion() {
-		t.fieldCounts.Add(shapeOf(desired, stored.Created), stored.Fields)
+	_, err := o.patchMetadata(ctx, marks.Patch(o.Ref, o.whole))
+	if apierrors.IsNotFound(err) {
+		return o.changedMeanwhile(err)
 	}
 	return err
 }
 
-func (t *target) send(ctx context.Context, desired *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
-	return t.handle.Patch(ctx, types.ApplyPatchType, desired.Object, metav1.PatchOptions{
+func (o *object) patchMetadata(ctx context.Context, metadata map[string]any) (version string, err error) {
+	err = o.mirror.Write(o.key, func() (metav1.Object, error) {
+		options := metav1.PatchOptions{FieldManager: ownership.FieldManager}
+		stored, err := o.handle.Patch(ctx, types.MergePatchType, map[string]any{"metadata": metadata}, options)
+		if err == nil {
+			version = stored.GetResourceVersion()
+		}
+		return stored, err
+	})
+	return version, err
+}
+
+func (o *object) apply(ctx context.Context, version string) error {
+	return o.write(func() (*unstructured.Unstructured, error) { return o.send(ctx, version) })
+}
+
+// write makes a request that sends the manifest.
+func (o *object) write(request func() (*unstructured.Unstructured, error)) error {
+	if err := o.mirror.Write(o.key, func() (stored metav1.Object, err error) {
+		o.written, err = request()
+		return o.written, err
+	}); err != nil {
+		return err
+	}
+	return o.checkAnswer()
+}
+
+// send applies the manifest onto one resourceVersion.
+func (o *object) send(ctx context.Context, version string, dryRun ...string) (*unstructured.Unstructured, error) {
+	o.manifest.SetResourceVersion(version)
+	defer o.manifest.SetResourceVersion("")
+	return o.handle.Patch(ctx, types.ApplyPatchType, o.manifest.Object, metav1.PatchOptions{
 		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
 		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
 		FieldValidation: metav1.FieldValidationIgnore,
+	})
+}
+
+func (o *object) delete(ctx context.Context) error {
+	return o.mirror.Remove(o.key, func() error {
+		return client.IgnoreNotFound(o.handle.Delete(ctx, o.Stored.UID, o.Stored.ResourceVersion))
 	})
 }

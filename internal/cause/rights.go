@@ -1,23 +1,18 @@
 package cause
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/yaml"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-const ruleLead = "add the rule "
-
 var (
 	refusal     = regexp.MustCompile(`cannot (\w+) resource "([^"]+)" in API group "([^"]*)"`)
 	refusedName = regexp.MustCompile(`"([^"]+)" is forbidden`)
-	ruleInText  = regexp.MustCompile(ruleLead + `(\{[^{}]*\})`)
 )
 
 // WithRule adds to an RBAC refusal the rule that would end it: one with the
@@ -39,9 +34,55 @@ func WithRule(err error, verbs []string, names ...string) error {
 	return Needs(err, rbacv1.PolicyRule{APIGroups: found[3:4], Resources: found[2:3], Verbs: verbs, ResourceNames: names})
 }
 
+// MissingRightError is a refusal that an RBAC rule would end.
+type MissingRightError struct {
+	Rule rbacv1.PolicyRule
+	// Instead holds rules that would end it too, if there are any.
+	Instead []rbacv1.PolicyRule
+	// Namespace is where it takes the rule, or empty for everywhere.
+	Namespace string
+	err       error
+}
+
+func (e *MissingRightError) Error() string {
+	return e.err.Error() + "; add the rule " + FormatRule(e.Rule)
+}
+func (e *MissingRightError) Unwrap() error { return e.err }
+
 // Needs marks err as one that the rule would end.
-func Needs(err error, rule rbacv1.PolicyRule) error {
-	return New(v1alpha1.ReasonMissingRights, fmt.Errorf("%w; %s%s", err, ruleLead, FormatRule(rule)))
+func Needs(err error, rule rbacv1.PolicyRule, instead ...rbacv1.PolicyRule) error {
+	return New(v1alpha1.ReasonMissingRights, &MissingRightError{Rule: rule, Instead: instead, err: err})
+}
+
+// InNamespace notes where the rights that err lacks are needed.
+func InNamespace(namespace string, err error) error {
+	for _, missing := range MissingRights(err) {
+		missing.Namespace = namespace
+	}
+	return err
+}
+
+// MissingRights returns all that err holds, however it is wrapped or joined.
+func MissingRights(err error) (missing []*MissingRightError) {
+	switch e := err.(type) { //nolint:errorlint // this is the walk down the tree
+	case *MissingRightError:
+		return append(MissingRights(e.err), e)
+	case interface{ Unwrap() error }:
+		return MissingRights(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range e.Unwrap() {
+			missing = append(missing, MissingRights(inner)...)
+		}
+	}
+	return missing
+}
+
+// RoleRule allows a verb, such as bind, on one Role or ClusterRole.
+func RoleRule(verb, kind, name string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{
+		APIGroups: []string{rbacv1.GroupName}, Resources: []string{strings.ToLower(kind) + "s"},
+		ResourceNames: []string{name}, Verbs: []string{verb},
+	}
 }
 
 // FormatRule writes a rule as one line of YAML.
@@ -52,21 +93,4 @@ func FormatRule(rule rbacv1.PolicyRule) string {
 		text += ", resourceNames: " + list(rule.ResourceNames)
 	}
 	return text + ", verbs: " + list(rule.Verbs) + "}"
-}
-
-// RulesIn finds the rules that Needs put into a message. Messages are stored,
-// so the Component's status names the same rules after a restart.
-func RulesIn(message string) []string {
-	var rules []string
-	for _, found := range ruleInText.FindAllStringSubmatch(message, -1) {
-		rules = append(rules, found[1])
-	}
-	return rules
-}
-
-// ParseRule reads what FormatRule wrote.
-func ParseRule(text string) (rbacv1.PolicyRule, bool) {
-	var rule rbacv1.PolicyRule
-	err := yaml.UnmarshalStrict([]byte(text), &rule)
-	return rule, err == nil
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -24,17 +23,15 @@ type component struct {
 	// latest is the spec's revision. It is nil, and invalid says why, if the spec got past admission with a fault.
 	latest   *nsmeta.Revision
 	invalid  error
-	selector labels.Selector
+	audience nsmeta.Audience
 	cyclic   bool
 	// guardsPods is set if it has holdPods, or one that has depends on it.
 	guardsPods bool
 	rollout
 	guard *removals.Guard
 
-	// rights counts the changes of whose rights it uses. Each starts its watches afresh.
-	rights int
-	// objects tells, by namespace, where the watches show objects. SeesAll is set while that is known to be all of them.
-	objects map[string]Presence
+	// objects holds the namespaces in which the watches show objects. SeesAll is set while that is known to be all of them.
+	objects sets.Set[string]
 	seesAll bool
 	// edited holds the namespaces whose next run is for another revision or other inputs than their last.
 	edited sets.Set[string]
@@ -56,11 +53,14 @@ type ComponentChanged struct {
 	// Revision or Invalid comes with each new generation.
 	Revision *nsmeta.Revision
 	Invalid  error
+	// Matches are those that Unevaluated has given, with their results.
+	Matches []nsmeta.Match
 	// Own is set if we wrote it.
 	Own bool
 }
 
 func (e ComponentChanged) apply(s *State) {
+	s.noteMatches(e.Matches)
 	c := s.components[e.Name]
 	if c != nil && (e.Object == nil || e.Object.UID != c.object.UID) {
 		delete(s.components, e.Name)
@@ -86,6 +86,11 @@ func (e ComponentChanged) apply(s *State) {
 		}
 	}
 	s.order()
+	for _, dependent := range s.ordered {
+		if slices.Contains(dependent.object.Spec.DependsOn, e.Name) {
+			s.emit(ScheduleSync{dependent.name, true}) // its Ready says whether this one exists
+		}
+	}
 	s.reconcileAll()
 }
 
@@ -96,7 +101,7 @@ func approvalOf(c *v1alpha1.Component) string {
 func (s *State) newComponent(object *v1alpha1.Component) *component {
 	return &component{
 		State: s, name: object.Name, guard: removals.NewGuard(&object.Status),
-		rollout: rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableTarget(&object.Status)},
+		rollout: rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
 		edited:  sets.New[string](), unchecked: sets.New[string](),
 	}
 }
@@ -104,16 +109,16 @@ func (s *State) newComponent(object *v1alpha1.Component) *component {
 // edit takes in a new spec.
 func (c *component) edit(e ComponentChanged) {
 	old, spec := c.object, &e.Object.Spec
-	c.object, c.latest, c.invalid, c.selector = e.Object, e.Revision, e.Invalid, nil
-	if selector, err := nsmeta.ParseSelector(spec.NamespaceSelector); err == nil { // invalid tells of the error
-		c.selector = selector
-	}
+	c.object, c.latest, c.invalid, c.audience = e.Object, e.Revision, e.Invalid, audienceOf(e.Object)
 	c.guard.Configure(c.object, true, c.now)
 	c.beginRollout()
 
 	newRights := old == nil || old.Spec.WatchScope != spec.WatchScope || !reflect.DeepEqual(old.Spec.ServiceAccountRef, spec.ServiceAccountRef)
 	if newRights {
-		c.rights, c.objects, c.seesAll = c.rights+1, map[string]Presence{}, false
+		c.objects, c.seesAll = sets.New[string](), false
+		for p := range c.parts() {
+			p.renumber() // a run with the old rights proves nothing
+		}
 	}
 	c.emit(Reconfigure{c.name, c.object, newRights})
 	c.emit(ScheduleSync{c.name, true})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -19,12 +20,11 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus) {
 	var t tally
 	for p := range c.parts() {
 		if p.status.Phase != "" {
-			t.add(p.namespace.name, p.status)
+			t.add(p, s.MissingRules)
 		}
 	}
-	if err := errors.Join(c.inspected.WatchErr, c.inspected.InputsErr); err != nil {
-		t.addRules(err.Error())
-	}
+	t.addRules(rulesIn(errors.Join(c.inspected.WatchErr, c.inspected.InputsErr)))
+
 	underWay := s.ObservedGeneration != c.object.Generation ||
 		meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReconciling) || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled)
 	s.ObservedGeneration, s.Namespaces, s.Failures, s.MissingRules = c.object.Generation, t.counts, t.failures, t.missingRules()
@@ -57,6 +57,7 @@ func (c *component) ready(t *tally) metav1.Condition {
 		return metav1.Condition{Type: v1alpha1.ConditionReady, Status: status, Reason: reason, Message: message}
 	}
 	const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
+	missing := nsmeta.MissingDependencies(&c.object.Spec, c.components)
 	switch err, suspended := cmp.Or(c.inspected.WatchErr, c.inspected.InputsErr, c.inspected.SaveErr), c.object.Spec.Suspend; {
 	case c.invalid != nil:
 		return is(no, v1alpha1.ReasonInvalidComponent, c.invalid.Error())
@@ -70,6 +71,8 @@ func (c *component) ready(t *tally) metav1.Condition {
 		return is(no, v1alpha1.ReasonDeleting, "It cannot leave its namespaces while it is suspended")
 	case c.deleting():
 		return is(no, v1alpha1.ReasonDeleting, "It is leaving its namespaces")
+	case missing != nil:
+		return is(no, v1alpha1.ReasonDependencyMissing, missing.Error())
 	case t.refused > 0 && t.refused == t.counts.Total:
 		return is(no, v1alpha1.ReasonMissingRights, t.failures[0].Message)
 	case suspended:
@@ -95,11 +98,11 @@ func (c *component) progress(underWay bool, ready, rolledOut, removalsHeld metav
 		if p.status.Phase == "" {
 			continue
 		}
-		switch served++; {
-		case p.goal.action == keep || p.is(v1alpha1.PhaseActive) || p.blockedByFailure():
-		case !p.is(v1alpha1.PhaseFailed) || (p.goal.takesWork() && p.status.Hash != p.goal.hash):
+		served++
+		tenantsFault := p.status.Reason == v1alpha1.ReasonInvalidParameter || p.status.Reason == v1alpha1.ReasonConflict
+		if outlook := p.outlook(); outlook == nsmeta.Moving || outlook == nsmeta.Stranded {
 			outstanding++
-		case p.goal.member && p.status.Reason != v1alpha1.ReasonInvalidParameter && p.status.Reason != v1alpha1.ReasonConflict: // those are the tenant's to mend
+		} else if p.is(v1alpha1.PhaseFailed) && p.goal.member && p.goal.action != keep && !tenantsFault {
 			broken++
 		}
 	}

@@ -20,20 +20,17 @@ const (
 	maxLookupDelay = 500 * time.Millisecond
 )
 
-// Presence says where a part has objects: inside its namespace, or elsewhere.
-type Presence struct{ Inside, Elsewhere bool }
-
-// ObjectsCounted tells where the watches now show a part's objects.
+// ObjectsCounted tells whether the watches now show any object of a part's inside its namespace.
 type ObjectsCounted struct {
 	Key queue.Key
-	Presence
+	Any bool
 }
 
 func (e ObjectsCounted) apply(s *State) {
-	if c := s.components[e.Key.Component]; c != nil {
-		if c.objects[e.Key.Namespace] = e.Presence; e.Presence == (Presence{}) {
-			delete(c.objects, e.Key.Namespace)
-		}
+	if c := s.components[e.Key.Component]; c != nil && e.Any {
+		c.objects.Insert(e.Key.Namespace)
+	} else if c != nil {
+		c.objects.Delete(e.Key.Namespace)
 	}
 }
 

@@ -9,18 +9,10 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Effect is one of the types in this file.
-type Effect any
-
-// Find returns the first effect of a type.
-func Find[T Effect](effects []Effect) (found T, ok bool) {
-	for _, effect := range effects {
-		if found, ok = effect.(T); ok {
-			break
-		}
-	}
-	return found, ok
-}
+// Effect is what any event may ask for. None waits for a server.
+//
+//sumtype:decl
+type Effect interface{ effect() }
 
 // Priority orders the work of one Component.
 type Priority int
@@ -37,7 +29,7 @@ type Demand struct {
 	Trigger  queue.Trigger
 }
 
-// Any event can have these effects. None of them waits for a server.
+// The effects.
 type (
 	// Enqueue asks for a PublishDue, once the part's turn has come.
 	Enqueue struct {
@@ -93,59 +85,13 @@ type (
 	CountOnboarding struct{ Took time.Duration }
 )
 
-// These answer one event each, and are for its sender to carry out.
-type (
-	// Publish answers PublishDue. Its outcome is a Published.
-	Publish struct{ Work queue.Work }
-	// LookUp answers PublishDue, which comes again with the Namespace as it is in the API server.
-	LookUp struct{}
-	// StoreRecord answers PublishDue, which comes again once the tenant's record says External.
-	StoreRecord struct{ Tenant Tenant }
-	// DeleteRecord answers PublishDue or Reported.
-	DeleteRecord struct{ UID string }
-	// Run answers Delivered. Its outcome is a RunEnded.
-	Run struct{ Job Job }
-	// AllowRemoval answers RemovalAsked, and holds once any UpdateComponent before it is stored.
-	AllowRemoval struct{}
-	// Redeliver answers a RunEnded whose failure stands.
-	Redeliver struct{}
-	// IgnoreReport answers Reported.
-	IgnoreReport struct{ Err error }
-	// PublishFailure answers Reported.
-	PublishFailure struct{ Failure queue.Failure }
-	// PatchNamespace answers StatusDue, for the status subresource. Once it is stored, StatusWritten follows.
-	PatchNamespace struct {
-		// Stored has the UID and the resourceVersion that must still hold.
-		Stored *corev1.Namespace
-		// A nil value removes its key. Conditions is the whole list.
-		Labels, Annotations map[string]*string
-		Conditions          []corev1.NamespaceCondition
-
-		notices []Effect
-	}
-	// Inspect answers SyncDue. Inspected follows, with what was found.
-	Inspect struct {
-		Object *v1alpha1.Component
-		// Revisions holds the IDs of those in use, which must be stored. Latest is empty if there is none to prepare for.
-		Revisions []string
-		Latest    string
-		// Kept are the paused or suspended parts that may have lost an object.
-		Kept []Job
-	}
-	// UpdateComponent writes a Component's status or its metadata, if it is still as Stored. After a conflict, its event comes again.
-	UpdateComponent struct {
-		Stored, Changed *v1alpha1.Component
-		Status          bool
-	}
-	// NextSync answers Synced, with the figures for the metrics.
-	NextSync struct {
-		// After is when to sync again unasked, or 0.
-		After         time.Duration
-		Ready, Halted bool
-		Backlog, Held int
-	}
-	// Republished answers Swept, with the parts whose message was lost.
-	Republished struct{ Keys []queue.Key }
-	// Withdraw answers Swept. It takes back a message that was in the stream when that was read, and no later one.
-	Withdraw struct{ Key queue.Key }
-)
+func (Enqueue) effect()         {}
+func (ScheduleStatus) effect()  {}
+func (ScheduleSync) effect()    {}
+func (Timer) effect()           {}
+func (Reconfigure) effect()     {}
+func (Forget) effect()          {}
+func (Log) effect()             {}
+func (Notify) effect()          {}
+func (CountFailure) effect()    {}
+func (CountOnboarding) effect() {}

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -33,7 +32,8 @@ func subscriberParams(revision *nsmeta.Revision, inputs nsmeta.Inputs) (map[stri
 // owedTo returns a UID, of another tenant than the one given, whose removal an external subscriber has yet to confirm.
 func (p *part) owedTo(except Tenant) string {
 	for _, record := range p.records() {
-		if p.component.external() && !record.IsOf(except) {
+		unmigrated := record.OnboardingID == "" && except.UID != ""
+		if p.component.external() && !unmigrated && !record.IsOf(except) {
 			return record.UID
 		}
 	}
@@ -41,18 +41,19 @@ func (p *part) owedTo(except Tenant) string {
 }
 
 // handOver takes an external part one step towards its message.
-func (p *part) handOver(work queue.Work, live *Live) {
+func (p *part) handOver(work queue.Work, live *Live) PublishStep {
 	c, ns, g := p.component, p.namespace, p.goal
 	if g.action == provision {
 		// The record comes first, so that the removal is owed whatever happens next.
 		tenant, records := ns.tenant(), p.records()
-		if len(records) != 1 || records[0].UID != tenant.UID || !records[0].External || cmp.Or(records[0].OnboardingID, tenant.OnboardingID) != tenant.OnboardingID {
-			c.emit(StoreRecord{tenant})
-			return
+		if len(records) != 1 || records[0].UID != tenant.UID || !records[0].External || records[0].OnboardingID != tenant.OnboardingID {
+			return PublishStep{StoreRecord: &tenant}
 		}
 		work.Params, _ = subscriberParams(g.revision, ns.inputs()) // with an error, the goal would be to fail
-	} else if work.UID, work.OnboardingID = g.owed, ""; !p.prepareRemoval(live) {
-		return
+	} else if step, ready := p.prepareRemoval(live); ready {
+		work.UID, work.OnboardingID = g.owed, ""
+	} else {
+		return step
 	}
 	reported := p.status.Reason == v1alpha1.ReasonSubscriberFailed || p.status.Reason == v1alpha1.ReasonPermanentFailure
 	if p.isHeld() || (p.is(v1alpha1.PhaseFailed) && !reported) {
@@ -62,43 +63,42 @@ func (p *part) handOver(work queue.Work, live *Live) {
 		p.showOutstanding()
 		p.move(deferred)
 		c.emit(ScheduleStatus{ns.name, p.demand.Priority, 0})
-		return
+		return PublishStep{}
 	}
 	if ns.stored != nil {
 		work.ResourceVersion = ns.stored.ResourceVersion
 	}
 	work.Hash, p.ran = g.hash.String(), g.hash
 	p.move(handedOver)
-	c.emit(Publish{work})
 	c.emit(ScheduleStatus{ns.name, Background, subscriberPatience})
+	return PublishStep{Publish: &work}
 }
 
-// prepareRemoval reports whether the subscriber can be asked now.
-func (p *part) prepareRemoval(live *Live) bool {
+// prepareRemoval reports whether the subscriber can be asked now, or else what comes first.
+func (p *part) prepareRemoval(live *Live) (step PublishStep, ready bool) {
 	c, ns, g := p.component, p.namespace, p.goal
 	if ns.stored != nil {
 		live = &Live{UID: string(ns.stored.UID), Gone: ns.gone()}
 	}
 	switch {
 	case live == nil: // a watch that lags must cause no removal
-		c.emit(LookUp{})
-		return false
+		return PublishStep{LookUp: true}, false
 	case live.Concerns:
 	case g.owed == "":
-		p.showSuccess("", "")
+		p.showSuccess(Result{})
 	case c.orphans():
-		c.emit(DeleteRecord{g.owed})
-		return false
+		return PublishStep{DeleteRecord: g.owed}, false
 	case live.Gone || g.owed != live.UID:
-		return true
+		return step, true
 	case c.admitRemoval(ns.name):
-		return !c.storeRemovals()
+		step.StoreRemovals = RemovalsDue{c.name}.answer(c.State) != nil
+		return step, !step.StoreRemovals
 	default:
 		p.showHeld()
 	}
 	p.move(handedOver)
 	c.reconcile(ns, Demand{p.demand.Priority, queue.TriggerNamespace})
-	return false
+	return step, false
 }
 
 // announced reports whether the stored Namespace shows which way the part is going. No

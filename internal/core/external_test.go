@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,8 +32,8 @@ func newExternalPart(t *testing.T) *externalPart {
 	x.object = &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: x.key.Component, Generation: 1}, Spec: v1alpha1.ComponentSpec{External: true}}
 	x.send(ComponentChanged{Name: x.key.Component, Object: x.object, Revision: &nsmeta.Revision{ID: "one", External: true}})
 	x.send(Started{})
-	x.store(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: x.key.Namespace, UID: "team-uid"}})
-	answerTo[StoreRecord](x, PublishDue{Key: x.key})
+	x.store(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: x.key.Namespace, UID: "team-uid", Annotations: map[string]string{v1alpha1.AnnotationOnboardingID: "id"}}})
+	x.wantStoreRecord()
 	return x
 }
 
@@ -42,20 +43,37 @@ func (x *externalPart) store(ns *corev1.Namespace) {
 	x.send(NamespaceChanged{Name: ns.Name, Stored: ns, OptedIn: true})
 }
 
-func answerTo[T Effect](x *externalPart, event Event) T {
+func ask[Answer any](x *externalPart, question Question[Answer]) Answer {
+	answer, _ := Ask(x.state, time.Unix(1e9, 0), question)
+	return answer
+}
+
+func wantEffect[T Effect](x *externalPart, event Event) {
 	x.t.Helper()
 	effects := x.send(event)
-	answer, ok := Find[T](effects)
-	if !ok {
-		x.t.Fatalf("%T gave no %T, but %#v", event, answer, effects)
+	if !slices.ContainsFunc(effects, func(effect Effect) bool { _, ok := effect.(T); return ok }) {
+		x.t.Fatalf("%T gave no %T, but %#v", event, *new(T), effects)
 	}
-	return answer
+}
+
+func (x *externalPart) wantStoreRecord() {
+	x.t.Helper()
+	if step := ask(x, PublishDue{Key: x.key}); step.StoreRecord == nil {
+		x.t.Fatalf("the next step is %+v, want to store the record", step)
+	}
+}
+
+func (x *externalPart) wantPublish() {
+	x.t.Helper()
+	if step := ask(x, PublishDue{Key: x.key}); step.Publish == nil {
+		x.t.Fatalf("the next step is %+v, want to publish", step)
+	}
 }
 
 // writeStatus stores the Namespace's conditions, and returns the part as they show it.
 func (x *externalPart) writeStatus() nsmeta.Part {
 	x.t.Helper()
-	patch := answerTo[PatchNamespace](x, StatusDue{Namespace: x.key.Namespace})
+	patch := ask(x, StatusDue{Namespace: x.key.Namespace})
 	ns := patch.Stored.DeepCopy()
 	ns.Status.Conditions = patch.Conditions
 	x.store(ns)
@@ -65,15 +83,15 @@ func (x *externalPart) writeStatus() nsmeta.Part {
 // reachPublish stores the record and the status, which both come before the message.
 func (x *externalPart) reachPublish() {
 	x.t.Helper()
-	x.send(RecordsChanged{Key: x.key, Records: []Record{{UID: "team-uid", External: true, OwesRemoval: true}}, Own: true})
-	x.send(PublishDue{Key: x.key})
+	x.send(RecordsChanged{Key: x.key, Records: []Record{{UID: "team-uid", OnboardingID: "id", External: true, OwesRemoval: true}}, Own: true})
+	ask(x, PublishDue{Key: x.key})
 	x.writeStatus()
-	answerTo[Publish](x, PublishDue{Key: x.key})
+	x.wantPublish()
 }
 
 func (x *externalPart) wantReady(status metav1.ConditionStatus, reason string) {
 	x.t.Helper()
-	update := answerTo[UpdateComponent](x, Inspected{Object: x.object})
+	update := ask(x, Inspected{Object: x.object})
 	if got := meta.FindStatusCondition(update.Changed.Status.Conditions, v1alpha1.ConditionReady); got == nil || got.Status != status || got.Reason != reason {
 		x.t.Errorf("the Component's Ready is %v, want %s with the reason %s", got, status, reason)
 	}
@@ -87,13 +105,13 @@ func TestAFailedWriteOfARecordFailsThePartAndNotTheQueue(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			x := newExternalPart(t)
 
-			answerTo[ScheduleStatus](x, HandoverFailed{Key: x.key, Err: err})
+			wantEffect[ScheduleStatus](x, HandoverFailed{Key: x.key, Err: err})
 
 			if part := x.writeStatus(); part.Phase != v1alpha1.PhaseFailed || part.Reason != reason || part.Message != err.Error() {
 				t.Errorf("the part is %+v, want Failed with %s: %v", part, reason, err)
 			}
 			x.wantReady(metav1.ConditionTrue, v1alpha1.ReasonExternal)
-			answerTo[StoreRecord](x, PublishDue{Key: x.key})
+			x.wantStoreRecord()
 		})
 	}
 }
@@ -102,14 +120,14 @@ func TestAFailedPublishMakesTheQueueUnavailableUntilOneSucceeds(t *testing.T) {
 	x := newExternalPart(t)
 	x.reachPublish()
 
-	answerTo[ScheduleSync](x, Published{Key: x.key, Err: errors.New("not connected to NATS")})
+	wantEffect[ScheduleSync](x, Published{Key: x.key, Err: errors.New("not connected to NATS")})
 
 	x.wantReady(metav1.ConditionFalse, v1alpha1.ReasonQueueUnavailable)
 	if part := x.writeStatus(); part.Phase != v1alpha1.PhasePending || !strings.Contains(part.Message, "cannot be queued") {
 		t.Errorf("the part is %+v, want Pending because it cannot be queued", part)
 	}
 
-	answerTo[Publish](x, PublishDue{Key: x.key})
+	x.wantPublish()
 	x.send(Published{Key: x.key})
 	x.wantReady(metav1.ConditionTrue, v1alpha1.ReasonExternal)
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -64,7 +62,7 @@ func (p *part) nextGoal() (g goal) {
 	case awaitsWave && p.status.Phase == "", !g.member && !p.hasAnything():
 		g.action = none
 	case awaitsWave:
-		g.set(keep, v1alpha1.ReasonOutstanding, "Waiting for its wave of the rollout")
+		g.set(keep, v1alpha1.ReasonWaitingForWave, "Waiting for its wave of the rollout")
 	case p.awaitsNamespace():
 		g.set(keep, v1alpha1.ReasonWaitingForNamespace, "Its record was restored, and its namespace has not been")
 	case c.object.Spec.Suspend && !g.member && !p.hasMade():
@@ -89,16 +87,14 @@ func (p *part) selected() bool {
 	switch {
 	case !ns.enabled || c.deleting():
 		return false
-	case c.selector == nil || (c.invalid != nil && c.object.Spec.Match != ""): // it is invalid, which must neither add nor remove
+	case c.audience.Selector == nil || (c.invalid != nil && c.object.Spec.Match != ""): // it is invalid, which must neither add nor remove
 		return p.status.Phase != ""
 	default:
-		return c.selector.Matches(labels.Set(ns.stored.Labels)) && c.match(c.object.Spec.Match, ns).holds
+		return ns.isIn(c.audience)
 	}
 }
 
-func (p *part) matchErr() error {
-	return p.component.match(p.component.object.Spec.Match, p.namespace).err
-}
+func (p *part) matchErr() error { return p.namespace.match(p.component.audience.Match).Err }
 
 func (p *part) paused() bool {
 	return !p.namespace.gone() && nsmeta.Lists(p.namespace.annotation(v1alpha1.AnnotationPaused), p.component.name)
@@ -107,8 +103,8 @@ func (p *part) paused() bool {
 // hasObjects counts records too. It leaves out what a namespace that is being deleted
 // takes along, and what is left from before the Component became external, which no run will remove.
 func (p *part) hasObjects() bool {
-	ns, objects := p.namespace, p.component.objects[p.namespace.name]
-	return len(p.records()) > 0 || (!p.component.external() && (objects.Elsewhere || (objects.Inside && (ns.stored == nil || !ns.gone()))))
+	c, ns := p.component, p.namespace
+	return len(p.records()) > 0 || (!c.external() && c.objects.Has(ns.name) && (ns.stored == nil || !ns.gone()))
 }
 
 func (p *part) hasAnything() bool {
@@ -189,34 +185,40 @@ func (p *part) depends() bool {
 	return len(p.component.object.Spec.DependsOn) > 0 || len(p.dependencies()) > 0
 }
 
-// reaches follows the dependencies of the parts that it may pass through, and reports whether it comes to one that is wanted.
+// closesCycle reports whether a dependency that the latest spec has dropped would wait for this part in turn.
 // Admission keeps only the latest specs free of cycles, so it looks at each part once.
-func (p *part) reaches(through, wanted func(*part) bool) bool {
-	for found, i := []*part{p}, 0; i < len(found); i++ {
-		if !through(found[i]) {
-			continue
-		}
-		for _, name := range found[i].dependencies() {
-			switch other := p.namespace.part(name); {
-			case other == nil:
-			case wanted(other):
-				return true
-			case !slices.Contains(found, other):
-				found = append(found, other)
-			}
+func (p *part) closesCycle(dependency string) bool {
+	if slices.Contains(p.component.object.Spec.DependsOn, dependency) {
+		return false
+	}
+	reached := []string{dependency}
+	for i := 0; i < len(reached); i++ {
+		if other := p.namespace.part(reached[i]); other != nil && !slices.Contains(reached[:i], reached[i]) {
+			reached = append(reached, other.dependencies()...)
 		}
 	}
-	return false
+	return slices.Contains(reached[1:], p.component.name)
 }
 
-// closesCycle reports whether a dependency that the latest spec has dropped would wait for this part in turn.
-func (p *part) closesCycle(dependency string) bool {
-	other := p.namespace.part(dependency)
-	return other != nil && !slices.Contains(p.component.object.Spec.DependsOn, dependency) &&
-		other.reaches(func(*part) bool { return true }, func(found *part) bool { return found == p })
+// progress takes nil for a part that does not exist.
+func (p *part) progress() nsmeta.Progress {
+	if p == nil {
+		return nsmeta.Progress{}
+	}
+	progress := nsmeta.Progress{
+		Phase: p.status.Phase, Held: p.goal.action == keep || p.isHeld(),
+		Due: p.goal.takesWork() && p.status.Hash != p.goal.hash,
+	}
+	if p.goal.action == wait {
+		progress.WaitsFor = p.dependencies()
+	}
+	return progress
 }
 
-// blockedByFailure reports whether the part waits for a dependency that is failing.
+func (p *part) outlook() nsmeta.Outlook {
+	return p.progress().Outlook(func(component string) nsmeta.Progress { return p.namespace.part(component).progress() })
+}
+
 func (p *part) blockedByFailure() bool {
-	return p.reaches(func(p *part) bool { return p.goal.action == wait }, func(p *part) bool { return p.is(v1alpha1.PhaseFailed) })
+	return p.goal.action == wait && p.outlook() == nsmeta.BehindFailure
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,7 +36,8 @@ func (p *part) tellGuard(old goal) {
 	c.statusChanged()
 }
 
-// RemovalAsked says that a run is about to take all of a part's objects.
+// RemovalAsked says that a run is about to take all of a part's objects. Its answer says whether it may,
+// which holds once the answer to RemovalsDue is stored.
 type RemovalAsked struct {
 	Key queue.Key
 	// Checked are the jobs that Edited gave, and Emptied those of them that render nothing. So an edit that empties too many empties none.
@@ -46,7 +48,8 @@ type RemovalAsked struct {
 func (s *State) Edited(component string) (jobs []Job) {
 	if c := s.components[component]; c != nil {
 		for _, name := range sets.List(c.edited) {
-			if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && c.objects[name] != (Presence{}) {
+			if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil &&
+				(c.objects.Has(name) || slices.ContainsFunc(p.records(), func(r Record) bool { return r.HasObjects })) {
 				jobs = append(jobs, p.job())
 			}
 		}
@@ -54,12 +57,15 @@ func (s *State) Edited(component string) (jobs []Job) {
 	return jobs
 }
 
-func (e RemovalAsked) apply(s *State) {
+func (e RemovalAsked) answer(s *State) (allowed bool) {
 	c := s.components[e.Key.Component]
 	if c == nil {
-		return
+		return false
 	}
-	current := func(job Job) bool { return c.edited.Has(job.Key.Namespace) && job.part.goal == job.goal }
+	current := func(job Job) bool {
+		p := s.part(job.Key)
+		return c.edited.Has(job.Key.Namespace) && p != nil && p.goalNumber == job.GoalNumber
+	}
 	for _, job := range e.Emptied {
 		if current(job) {
 			c.guard.Leaves(job.Key.Namespace)
@@ -70,10 +76,7 @@ func (e RemovalAsked) apply(s *State) {
 			c.edited.Delete(job.Key.Namespace)
 		}
 	}
-	if c.admitRemoval(e.Key.Namespace) {
-		c.storeRemovals()
-		s.emit(AllowRemoval{})
-	}
+	return c.admitRemoval(e.Key.Namespace)
 }
 
 func (c *component) admitRemoval(namespace string) bool {
@@ -84,9 +87,13 @@ func (c *component) admitRemoval(namespace string) bool {
 	return admitted
 }
 
-// storeRemovals reports whether the guard's count has to be stored. That comes before the removal, or a crash would lose it.
-func (c *component) storeRemovals() bool {
-	return c.update(true, func(object *v1alpha1.Component) { object.Status.RecentRemovals = c.guard.Recent() })
+// RemovalsDue stores the guard's count. That comes before a removal, or a crash would lose it.
+type RemovalsDue struct{ Component string }
+
+func (e RemovalsDue) answer(s *State) *ComponentUpdate {
+	return s.update(e.Component, true, func(c *component, object *v1alpha1.Component) {
+		object.Status.RecentRemovals = c.guard.Recent()
+	})
 }
 
 // reviewRemovals lets held parts go on once they may, and returns the guard's condition.

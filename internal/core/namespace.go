@@ -1,7 +1,6 @@
 package core
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -30,32 +29,7 @@ type namespace struct {
 	loop       *loop
 	parts      []*part
 	// matched holds the result of each spec.match so far, until the Namespace's inputs change.
-	matched map[string]matchResult
-}
-
-// matchResult has holds set beside an error too, so that a failure removes nothing.
-type matchResult struct {
-	holds bool
-	err   error
-}
-
-func (s *State) match(match string, ns *namespace) matchResult {
-	if match == "" {
-		return matchResult{holds: true}
-	}
-	if ns.matched == nil {
-		ns.matched = map[string]matchResult{}
-	}
-	if _, known := ns.matched[match]; !known {
-		holds, err := s.Matches(match, ns.inputs())
-		ns.matched[match] = matchResult{holds || err != nil, err}
-	}
-	return ns.matched[match]
-}
-
-func sameInputs(a, b nsmeta.Inputs) bool {
-	return a.UID == b.UID && maps.Equal(nsmeta.OnlyInputs(a.Labels), nsmeta.OnlyInputs(b.Labels)) &&
-		maps.Equal(nsmeta.OnlyInputs(a.Annotations), nsmeta.OnlyInputs(b.Annotations))
+	matched map[string]nsmeta.MatchResult
 }
 
 // NamespaceChanged tells of a Namespace as it is now.
@@ -66,6 +40,8 @@ type NamespaceChanged struct {
 	OptedIn bool
 	// Stamp is a new one, for a namespace that has opted in and lacks its own.
 	Stamp map[string]string
+	// Matches are those that Unevaluated has given, with their results.
+	Matches []nsmeta.Match
 }
 
 func (e NamespaceChanged) apply(s *State) {
@@ -84,12 +60,11 @@ func (e NamespaceChanged) apply(s *State) {
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false
 	}
-	if ns.stamp == nil || e.Stamp == nil {
-		ns.stamp = e.Stamp
-	}
+	ns.stamp = e.stampAfter(ns.stamp)
 	if ns.matched != nil && !sameInputs(wereInputs, ns.inputs()) {
 		ns.matched = nil
 	}
+	s.noteMatches(e.Matches)
 	s.timeGate(ns)
 	s.reconcile(ns, Demand{Urgent, queue.TriggerNamespace})
 	for _, p := range ns.parts {
@@ -98,6 +73,14 @@ func (e NamespaceChanged) apply(s *State) {
 	if before == nil || before.Annotations[v1alpha1.AnnotationRetry] != ns.annotation(v1alpha1.AnnotationRetry) {
 		ns.retry()
 	}
+}
+
+// stampAfter keeps the stamp that is about to be written, for as long as the Namespace lacks one.
+func (e NamespaceChanged) stampAfter(before map[string]string) map[string]string {
+	if before != nil && e.Stamp != nil {
+		return before
+	}
+	return e.Stamp
 }
 
 // retry runs the parts that the retry annotation names.

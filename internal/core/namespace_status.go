@@ -35,13 +35,24 @@ func (s *State) scheduleStatus(ns *namespace, priority Priority) {
 	}
 }
 
-// StatusDue says that a ScheduleStatus has had its turn. If the Namespace already says what it should, nothing comes of it.
+// StatusDue says that a ScheduleStatus has had its turn. If the Namespace already says what it should, it has no answer.
 type StatusDue struct{ Namespace string }
 
-func (e StatusDue) apply(s *State) {
+// NamespacePatch is for the status subresource. Once it is stored, StatusWritten follows.
+type NamespacePatch struct {
+	// Stored has the UID and the resourceVersion that must still hold.
+	Stored *corev1.Namespace
+	// A nil value removes its key. Conditions is the whole list.
+	Labels, Annotations map[string]*string
+	Conditions          []corev1.NamespaceCondition
+
+	notices []Effect
+}
+
+func (e StatusDue) answer(s *State) *NamespacePatch {
 	ns := s.find(e.Namespace)
 	if ns == nil || ns.stored == nil || !s.started {
-		return
+		return nil
 	}
 	parts := ns.statuses()
 	phase := nsmeta.Phase(ns.enabled, parts)
@@ -59,19 +70,20 @@ func (e StatusDue) apply(s *State) {
 			annotations[key] = ""
 		}
 	}
-	patch := PatchNamespace{
+	patch := &NamespacePatch{
 		Stored: ns.stored, Annotations: changes(ns.stored.Annotations, annotations),
 		Labels: changes(ns.stored.Labels, map[string]string{v1alpha1.LabelPhase: string(phase), v1alpha1.LabelGate: ns.gate(s.now)}),
 	}
 	var differ bool
 	if patch.Conditions, differ = ns.conditions(parts, phase, s.now); differ || len(patch.Labels)+len(patch.Annotations) > 0 {
 		patch.notices = ns.notices(parts, phase)
-		s.emit(patch)
+		return patch
 	}
+	return nil
 }
 
-// StatusWritten says that a PatchNamespace is stored.
-type StatusWritten struct{ Patch PatchNamespace }
+// StatusWritten says that a NamespacePatch is stored.
+type StatusWritten struct{ Patch *NamespacePatch }
 
 func (e StatusWritten) apply(s *State) {
 	s.effects = append(s.effects, e.Patch.notices...)

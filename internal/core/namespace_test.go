@@ -1,7 +1,6 @@
 package core
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -13,23 +12,22 @@ import (
 )
 
 func TestAMatchIsWorkedOutOnlyForNewInputs(t *testing.T) {
-	calls := 0
-	s := New(Config{Matches: func(string, nsmeta.Inputs) (bool, error) {
-		calls++
-		return false, errors.New("too costly")
-	}})
+	s := New(Config{})
+	object := &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: v1alpha1.ComponentSpec{Match: "costly"}}
+	s.Handle(time.Now(), ComponentChanged{Name: object.Name, Object: object, Revision: &nsmeta.Revision{ID: "one"}})
 	for i, step := range []struct {
 		labels map[string]string
 		want   int
 	}{
 		{map[string]string{"team": "red"}, 1},
-		{map[string]string{"team": "red", v1alpha1.LabelPhase: "Failed"}, 1},
-		{map[string]string{"team": "blue", v1alpha1.LabelPhase: "Failed"}, 2},
+		{map[string]string{"team": "red", v1alpha1.LabelPhase: "Failed"}, 0},
+		{map[string]string{"team": "blue", v1alpha1.LabelPhase: "Failed"}, 1},
 	} {
 		stored := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "a", UID: "1", Labels: step.labels}}
-		s.Handle(time.Now(), NamespaceChanged{Name: "a", Stored: stored, OptedIn: true})
-		if s.match("costly", s.find("a")); calls != step.want {
-			t.Errorf("after step %d it was worked out %d times, want %d", i, calls, step.want)
+		event := NamespaceChanged{Name: "a", Stored: stored, OptedIn: true}
+		if event.Matches = event.Unevaluated(s); len(event.Matches) != step.want {
+			t.Errorf("step %d asks for %d results, want %d", i, len(event.Matches), step.want)
 		}
+		s.Handle(time.Now(), event)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -15,6 +17,8 @@ type part struct {
 	component *component
 	namespace *namespace
 	goal      goal
+	// goalNumber is new with each goal, and tells whether a Job is still about it.
+	goalNumber uint64
 	// status is what the Namespace should show. It starts as what it does show.
 	status nsmeta.Part
 	state  workState
@@ -22,8 +26,8 @@ type part struct {
 	demand Demand
 	// ran is the hash of the latest run that began, or that could not.
 	ran nsmeta.Hash
-	// recheck is set unless admission is known to have left every object as the manifests say.
-	recheck bool
+	// missingRules are those that its latest run was refused for.
+	missingRules []rbacv1.PolicyRule
 	// restored is set if it has come from a backup with its namespace.
 	restored bool
 	// blocked is what blockedByFailure last said.
@@ -98,10 +102,11 @@ func (p *part) isQueued() bool {
 func (p *part) isBusy() bool { return p.isQueued() || p.isRunning() || p.state == announcing }
 
 func (c *component) newPart(ns *namespace) *part {
-	p := &part{component: c, namespace: ns, recheck: true, restored: ns.justRestored() && strings.Contains(","+ns.annotation(v1alpha1.AnnotationParts), ","+c.name+"=")}
+	p := &part{component: c, namespace: ns}
+	p.restored = ns.justRestored() && strings.Contains(","+ns.annotation(v1alpha1.AnnotationParts), ","+c.name+"=")
 	if p.shown() {
 		p.status = nsmeta.PartOf(ns.stored, c.name)
-		p.ran, p.recheck = p.status.Hash, !p.is(v1alpha1.PhaseActive) || nsmeta.SaysAltered(p.status.Message)
+		p.ran = p.status.Hash
 	}
 	return p
 }
@@ -128,6 +133,11 @@ func (p *part) inProgress() bool {
 	return p.goal.takesWork() && (reason == v1alpha1.ReasonOutstanding || reason == v1alpha1.ReasonRemoving || reason == v1alpha1.ReasonWaitingForSubscriber)
 }
 
+func (p *part) renumber() {
+	p.component.goals++
+	p.goalNumber = p.component.goals
+}
+
 // setGoal reports whether the goal is a new one.
 func (p *part) setGoal(g goal, demand Demand) bool {
 	c, old := p.component, p.goal
@@ -135,6 +145,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		return false
 	}
 	p.goal = g
+	p.renumber()
 	p.move(goalChanged)
 	if g.action == none && old.action == undecided && p.status.Phase == "" {
 		return false // the Component has nothing to do with this namespace
@@ -176,7 +187,7 @@ func (p *part) keep() {
 	switch g := p.goal; {
 	case p.is(v1alpha1.PhaseActive):
 		p.component.unchecked.Insert(p.namespace.name)
-	case p.status.Phase == "", g.member && p.is(v1alpha1.PhaseRemoving), p.is(v1alpha1.PhasePending) && !strings.HasPrefix(p.status.Message, g.message):
+	case p.status.Phase == "", g.member && p.is(v1alpha1.PhaseRemoving), p.is(v1alpha1.PhasePending) && p.status.Reason != g.reason:
 		p.show(v1alpha1.PhasePending, g.reason, g.message)
 	case p.is(v1alpha1.PhaseRemoving) && !p.isHeld():
 		p.show(v1alpha1.PhaseRemoving, v1alpha1.ReasonRemoving, g.message)

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"strings"
+
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -71,9 +73,9 @@ func (p *part) showFailure(reason, message string) {
 	}
 }
 
-// showSuccess is for work that met no error. Waiting says what the part still lacks, if anything.
-func (p *part) showSuccess(waiting, done string) {
-	c := p.component
+// showSuccess is for work that met no error.
+func (p *part) showSuccess(result Result) {
+	c, done := p.component, "Provisioned "+count(result.Objects, "object")
 	if !p.logResync(Log{Message: "Resync succeeded"}) && p.is(v1alpha1.PhaseFailed) {
 		c.emit(Log{Key: p.key(), Message: "Part recovered"})
 	}
@@ -85,10 +87,15 @@ func (p *part) showSuccess(waiting, done string) {
 		if p.status = (nsmeta.Part{}); !c.external() {
 			delete(c.objects, p.namespace.name)
 		}
-	case waiting != "":
-		p.show(v1alpha1.PhasePending, v1alpha1.ReasonWaitingForObject, cause.Message(waiting))
+	case c.external():
+		p.show(v1alpha1.PhaseActive, v1alpha1.ReasonProvisioned, "Reported Active by its subscriber")
+	case result.Waiting != "":
+		p.show(v1alpha1.PhasePending, v1alpha1.ReasonWaitingForObject, cause.Message(result.Waiting))
+	case len(result.Altered) > 0:
+		done += ", but admission changes or drops " + strings.Join(result.Altered, "; ")
+		p.show(v1alpha1.PhaseActive, v1alpha1.ReasonAltered, cause.Message(done))
 	default:
-		p.show(v1alpha1.PhaseActive, v1alpha1.ReasonProvisioned, cause.Message(done))
+		p.show(v1alpha1.PhaseActive, v1alpha1.ReasonProvisioned, done)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/queue"
 )
 
-// PublishDue says that an Enqueue has had its turn. For an external part it comes again after each answer but Publish.
+// PublishDue says that an Enqueue has had its turn. For an external part it comes again after each step but Publish.
 type PublishDue struct {
 	Key     queue.Key
 	Trigger queue.Trigger
@@ -23,11 +23,24 @@ type Live struct {
 	Concerns bool
 }
 
-func (e PublishDue) apply(s *State) {
+// PublishStep is the one thing to do next for a part's message. If it is empty, none is needed now.
+type PublishStep struct {
+	// Publish is followed by Published.
+	Publish *queue.Work
+	// LookUp asks for the Namespace as it is in the API server.
+	LookUp bool
+	// StoreRecord asks that the tenant's record say External. DeleteRecord is the UID of a record.
+	StoreRecord  *Tenant
+	DeleteRecord string
+	// StoreRemovals asks for a RemovalsDue.
+	StoreRemovals bool
+}
+
+func (e PublishDue) answer(s *State) PublishStep {
 	p := s.part(e.Key)
 	if p == nil || !p.isQueued() { // a run has begun since it was asked for
 		Published{Key: e.Key}.apply(s) // if the last error was this part's, nothing is held up now
-		return
+		return PublishStep{}
 	}
 	tenant := p.namespace.tenant()
 	work := queue.Work{Key: e.Key, Action: queue.Provision, Trigger: e.Trigger, UID: tenant.UID, OnboardingID: tenant.OnboardingID}
@@ -35,10 +48,9 @@ func (e PublishDue) apply(s *State) {
 		work.Action = queue.Remove
 	}
 	if p.component.external() {
-		p.handOver(work, e.Live)
-	} else {
-		s.emit(Publish{work})
+		return p.handOver(work, e.Live)
 	}
+	return PublishStep{Publish: &work}
 }
 
 // Published is the outcome of a Publish. After an error, PublishDue comes again.

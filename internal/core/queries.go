@@ -19,14 +19,30 @@ func (s *State) Component(name string) *v1alpha1.Component {
 	return nil
 }
 
-// Members returns the namespaces that a Component serves.
-func (s *State) Members(component string) (names []string) {
-	for _, ns := range s.namespaces {
-		if p := ns.part(component); p != nil && p.goal.member && p.goal.action != none {
-			names = append(names, ns.name)
+// Components returns them all as last seen. Callers must not change them.
+func (s *State) Components() map[string]*v1alpha1.Component {
+	all := make(map[string]*v1alpha1.Component, len(s.components))
+	for name, c := range s.components {
+		all[name] = c.object
+	}
+	return all
+}
+
+// Jobs returns, by namespace, the job that each of a Component's parts has last had, or else is to have.
+func (s *State) Jobs(component string) map[string]Job {
+	jobs := map[string]Job{}
+	if c := s.components[component]; c != nil {
+		for p := range c.parts() {
+			job := p.job()
+			if c.revisions[p.ran.Revision] != nil {
+				job.RevisionID = p.ran.Revision
+			}
+			if job.Remove = !p.goal.member; p.namespace.stored != nil && p.goal.action != none {
+				jobs[p.namespace.name] = job
+			}
 		}
 	}
-	return names
+	return jobs
 }
 
 // JobOf returns what a namespace should have of a Component. One that keeps what it has gets a Job with no RevisionID.
@@ -85,13 +101,12 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 			continue
 		}
 		f := Forecast{Outdated: true, Paused: p.paused(), Job: Job{
-			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Selector: c.selector, Match: c.object.Spec.Match,
+			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Audience: c.audience,
 			Orphan: c.orphans(), Restoring: p.goal.restoring,
 		}}
 		if p.goal.member {
 			today := nsmeta.PartOf(p.namespace.stored, component)
 			f.Outdated, f.Err = today.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
-			f.Job.Recheck = nsmeta.SaysAltered(today.Message)
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {
 					f.Lacks = name

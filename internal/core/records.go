@@ -16,13 +16,15 @@ const restoreTime = time.Hour
 // Record sums up what is stored about one Component's work for one namespace UID.
 type Record struct {
 	UID string
-	// OnboardingID may be missing from an older record. Requesters are those that its hooks were told of.
+	// OnboardingID is empty until a record is migrated, which StoreRecord does. Requesters are those that its hooks were told of.
 	OnboardingID string
 	Requesters   []string
 	// External means that a subscriber is owed a removal, and OwesRemoval that it or a hook is.
 	External, OwesRemoval bool
 	// AwaitsNamespace means that a backup has brought it, and that its tenant had not begun to leave.
 	AwaitsNamespace bool
+	// HasObjects means that it tells of objects outside the namespace.
+	HasObjects bool
 }
 
 // Tenant tells a namespace that has come back from a backup from a new one of its name.
@@ -43,15 +45,12 @@ func (ns *namespace) tenant() Tenant { return tenantOf(ns.inputs(), ns.restoring
 // IsOf reports whether the record is the tenant's, from before a restore or since. The id alone
 // is no proof, as anyone can give one during an outage. Admission vouches for the other two.
 func (r Record) IsOf(t Tenant) bool {
-	sameRequester := !slices.ContainsFunc(r.Requesters, func(requester string) bool { return requester != t.Requester })
-	switch {
-	case r.UID == t.UID:
-		return true
-	case r.OnboardingID == "":
-		return t.Restoring && sameRequester
-	default:
-		return r.OnboardingID == t.OnboardingID && (t.Restoring || sameRequester)
-	}
+	return r.UID == t.UID || (r.OnboardingID == t.OnboardingID && (t.Restoring || r.WasRequestedBy(t.Requester)))
+}
+
+// WasRequestedBy reports whether its hooks were told of no other requester.
+func (r Record) WasRequestedBy(user string) bool {
+	return !slices.ContainsFunc(r.Requesters, func(requester string) bool { return requester != user })
 }
 
 // RecordsChanged tells of all of a part's records: one for each namespace that has had the name.

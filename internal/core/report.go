@@ -30,12 +30,21 @@ type replicaFailure struct {
 // Reported makes a subscriber's word the part's status.
 type Reported struct{ Report queue.Report }
 
-func (e Reported) apply(s *State) {
+// ReportOutcome is what follows from a report.
+type ReportOutcome struct {
+	// Ignored says why it was, if it was.
+	Ignored error
+	// DeleteRecord is the UID of a record whose removal is confirmed.
+	DeleteRecord string
+	// Failure is for the stream of failures.
+	Failure *queue.Failure
+}
+
+func (e Reported) answer(s *State) (outcome ReportOutcome) {
 	report := e.Report
 	p, err := s.reportedPart(report)
 	if err != nil {
-		s.emit(IgnoreReport{err})
-		return
+		return ReportOutcome{Ignored: err}
 	}
 	p.movedAt, p.ran = s.now, p.goal.hash
 	reason, message := v1alpha1.ReasonSubscriberFailed, cmp.Or(cause.Message(report.Message), "The subscriber failed, and gave no message")
@@ -49,17 +58,20 @@ func (e Reported) apply(s *State) {
 		p.showFailure(reason, message)
 	case report.Result == queue.ResultRemoved:
 		p.showWaiting()
-		s.emit(DeleteRecord{report.UID}) // and without it, the part moves on
+		outcome.DeleteRecord = report.UID // and without it, the part moves on
 	default:
-		p.showSuccess("", "Reported Active by its subscriber")
+		p.showSuccess(Result{})
 		p.component.guard.Stays(report.Namespace)
 	}
 	if report.Result == queue.ResultFailed {
 		s.emit(Log{report.Key, true, "A subscriber reports a failure", reason, message, report.Replica, report.Attempt})
 		s.emit(CountFailure{report.Component, reason, !report.Permanent})
-		s.emit(PublishFailure{queue.Failure{Key: report.Key, Attempt: report.Attempt, RetryIn: cause.Brief(report.RetryIn), Reason: reason, Message: message}})
+		outcome.Failure = &queue.Failure{
+			Key: report.Key, Attempt: report.Attempt, RetryIn: cause.Brief(report.RetryIn), Reason: reason, Message: message,
+		}
 	}
 	s.reconcile(p.namespace, Demand{p.demand.Priority, queue.TriggerNamespace})
+	return outcome
 }
 
 func (s *State) reportedPart(report queue.Report) (*part, error) {

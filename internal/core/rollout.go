@@ -19,42 +19,41 @@ import (
 type rollout struct {
 	revisions map[string]*nsmeta.Revision
 	// stable is what last passed all its waves, and wanted what the last valid spec asks for.
-	stable, wanted target
+	stable, wanted snapshot
 	// reached holds the namespaces that are now in the waves which the status gives as begun. It is nil from an edit until the next sync.
 	reached sets.Set[string]
 	// step is what the last sync made of the rollout. It takes effect once it is stored.
 	step step
 }
 
-// target is a revision, and the namespaces that get it. A rollout leads from the stable one to the spec's.
-type target struct {
-	revision, selector, match string
-	matcher                   labels.Selector
-	// baseline identifies the target. A part that fails in a rollout from here stores it as what it has regressed from.
+// snapshot is a revision, and the namespaces that get it. A rollout leads from the stable one to the spec's.
+type snapshot struct {
+	revision string
+	audience nsmeta.Audience
+	// selector is the audience's, as the status holds it.
+	selector string
+	// baseline identifies the snapshot. A part that fails in a rollout from here stores it as what it has regressed from.
 	baseline string
 }
 
-func newTarget(revision, selector, match string, matcher labels.Selector) target {
+func newSnapshot(revision, selector string, audience nsmeta.Audience) snapshot {
 	text := revision + " " + selector
-	if match != "" {
-		text += "\n" + match
+	if audience.Match != "" {
+		text += "\n" + audience.Match
 	}
-	return target{revision, selector, match, matcher, nsmeta.Digest([]byte(text))}
+	return snapshot{revision, audience, selector, nsmeta.Digest([]byte(text))}
 }
 
-// stableTarget has no revision for a new Component.
-func stableTarget(status *v1alpha1.ComponentStatus) target {
+// stableSnapshot has no revision for a new Component.
+func stableSnapshot(status *v1alpha1.ComponentStatus) snapshot {
 	matcher, err := labels.Parse(status.StableSelector)
 	if err != nil { // someone has edited the status: the waves run again, and mend it
 		matcher = labels.Nothing()
 	}
-	return newTarget(status.StableRevision, status.StableSelector, status.StableMatch, matcher)
+	return newSnapshot(status.StableRevision, status.StableSelector, nsmeta.Audience{Selector: matcher, Match: status.StableMatch})
 }
 
-func (p *part) stableSelects() bool {
-	c := p.component
-	return c.stable.matcher.Matches(labels.Set(p.namespace.stored.Labels)) && c.match(c.stable.match, p.namespace).holds
-}
+func (p *part) stableSelects() bool { return p.namespace.isIn(p.component.stable.audience) }
 
 func (p *part) stableGives(revision string) bool {
 	return p.component.stable.revision == revision && p.stableSelects()
@@ -67,7 +66,7 @@ func (c *component) beginRollout() {
 		return
 	}
 	c.latest = cmp.Or(c.revisions[c.latest.ID], c.latest) // goals compare revisions by address
-	c.revisions[c.latest.ID], c.wanted = c.latest, newTarget(c.latest.ID, c.selector.String(), c.object.Spec.Match, c.selector)
+	c.revisions[c.latest.ID], c.wanted = c.latest, newSnapshot(c.latest.ID, c.audience.Selector.String(), c.audience)
 	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
 		c.stable = c.wanted
 	}
@@ -168,14 +167,14 @@ func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Cond
 	}
 	c.step = next
 	status.Revision, status.Rollout = c.wanted.revision, &next.status
-	status.StableRevision, status.StableSelector, status.StableMatch = c.stable.revision, c.stable.selector, c.stable.match
+	status.StableRevision, status.StableSelector, status.StableMatch = c.stable.revision, c.stable.selector, c.stable.audience.Match
 	switch wave := fmt.Sprintf("wave %d of %d", next.status.Wave, next.status.Waves); {
-	case next.done && (c.wanted.selector != c.stable.selector || c.wanted.match != c.stable.match) && c.guard.Waiting() > 0:
+	case next.done && (c.wanted.selector != c.stable.selector || c.wanted.audience.Match != c.stable.audience.Match) && c.guard.Waiting() > 0:
 		// A mistyped selector must not become the stable one, or its undo would go out in waves.
 		c.step.done = false
 		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from "+count(c.guard.Waiting(), "namespace"))
 	case next.done:
-		status.StableRevision, status.StableSelector, status.StableMatch, status.Rollout = c.wanted.revision, c.wanted.selector, c.wanted.match, nil
+		status.StableRevision, status.StableSelector, status.StableMatch, status.Rollout = c.wanted.revision, c.wanted.selector, c.wanted.audience.Match, nil
 		if c.object.Spec.Suspend && c.anyOutdated() {
 			return notYet(v1alpha1.ReasonSuspended, "The edit waits while the Component is suspended")
 		}

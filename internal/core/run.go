@@ -3,10 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
-	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -32,9 +29,8 @@ type Job struct {
 	Namespace nsmeta.Inputs
 	// RevisionID names what the namespace should have. For a removal it is that of the latest, or empty.
 	RevisionID string
-	// Selector, Match and Orphan are the Component's.
-	Selector labels.Selector
-	Match    string
+	// Audience and Orphan are the Component's.
+	Audience nsmeta.Audience
 	Orphan   bool
 	// Gone means that the namespace is terminating or deleted, and takes its contents along.
 	// Unseen means that the watch does not show it, so the run must ask the API server before it removes anything.
@@ -46,20 +42,17 @@ type Job struct {
 	HoldsPods, GateClosed bool
 	// Settled means that the part has had this revision and these inputs before, and Active that it still shows so.
 	Settled, Active bool
-	// Recheck means that admission may have altered objects that an earlier run wrote.
-	Recheck bool
-
-	part   *part
-	goal   goal
-	rights int
+	// GoalNumber tells the core whether the outcome is still of use.
+	GoalNumber uint64
 }
 
 func (p *part) job() Job {
 	c, ns, g := p.component, p.namespace, p.goal
 	job := Job{
-		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Selector: c.selector, Match: c.object.Spec.Match, Orphan: c.orphans(),
-		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
-		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), Recheck: p.recheck, part: p, goal: g, rights: c.rights,
+		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Audience: c.audience, Orphan: c.orphans(),
+		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored,
+		HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
+		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber,
 	}
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID
@@ -79,14 +72,17 @@ type Result struct {
 }
 
 // Delivered says that a worker is free for a part's message. Nothing else in the message counts.
+// Its answer is the Job to run, if there is one, after which RunEnded follows.
 type Delivered struct{ Key queue.Key }
 
-func (e Delivered) apply(s *State) {
-	if p := s.part(e.Key); p != nil && p.goal.takesWork() && !p.component.external() {
-		p.move(runBegan)
-		p.ran = p.goal.hash
-		s.emit(Run{p.job()})
+func (e Delivered) answer(s *State) *Job {
+	p := s.part(e.Key)
+	if p == nil || !p.goal.takesWork() || p.component.external() {
+		return nil
 	}
+	p.move(runBegan)
+	p.ran = p.goal.hash
+	return new(p.job())
 }
 
 // RunSlow says that a run is taking a while.
@@ -103,54 +99,50 @@ func (e RunSlow) apply(s *State) {
 	}
 }
 
-// RunEnded makes a run's outcome the part's status.
+// RunEnded makes a run's outcome the part's status. Its answer says whether a failure stands, and takes a redelivery.
 type RunEnded struct {
 	Job    Job
 	Result Result
 	Err    error
 }
 
-func (e RunEnded) apply(s *State) {
-	p, c := e.Job.part, e.Job.part.component
-	if s.components[c.name] != c {
-		return
-	}
+func (e RunEnded) answer(s *State) (redeliver bool) {
+	demand := Demand{Urgent, queue.TriggerNamespace}
 	// If the name has started afresh meanwhile, its goals were set without what this run has made.
-	if s.part(e.Job.Key) == p {
-		p.finish(e)
+	if p := s.part(e.Job.Key); p != nil && p.isRunning() {
+		redeliver, demand.Priority = p.finish(e), p.demand.Priority
 		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
-		if ns := p.namespace; p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
-			s.scheduleStatus(ns, p.demand.Priority)
-			return
+		ns := p.namespace
+		if p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
+			s.scheduleStatus(ns, demand.Priority)
+			return redeliver
 		}
 	}
-	s.reconcile(s.namespace(e.Job.Key.Namespace), Demand{p.demand.Priority, queue.TriggerNamespace})
+	s.reconcile(s.namespace(e.Job.Key.Namespace), demand)
+	return redeliver
 }
 
-func (p *part) finish(e RunEnded) {
-	c, counts := p.component, p.state != superseded
+func (p *part) finish(e RunEnded) (failed bool) {
+	counts := p.state != superseded
 	p.move(runEnded)
-	p.recheck = len(e.Result.Altered) > 0 || (e.Err != nil && p.recheck)
 	p.notePatch(e.Result.PatchedNamespace)
 	switch {
-	case p.goal != e.Job.goal || c.rights != e.Job.rights || errors.Is(e.Err, ErrOvertaken):
+	case p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken):
 		// The outcome is about inputs that are no more. Whatever is wanted now has a message of its own.
 	case errors.Is(e.Err, ErrRemovalHeld):
 		p.showHeld()
 	case e.Err != nil:
+		p.missingRules = rulesIn(e.Err)
 		p.showFailure(cause.Reason(e.Err), e.Err.Error())
-		c.emit(Redeliver{})
+		return true
 	case counts && e.Job.Remove && len(p.records()) > 0: // one has landed since the run looked
 		p.request(p.demand)
 	case counts:
-		done := "Provisioned " + count(e.Result.Objects, "object")
-		if p.recheck {
-			done += nsmeta.AlteredLead + strings.Join(e.Result.Altered, "; ")
-		}
-		if p.showSuccess(e.Result.Waiting, done); e.Result.Objects > 0 {
-			c.guard.Stays(p.namespace.name)
+		if p.showSuccess(e.Result); e.Result.Objects > 0 {
+			p.component.guard.Stays(p.namespace.name)
 		}
 	}
+	return false
 }
 
 // Answered says that a message is acked or, with a RetryIn, given back.

@@ -59,11 +59,14 @@ const (
 // The expressions of spec.match. Both hold for the gold tier.
 const goldTier, failsWithoutTier = "gold", "strict"
 
-func matches(match string, ns nsmeta.Inputs) (bool, error) {
-	if match == failsWithoutTier && ns.Labels["tier"] == "" {
-		return false, cause.New(v1alpha1.ReasonRenderFailed, errors.New("no such key: tier"))
+func evaluate(matches []nsmeta.Match) []nsmeta.Match {
+	for i, m := range matches {
+		tier := m.Namespace.Labels["tier"]
+		if matches[i].Holds = tier == "gold"; m.Expression == failsWithoutTier && tier == "" {
+			matches[i].Err = cause.New(v1alpha1.ReasonRenderFailed, errors.New("no such key: tier"))
+		}
 	}
-	return match == "" || ns.Labels["tier"] == "gold", nil
+	return matches
 }
 
 // object returns the hash of the object that the revision renders.
@@ -132,7 +135,7 @@ func (w *world) editNamespace(name string, edit func(*corev1.Namespace)) change 
 	return w.putNamespace(name, ns)
 }
 
-func (w *world) patchStatus(patch core.PatchNamespace) (change, error) {
+func (w *world) patchStatus(patch *core.NamespacePatch) (change, error) {
 	before := w.namespaces[patch.Stored.Name]
 	if before == nil || before.ResourceVersion != patch.Stored.ResourceVersion {
 		return nil, errConflict
@@ -163,7 +166,7 @@ func (w *world) putComponent(c *v1alpha1.Component) change {
 	return w.changed("Component", name, func(l *leader, own bool) { l.showComponent(name, c, own) })
 }
 
-func (w *world) updateComponent(update core.UpdateComponent) (change, error) {
+func (w *world) updateComponent(update *core.ComponentUpdate) (change, error) {
 	if stored := w.components[update.Stored.Name]; stored == nil || stored.ResourceVersion != update.Stored.ResourceVersion {
 		return nil, errConflict
 	}
@@ -218,7 +221,7 @@ func (w *world) putObject(key queue.Key, hash nsmeta.Hash) change {
 		if !l.watching[key.Component] {
 			return
 		}
-		l.send(core.ObjectsCounted{Key: key, Presence: core.Presence{Inside: exists}})
+		l.send(core.ObjectsCounted{Key: key, Any: exists})
 		if !own {
 			l.send(core.Drifted{Key: key, Drift: map[bool]core.Drift{false: core.Appeared, true: core.Damaged}[existed]})
 		}

@@ -39,7 +39,7 @@ type leader struct {
 func (w *world) elect() {
 	w.note("a leader starts")
 	l := &leader{
-		world: w, state: core.New(core.Config{Matches: matches}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
+		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
 		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
 		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{},
 		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
@@ -89,6 +89,7 @@ func (l *leader) showNamespace(name string, ns *corev1.Namespace) {
 			event.Stamp = l.newStamp()
 		}
 	}
+	event.Matches = evaluate(event.Unevaluated(l.state))
 	l.send(event)
 }
 
@@ -97,18 +98,37 @@ func (l *leader) showComponent(name string, c *v1alpha1.Component, own bool) {
 	if c != nil {
 		event.Revision = &l.compile(&c.Spec).Revision
 	}
+	event.Matches = evaluate(event.Unevaluated(l.state))
 	l.send(event)
 }
 
-// send carries out an event's effects, and returns its answers. It may crash before any of them.
-func (l *leader) send(event core.Event) (answers []core.Effect) {
-	if l.dead {
-		return nil
+func (l *leader) send(event core.Event) {
+	if !l.dead {
+		l.carryOut(l.state.Handle(l.now, event))
 	}
-	for _, effect := range l.state.Handle(l.now, event) {
+}
+
+// ask has no answer if the leader crashes meanwhile.
+func ask[Answer any](l *leader, question core.Question[Answer]) (none Answer) {
+	if l.dead {
+		return none
+	}
+	answer, effects := core.Ask(l.state, l.now, question)
+	if l.carryOut(effects); l.fault(1500) && !l.dead {
+		l.crash()
+	}
+	if l.dead {
+		return none
+	}
+	return answer
+}
+
+// carryOut may crash before any effect.
+func (l *leader) carryOut(effects []core.Effect) {
+	for _, effect := range effects {
 		if l.fault(1500) {
 			l.crash()
-			return nil
+			return
 		}
 		switch e := effect.(type) {
 		case core.Enqueue:
@@ -125,11 +145,8 @@ func (l *leader) send(event core.Event) (answers []core.Effect) {
 		case core.Log:
 			l.note("log %s: %s %s", e.Key, e.Message, e.Error)
 		case core.Forget, core.Notify, core.CountFailure, core.CountOnboarding:
-		default:
-			answers = append(answers, effect)
 		}
 	}
-	return answers
 }
 
 // write makes a request, which may fail, land although it seems to fail, or land after its sender has crashed.
@@ -185,8 +202,8 @@ func (l *leader) schedule(id string, delay time.Duration, work func(done func())
 
 func (l *leader) scheduleStatus(name string, delay time.Duration) {
 	l.schedule("status "+name, delay, func(done func()) {
-		patch, ok := core.Find[core.PatchNamespace](l.send(core.StatusDue{Namespace: name}))
-		if !ok {
+		patch := ask(l, core.StatusDue{Namespace: name})
+		if patch == nil {
 			done()
 			return
 		}
@@ -201,27 +218,26 @@ func (l *leader) scheduleStatus(name string, delay time.Duration) {
 	})
 }
 
-// update sends an event, and stores the Component if that is among the answers.
-func (l *leader) update(event core.Event, then func([]core.Effect, error)) {
-	answers := l.send(event)
-	update, ok := core.Find[core.UpdateComponent](answers)
-	if !ok {
-		then(answers, nil)
+// update stores the answer, if there is one.
+func (l *leader) update(question core.Question[*core.ComponentUpdate], then func(error)) {
+	update := ask(l, question)
+	if update == nil {
+		then(nil)
 		return
 	}
 	l.write(func() (change, error) { return l.updateComponent(update) }, func(err error) {
 		if errors.Is(err, errConflict) {
-			l.after(100*time.Millisecond, func() { l.update(event, then) })
+			l.after(100*time.Millisecond, func() { l.update(question, then) })
 		} else {
-			then(answers, err)
+			then(err)
 		}
 	})
 }
 
 func (l *leader) scheduleSync(name string, delay time.Duration) {
 	l.schedule("sync "+name, delay, func(done func()) {
-		step := func(event core.Event, next func()) {
-			l.update(event, func(_ []core.Effect, err error) {
+		step := func(question core.Question[*core.ComponentUpdate], next func()) {
+			l.update(question, func(err error) {
 				if err == nil {
 					next()
 					return
@@ -231,14 +247,15 @@ func (l *leader) scheduleSync(name string, delay time.Duration) {
 			})
 		}
 		step(core.MetadataDue{Component: name}, func() {
-			inspect, ok := core.Find[core.Inspect](l.send(core.SyncDue{Component: name}))
+			inspect := ask(l, core.SyncDue{Component: name})
+			ok := inspect != nil
 			// The finalizer just written may have been that of an earlier Component of the name.
 			if l.guarded[name] = ok && (len(inspect.Object.Finalizers) > 0 || l.guarded[name]); !ok {
 				done()
 				return
 			}
 			step(l.inspect(inspect), func() {
-				if next, _ := core.Find[core.NextSync](l.send(core.Synced{Component: name})); next.After > 0 {
+				if next := ask(l, core.Synced{Component: name}); next.After > 0 {
 					l.scheduleSync(name, next.After)
 				}
 				step(core.MetadataDue{Component: name}, done)
@@ -247,7 +264,7 @@ func (l *leader) scheduleSync(name string, delay time.Duration) {
 	})
 }
 
-func (l *leader) inspect(inspect core.Inspect) core.Inspected {
+func (l *leader) inspect(inspect *core.Inspect) core.Inspected {
 	l.stored[inspect.Object.Name] = inspect.Revisions
 	l.watchObjects(inspect.Object.Name)
 	for _, job := range inspect.Kept {
@@ -266,7 +283,7 @@ func (l *leader) watchObjects(component string) {
 	l.watching[component] = true
 	for _, key := range sortedKeys(l.objects) {
 		if key.Component == component {
-			l.send(core.ObjectsCounted{Key: key, Presence: core.Presence{Inside: true}})
+			l.send(core.ObjectsCounted{Key: key, Any: true})
 			l.send(core.Drifted{Key: key, Drift: core.Appeared})
 		}
 	}
@@ -275,15 +292,14 @@ func (l *leader) watchObjects(component string) {
 func (l *leader) sweep() {
 	l.send(core.Tick{})
 	swept, messages := core.Swept{Began: l.now, InStream: map[queue.Key]bool{}}, maps.Clone(l.stream)
-	swept.InProcess = func(key queue.Key) bool { return l.outbox[key] || l.running[key] }
 	for key := range messages {
 		swept.InStream[key] = true
 	}
 	l.after(l.latency(), func() {
-		for _, answer := range l.send(swept) {
-			if withdraw, ok := answer.(core.Withdraw); ok {
-				l.after(l.latency(), func() { l.ack(messages[withdraw.Key]) })
-			}
+		swept.InProcess = maps.Clone(l.outbox)
+		maps.Copy(swept.InProcess, l.running)
+		for _, key := range ask(l, swept).Withdraw {
+			l.after(l.latency(), func() { l.ack(messages[key]) })
 		}
 	})
 	l.after(30*time.Second, l.sweep)

@@ -66,7 +66,7 @@ func (w *world) succeeded(key queue.Key, hash string) {
 }
 
 // checkPatch: a part says Active only for the namespace's inputs of today, unless it is kept as it is.
-func (l *leader) checkPatch(patch core.PatchNamespace) {
+func (l *leader) checkPatch(patch *core.NamespacePatch) {
 	for _, c := range patch.Conditions {
 		component, isPart := strings.CutPrefix(string(c.Type), v1alpha1.ConditionPartPrefix)
 		job, _ := l.state.JobOf(queue.Key{Component: component, Namespace: patch.Stored.Name})

@@ -86,29 +86,25 @@ func (l *leader) publishDue(due core.PublishDue) {
 		}
 		l.enqueue(key, due.Trigger, l.latency())
 	}
-	l.update(due, func(answers []core.Effect, err error) {
-		for _, answer := range answers {
-			switch e := answer.(type) {
-			case core.UpdateComponent:
-				again(err)
-			case core.LookUp:
-				due.Live = l.lookUp(key.Namespace)
-				l.publishDue(due)
-			case core.StoreRecord:
-				l.writeRecord(key, core.Record{UID: e.Tenant.UID, External: true, OwesRemoval: true}, again)
-			case core.DeleteRecord:
-				l.writeRecord(key, core.Record{UID: e.UID}, again)
-			case core.Publish:
-				if l.fault(30) {
-					l.send(core.Published{Key: key, Err: errors.New("NATS is away")})
-					again(nil)
-				} else {
-					l.publish(e.Work)
-					l.send(core.Published{Key: key})
-				}
-			}
-		}
-	})
+	switch step := ask(l, due); {
+	case step.StoreRemovals:
+		l.update(core.RemovalsDue{Component: key.Component}, again)
+	case step.LookUp:
+		due.Live = l.lookUp(key.Namespace)
+		l.publishDue(due)
+	case step.StoreRecord != nil:
+		tenant := step.StoreRecord
+		l.writeRecord(key, core.Record{UID: tenant.UID, OnboardingID: tenant.OnboardingID, External: true, OwesRemoval: true}, again)
+	case step.DeleteRecord != "":
+		l.writeRecord(key, core.Record{UID: step.DeleteRecord}, again)
+	case step.Publish == nil:
+	case l.fault(30):
+		l.send(core.Published{Key: key, Err: errors.New("NATS is away")})
+		again(nil)
+	default:
+		l.publish(*step.Publish)
+		l.send(core.Published{Key: key})
+	}
 }
 
 func (l *leader) writeRecord(key queue.Key, record core.Record, then func(error)) {
@@ -147,8 +143,8 @@ func (w *world) subscriber(m *message) {
 		if l == nil {
 			return
 		}
-		if record, ok := core.Find[core.DeleteRecord](l.send(core.Reported{Report: report})); ok {
-			l.writeRecord(m.Key, core.Record{UID: record.UID}, func(error) { w.ack(m) })
+		if uid := ask(l, core.Reported{Report: report}).DeleteRecord; uid != "" {
+			l.writeRecord(m.Key, core.Record{UID: uid}, func(error) { w.ack(m) })
 		} else if report.Result == queue.ResultFailed && !report.Permanent {
 			w.deliverAfter(backoff(m.attempt), m)
 		} else if !l.dead {
@@ -164,8 +160,8 @@ func (l *leader) run(m *message) {
 		l.waiting[key] = m
 		return
 	}
-	run, ok := core.Find[core.Run](l.send(core.Delivered{Key: key}))
-	if !ok {
+	job := ask(l, core.Delivered{Key: key})
+	if job == nil {
 		if !l.dead {
 			l.ack(m)
 		}
@@ -173,11 +169,11 @@ func (l *leader) run(m *message) {
 	}
 	l.running[key] = true
 	l.watchObjects(key.Component)
-	r := &worker{leader: l, job: run.Job}
+	r := &worker{leader: l, job: *job}
 	r.do(r.plan(), func(err error) {
-		l.note("run of %s (revision %s, removal %t) ends with %v", key, run.Job.RevisionID, run.Job.Remove, err)
+		l.note("run of %s (revision %s, removal %t) ends with %v", key, job.RevisionID, job.Remove, err)
 		answered := core.Answered{Key: key}
-		if _, failed := core.Find[core.Redeliver](l.send(core.RunEnded{Job: run.Job, Result: r.result, Err: err})); failed {
+		if ask(l, core.RunEnded{Job: *job, Result: r.result, Err: err}) {
 			answered.RetryIn = backoff(m.attempt)
 			l.deliverAfter(answered.RetryIn, m)
 		} else if !l.dead {
@@ -302,12 +298,11 @@ func (r *worker) askGuard(then func(error)) {
 	}
 	event := core.RemovalAsked{Key: r.job.Key, Checked: r.state.Edited(r.job.Key.Component)}
 	event.Emptied = slices.DeleteFunc(slices.Clone(event.Checked), func(job core.Job) bool { return r.compiled[job.RevisionID].content != nothing })
-	r.update(event, func(answers []core.Effect, err error) {
-		if _, allowed := core.Find[core.AllowRemoval](answers); err == nil && !allowed {
-			err = core.ErrRemovalHeld
-		}
-		then(err)
-	})
+	if !ask(r.leader, event) {
+		then(core.ErrRemovalHeld)
+		return
+	}
+	r.update(core.RemovalsDue{Component: r.job.Key.Component}, then)
 }
 
 func (r *worker) overtaken() bool {

@@ -2,6 +2,7 @@
 //
 // It has no lock, goroutine, clock, client or CEL. An [Event] and the time go into
 // [State.Handle], and [Effect]s come out, so the same events always give the same effects.
+// A [Question] goes into [Ask], and also gives an answer, which is for its sender to carry out.
 // Package leader feeds it from the cluster, and the simulator in this package's tests from a model.
 //
 // One Component in one namespace is a part. Any event that bears on a namespace ends in
@@ -27,8 +28,6 @@ type Config struct {
 	AdmissionFailsClosed bool
 	// EmbeddedNATS says that subscribers in other pods cannot reach the queue.
 	EmbeddedNATS bool
-	// Matches gives the result of a spec.match. It is asked once for each version of a Namespace.
-	Matches func(match string, ns nsmeta.Inputs) (bool, error)
 }
 
 // State is the leader's picture of the cluster. It is not safe for concurrent use.
@@ -42,6 +41,9 @@ type State struct {
 	// ordered has each Component after its dependencies.
 	ordered []*component
 	records map[queue.Key][]Record
+
+	// goals counts the goals that have been set, and so numbers them.
+	goals uint64
 
 	// now and effects are those of the event in hand.
 	now     time.Time
@@ -61,6 +63,16 @@ func (s *State) Handle(now time.Time, event Event) []Effect {
 	s.now, s.effects = now, nil
 	event.apply(s)
 	return s.effects
+}
+
+// Question is an event that has an answer.
+type Question[Answer any] interface{ answer(*State) Answer }
+
+// Ask is Handle for a Question.
+func Ask[Answer any](s *State, now time.Time, question Question[Answer]) (Answer, []Effect) {
+	s.now, s.effects = now, nil
+	answer := question.answer(s)
+	return answer, s.effects
 }
 
 func (s *State) emit(effect Effect) { s.effects = append(s.effects, effect) }
@@ -144,7 +156,7 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
 	for _, p := range ns.parts {
 		// Its Component counts it, and may hear of a dependency's failure in no other way.
-		if blocked := p.goal.action == wait && p.blockedByFailure(); blocked != p.blocked {
+		if blocked := p.blockedByFailure(); blocked != p.blocked {
 			p.blocked = blocked
 			p.component.statusChanged()
 		}

@@ -41,33 +41,38 @@ func (p *part) overdue() bool {
 type Swept struct {
 	Began time.Time
 	// InStream are those in JetStream, and InProcess those that wait or run in this process now.
-	InStream  map[queue.Key]bool
-	InProcess func(queue.Key) bool
+	InStream, InProcess map[queue.Key]bool
 }
 
-// apply republishes each part that is failed or outstanding and has no message on its way.
+// SweepOutcome is what a sweep has found.
+type SweepOutcome struct {
+	// Republished are the parts whose message was lost.
+	Republished []queue.Key
+	// Withdraw are those whose message is to be taken back, if it is still the one that was in the stream.
+	Withdraw []queue.Key
+}
+
+// answer republishes each part that is failed or outstanding and has no message on its way.
 // It leaves the others, whose back-off a new message would reset.
-func (e Swept) apply(s *State) {
-	var lost []queue.Key
+func (e Swept) answer(s *State) (outcome SweepOutcome) {
 	for _, ns := range s.namespaces {
 		for _, p := range ns.parts {
-			if p.unsettled() && p.movedAt.Before(e.Began) && !e.InProcess(p.key()) && !p.onItsWay(e.InStream[p.key()]) {
-				lost = append(lost, p.key())
+			if p.unsettled() && p.movedAt.Before(e.Began) && !e.InProcess[p.key()] && !p.onItsWay(e.InStream[p.key()]) {
+				outcome.Republished = append(outcome.Republished, p.key())
 				p.request(Demand{Background, queue.TriggerSweep})
 			}
 		}
 	}
-	if len(lost) > 0 {
-		s.emit(Republished{lost})
-	}
+
 	// A subscriber that fails would retry for ever a message that no one should act on any more.
 	for _, key := range slices.SortedFunc(maps.Keys(e.InStream), func(a, b queue.Key) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Component, b.Component))
 	}) {
 		if c, p := s.components[key.Component], s.part(key); c != nil && c.external() && (p == nil || !p.goal.takesWork() || p.isHeld()) {
-			s.emit(Withdraw{key})
+			outcome.Withdraw = append(outcome.Withdraw, key)
 		}
 	}
+	return outcome
 }
 
 func (p *part) unsettled() bool {

@@ -21,15 +21,25 @@ import (
 // recheckInterval is how often a Component that is not ready looks again.
 const recheckInterval = 3 * time.Second
 
-// SyncDue begins a sync.
+// SyncDue begins a sync. It has no answer if the Component is gone.
 type SyncDue struct{ Component string }
 
-func (e SyncDue) apply(s *State) {
+// Inspect says what to look at. Inspected follows, with what was found.
+type Inspect struct {
+	Object *v1alpha1.Component
+	// Revisions holds the IDs of those in use, which must be stored. Latest is empty if there is none to prepare for.
+	Revisions []string
+	Latest    string
+	// Kept are the paused or suspended parts that may have lost an object.
+	Kept []Job
+}
+
+func (e SyncDue) answer(s *State) *Inspect {
 	c := s.components[e.Component]
 	if c == nil {
-		return
+		return nil
 	}
-	inspect := Inspect{Object: c.object, Revisions: c.pruneRevisions()}
+	inspect := &Inspect{Object: c.object, Revisions: c.pruneRevisions()}
 	if c.invalid == nil && !c.deleting() {
 		inspect.Latest = c.latest.ID
 	}
@@ -41,7 +51,7 @@ func (e SyncDue) apply(s *State) {
 		}
 	}
 	clear(c.unchecked)
-	s.emit(inspect)
+	return inspect
 }
 
 // Inspected tells what was found for an Inspect. Its answer brings the Component's status up to date.
@@ -56,10 +66,10 @@ type Inspected struct {
 	GatePolicy bool
 }
 
-func (e Inspected) apply(s *State) {
+func (e Inspected) answer(s *State) *ComponentUpdate {
 	c := s.components[e.Object.Name]
 	if c == nil {
-		return
+		return nil
 	}
 	c.inspected = e
 	if seesAll := c.inspectedLatest() && c.object.Spec.WatchScope != v1alpha1.WatchNamespace; seesAll != c.seesAll {
@@ -67,7 +77,7 @@ func (e Inspected) apply(s *State) {
 			s.reconcileAll()
 		}
 	}
-	c.update(true, func(object *v1alpha1.Component) { c.summarize(&object.Status) })
+	return s.update(c.name, true, func(c *component, object *v1alpha1.Component) { c.summarize(&object.Status) })
 }
 
 // inspectedLatest reports whether the last sync found the watches of this very spec in sync.
@@ -79,15 +89,23 @@ func (c *component) inspectedLatest() bool {
 // Synced says that the status and the revisions are stored.
 type Synced struct{ Component string }
 
-func (e Synced) apply(s *State) {
+// NextSync has the figures for the metrics too.
+type NextSync struct {
+	// After is when to sync again unasked, or 0.
+	After         time.Duration
+	Ready, Halted bool
+	Backlog, Held int
+}
+
+func (e Synced) answer(s *State) (next NextSync) {
 	c := s.components[e.Component]
 	if c == nil {
-		return
+		return next
 	}
 	c.takeStep()
 	before, after := &c.inspected.Object.Status, &c.object.Status
 	c.announce(before, after)
-	next := NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.guard.Held()}
+	next = NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.guard.Held()}
 	for p := range c.parts() {
 		if p.inProgress() || p.is(v1alpha1.PhaseFailed) {
 			next.Backlog++
@@ -104,18 +122,14 @@ func (e Synced) apply(s *State) {
 	if waits = slices.DeleteFunc(waits, func(d time.Duration) bool { return d <= 0 }); len(waits) > 0 {
 		next.After = slices.Min(waits)
 	}
-	s.emit(next)
+	return next
 }
 
 // MetadataDue sees to the finalizer and the label, and takes off an approval that has done its work. It also comes before a Component's first run.
 type MetadataDue struct{ Component string }
 
-func (e MetadataDue) apply(s *State) {
-	c := s.components[e.Component]
-	if c == nil {
-		return
-	}
-	c.update(false, func(object *v1alpha1.Component) {
+func (e MetadataDue) answer(s *State) *ComponentUpdate {
+	return s.update(e.Component, false, func(c *component, object *v1alpha1.Component) {
 		if spent, _ := c.guard.Spent(s.now); spent {
 			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
 		}
@@ -124,6 +138,9 @@ func (e MetadataDue) apply(s *State) {
 		}
 		switch at := slices.Index(object.Finalizers, v1alpha1.FinalizerCleanup); {
 		case at < 0 && !c.deleting():
+			if !NeedsMigration(object) {
+				metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationFormat, format)
+			}
 			object.Finalizers = append(object.Finalizers, v1alpha1.FinalizerCleanup)
 		case at >= 0 && c.deleting() && c.inspectedLatest() && !c.anyPart(func(p *part) bool { return !p.over() }):
 			object.Finalizers = slices.Delete(object.Finalizers, at, at+1)
@@ -137,25 +154,33 @@ type KindsUsed struct {
 	Kinds     []string
 }
 
-func (e KindsUsed) apply(s *State) {
-	if c := s.components[e.Component]; c != nil {
-		c.update(true, func(object *v1alpha1.Component) {
-			object.Status.Kinds = sets.List(sets.New(object.Status.Kinds...).Insert(e.Kinds...))
-		})
-	}
+func (e KindsUsed) answer(s *State) *ComponentUpdate {
+	return s.update(e.Component, true, func(_ *component, object *v1alpha1.Component) {
+		object.Status.Kinds = sets.List(sets.New(object.Status.Kinds...).Insert(e.Kinds...))
+	})
 }
 
-// update asks for a write, if the change makes a difference, and reports whether it does.
-func (c *component) update(status bool, change func(*v1alpha1.Component)) bool {
+// ComponentUpdate writes a Component's status or its metadata, if it is still as Stored.
+// After a conflict, its question is asked again.
+type ComponentUpdate struct {
+	Stored, Changed *v1alpha1.Component
+	Status          bool
+}
+
+// update returns nil if the Component is gone, or the change makes no difference.
+func (s *State) update(name string, status bool, change func(*component, *v1alpha1.Component)) *ComponentUpdate {
+	c := s.components[name]
+	if c == nil {
+		return nil
+	}
 	changed := *c.object // the spec is shared, and never changed
 	changed.ObjectMeta, changed.Status = *c.object.ObjectMeta.DeepCopy(), *c.object.Status.DeepCopy()
-	change(&changed)
-	differs := !equality.Semantic.DeepEqual(&c.object.Status, &changed.Status) ||
-		!slices.Equal(c.object.Finalizers, changed.Finalizers) || !maps.Equal(c.object.Annotations, changed.Annotations) || !maps.Equal(c.object.Labels, changed.Labels)
-	if differs {
-		c.emit(UpdateComponent{c.object, &changed, status})
+	change(c, &changed)
+	if equality.Semantic.DeepEqual(&c.object.Status, &changed.Status) && slices.Equal(c.object.Finalizers, changed.Finalizers) &&
+		maps.Equal(c.object.Annotations, changed.Annotations) && maps.Equal(c.object.Labels, changed.Labels) {
+		return nil
 	}
-	return differs
+	return &ComponentUpdate{c.object, &changed, status}
 }
 
 // trouble returns a condition, if it is one that needs attention.

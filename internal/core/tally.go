@@ -8,7 +8,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -25,8 +24,9 @@ type tally struct {
 	rules    map[string]rbacv1.PolicyRule
 }
 
-// add counts one part.
-func (t *tally) add(namespace string, part nsmeta.Part) {
+// add counts one part. The stored rules stand in for those of a part that has yet to run in this process.
+func (t *tally) add(p *part, stored []rbacv1.PolicyRule) {
+	namespace, part := p.namespace.name, p.status
 	t.counts.Total++
 	switch part.Phase {
 	case v1alpha1.PhaseActive:
@@ -42,22 +42,26 @@ func (t *tally) add(namespace string, part nsmeta.Part) {
 		t.failures = t.failures[:min(len(t.failures), sampleSize)]
 		if part.Reason == v1alpha1.ReasonMissingRights {
 			t.refused++
-			t.addRules(part.Message)
+			if t.addRules(p.missingRules); p.missingRules == nil {
+				t.addRules(stored)
+			}
 		}
 	}
 }
 
-// addRules notes the rules that a message asks for.
-func (t *tally) addRules(message string) {
+func rulesIn(err error) (rules []rbacv1.PolicyRule) {
+	for _, missing := range cause.MissingRights(err) {
+		rules = append(rules, missing.Rule)
+	}
+	return rules
+}
+
+func (t *tally) addRules(rules []rbacv1.PolicyRule) {
 	if t.rules == nil {
 		t.rules = map[string]rbacv1.PolicyRule{}
 	}
-	for _, text := range cause.RulesIn(message) {
-		if _, known := t.rules[text]; !known {
-			if rule, ok := cause.ParseRule(text); ok {
-				t.rules[text] = rule
-			}
-		}
+	for _, rule := range rules {
+		t.rules[cause.FormatRule(rule)] = rule
 	}
 }
 

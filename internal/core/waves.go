@@ -66,10 +66,10 @@ type step struct {
 	wait time.Duration
 }
 
-// advance moves a rollout on as far as it may go. The stored status may be nil, or that of another target.
-func advance(spec *v1alpha1.Rollout, to target, stored *v1alpha1.RolloutStatus, members []member, now time.Time) (step, error) {
-	next := step{status: v1alpha1.RolloutStatus{Revision: to.revision, Selector: to.selector, Match: to.match, StartedAt: micro(now), Wave: 1}}
-	if stored != nil && stored.Revision == to.revision && stored.Selector == to.selector && stored.Match == to.match {
+// advance moves a rollout on as far as it may go. The stored status may be nil, or that of another snapshot.
+func advance(spec *v1alpha1.Rollout, to snapshot, stored *v1alpha1.RolloutStatus, members []member, now time.Time) (step, error) {
+	next := step{status: v1alpha1.RolloutStatus{Revision: to.revision, Selector: to.selector, Match: to.audience.Match, StartedAt: micro(now), Wave: 1}}
+	if stored != nil && stored.Revision == to.revision && stored.Selector == to.selector && stored.Match == to.audience.Match {
 		next.status = *stored
 	}
 	status := &next.status

@@ -86,7 +86,7 @@ func TestAFaultyWaveIsNamedAndReachesNobody(t *testing.T) {
 		"size":     sized("half")[0],
 		"selector": {Selector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "env", Operator: "Near"}}}},
 	} {
-		next, err := advance(&v1alpha1.Rollout{Waves: append(sized("1"), faulty)}, target{revision: "new"}, nil, membersOf("a b"), rolloutStart)
+		next, err := advance(&v1alpha1.Rollout{Waves: append(sized("1"), faulty)}, snapshot{revision: "new"}, nil, membersOf("a b"), rolloutStart)
 		if err == nil || !strings.HasPrefix(err.Error(), "wave 2: ") || len(next.reached) > 0 {
 			t.Errorf("%s: reached %v with the error %v, want nobody and an error about wave 2", title, next.reached, err)
 		}
@@ -144,7 +144,7 @@ func TestAdvance(t *testing.T) {
 	} {
 		t.Run(title, func(t *testing.T) {
 			before := c.stored.DeepCopy()
-			next, err := advance(&c.spec, target{revision: "new"}, c.stored, membersOf(c.members), now)
+			next, err := advance(&c.spec, snapshot{revision: "new"}, c.stored, membersOf(c.members), now)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -165,7 +165,7 @@ func TestAdvance(t *testing.T) {
 func TestAnotherTargetStartsTheRolloutAfresh(t *testing.T) {
 	stored := &v1alpha1.RolloutStatus{Revision: "one", Selector: "env=dev", StartedAt: micro(rolloutStart), Wave: 2, WaveDoneAt: new(micro(rolloutStart))}
 	restart := rolloutStart.Add(time.Hour)
-	for _, to := range []target{{revision: "two", selector: "env=dev"}, {revision: "one", selector: "env=prod"}} {
+	for _, to := range []snapshot{{revision: "two", selector: "env=dev"}, {revision: "one", selector: "env=prod"}} {
 		// The API server keeps no nanoseconds.
 		next, err := advance(&v1alpha1.Rollout{Waves: sized("1")}, to, stored, membersOf("a:late b"), restart.Add(time.Nanosecond))
 		want := v1alpha1.RolloutStatus{Revision: to.revision, Selector: to.selector, StartedAt: metav1.NewMicroTime(restart), Wave: 1, Waves: 2}

@@ -3,6 +3,8 @@ package dispatch
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -188,6 +190,13 @@ func (d *Dispatcher) Holds(namespace string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.slots[namespace] != nil
+}
+
+// Held returns every namespace of which Holds is true.
+func (d *Dispatcher) Held() []string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.slots))
 }
 
 func (d *Dispatcher) lineUp(namespace string, s *slot) {

@@ -1,60 +1,92 @@
 package fields
 
 import (
+	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
-var (
-	// defaulted names the fields that Kubernetes fills in. Whoever creates an object without an apply comes to own those too.
-	defaulted = sets.New(strings.Fields(`apiGroup apiVersion backoffLimit clusterIP clusterIPs completionMode completions concurrencyPolicy defaultMode
-		divisor dnsPolicy enableServiceLinks externalTrafficPolicy failedJobsHistoryLimit failureThreshold imagePullPolicy internalTrafficPolicy ipFamilies
-		ipFamilyPolicy manualSelector nodePort parallelism periodSeconds podManagementPolicy podReplacementPolicy policyTypes preemptionPolicy
-		progressDeadlineSeconds protocol replicas restartPolicy revisionHistoryLimit rollingUpdate schedulerName scheme serviceAccount sessionAffinity
-		storageClassName strategy successThreshold successfulJobsHistoryLimit suspend targetPort terminationGracePeriodSeconds terminationMessagePath
-		terminationMessagePolicy timeoutSeconds type updateStrategy volumeMode volumeName`)...)
-	// These too are filled in where they are empty, but their names alone do not tell.
-	defaultedPaths = regexp.MustCompile(`httpGet\.path$|^spec\.(healthCheckNodePort|metrics|finalizers|serviceAccountName)$`)
-	// In these maps the keys are people's own.
-	freeKeys = regexp.MustCompile(`^(data|binaryData)\.|\.(matchLabels|labels|nodeSelector|hard)\.`)
-)
+// varies stands for a default that follows from other fields, or that people often write on purpose.
+const varies = ""
 
-func isDefault(path, name string, value any) bool {
-	inner, isMap := value.(map[string]any)
-	unsetStruct := isMap && len(inner) == 0 && !strings.HasSuffix(name, "Selector")
-	return value == nil || unsetStruct || (defaulted.Has(name) && !freeKeys.MatchString(path))
+// defaults holds what Kubernetes fills in, by the end of its path and as fmt prints it.
+// Whoever creates an object without an apply comes to own those fields too.
+var defaults = func() map[string]string {
+	all := map[string]string{
+		"spec.dnsPolicy": "ClusterFirst", "spec.restartPolicy": "Always", "spec.schedulerName": "default-scheduler",
+		"spec.terminationGracePeriodSeconds": "30", ".securityContext": "map[]", "].resources": "map[]",
+		"].terminationMessagePath": "/dev/termination-log", "].terminationMessagePolicy": "File", "].protocol": "TCP",
+		"spec.progressDeadlineSeconds": "600", "spec.revisionHistoryLimit": "10", "spec.volumeMode": "Filesystem",
+		"spec.strategy":        "map[rollingUpdate:map[maxSurge:25% maxUnavailable:25%] type:RollingUpdate]",
+		"spec.sessionAffinity": "None", "spec.internalTrafficPolicy": "Cluster",
+		"spec.ipFamilyPolicy": "SingleStack", "spec.ipFamilies": "[IPv4]",
+	}
+	for end := range strings.FieldsSeq(`allocationMode apiGroup apiVersion backoffLimit clusterIP clusterIPs completionMode
+		completions concurrencyPolicy defaultMode divisor enableServiceLinks exactly.count expirationSeconds
+		externalTrafficPolicy failedJobsHistoryLimit failureThreshold healthCheckNodePort httpGet.path imagePullPolicy
+		kind manualSelector matchPolicy nodePort parallelism periodSeconds podManagementPolicy podReplacementPolicy
+		policyTypes preemptionPolicy replicas rollingUpdate scheme scope serviceAccount serviceAccountName
+		spec.finalizers spec.metrics status storageClassName successThreshold successfulJobsHistoryLimit suspend
+		targetPort timeoutSeconds type updateStrategy volumeName`) {
+		all["."+end] = varies
+	}
+	return all
+}()
+
+// In these maps the keys are people's own.
+var freeKeys = regexp.MustCompile(`^(data|binaryData)\.|\.(matchLabels|labels|annotations|nodeSelector|hard)\.`)
+
+func defaultAt(path string) (printed string, has bool) {
+	for end, printed := range defaults {
+		if strings.HasSuffix("."+path, end) {
+			return printed, !freeKeys.MatchString(path)
+		}
+	}
+	return "", false
 }
 
-// asksForDefault reports whether a manifest's value is empty in a way that has Kubernetes fill it in. The 0 of replicas is not.
-func (c comparison) asksForDefault(path string, value, spelled any) bool {
-	name := path[strings.LastIndex(path, ".")+1:]
-	list, isList := value.([]any)
-	empty := (isList && len(list) == 0) || value == "" || value == int64(0)
-	unset := spelled == nil || name == "targetPort" || name == "apiGroup" // their types keep a zero
-	return c.typed && empty && unset && (defaulted.Has(name) || defaultedPaths.MatchString(path)) && !freeKeys.MatchString(path)
+// IsConstantDefault reports whether every object of a built-in kind would get this very value at the path.
+func IsConstantDefault(path string, value any) bool {
+	printed, has := defaultAt(path)
+	return has && printed != varies && printed == fmt.Sprint(value)
 }
 
-func inSelector(path string) bool {
-	return strings.Contains(path, "Selector.") || strings.Contains(path, ".selector.")
+// mayBeDefault reports whether Kubernetes may have filled a value in.
+func mayBeDefault(path string, value any) bool {
+	if inner, isMap := value.(map[string]any); isMap && !isPeerSelector(path) && !strings.HasSuffix(path, "]") {
+		if !slices.ContainsFunc(slices.Collect(maps.Values(inner)), func(field any) bool { return field != nil }) {
+			return true // a struct that is unset
+		}
+	}
+	printed, has := defaultAt(path)
+	return has && (printed == varies || printed == fmt.Sprint(value))
 }
 
-// withLimitDefaults fills in a LimitRange as Kubernetes does, from its other limits.
+// isPeerSelector reports whether an empty selector at the path would mean something else than none.
+func isPeerSelector(path string) bool {
+	return strings.HasSuffix(path, "Selector") && !strings.Contains(path, "spec.match")
+}
+
+// withLimitDefaults fills in a LimitRange as Kubernetes does, from its other limits. Any other kind comes back as it is.
 func withLimitDefaults(manifest *unstructured.Unstructured) *unstructured.Unstructured {
+	if manifest.GetKind() != "LimitRange" {
+		return manifest
+	}
 	manifest = manifest.DeepCopy()
 	spec, _ := manifest.Object["spec"].(map[string]any)
 	limits, _ := spec["limits"].([]any)
 	for _, entry := range limits {
 		limit, _ := entry.(map[string]any)
-		if manifest.GetKind() != "LimitRange" || limit["type"] != "Container" {
-			continue
-		}
 		for _, step := range [][2]string{{"default", "max"}, {"defaultRequest", "default"}, {"defaultRequest", "min"}} {
 			given, _ := limit[step[0]].(map[string]any)
-			if from, ok := limit[step[1]].(map[string]any); ok {
+			if from, ok := limit[step[1]].(map[string]any); ok && limit["type"] == "Container" {
 				filled := maps.Clone(from)
 				maps.Copy(filled, given)
 				limit[step[0]] = filled
@@ -63,3 +95,49 @@ func withLimitDefaults(manifest *unstructured.Unstructured) *unstructured.Unstru
 	}
 	return manifest
 }
+
+// normalize returns a manifest's fields as the API server would write them, and whether its kind is built in.
+// Such a kind goes through its Go type there, which rewrites quantities and leaves out some zeros. Those become nil.
+func normalize(manifest *unstructured.Unstructured) (content map[string]any, builtIn bool) {
+	content = withLimitDefaults(manifest).DeepCopy().Object
+	// One that does not fit its type was refused, and has nothing stored to compare.
+	typed, err := scheme.Scheme.New(manifest.GroupVersionKind())
+	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(content, typed) != nil {
+		return content, false
+	}
+	written, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	if err == nil {
+		takeValues("", content, written)
+	}
+	return content, err == nil
+}
+
+func takeValues(name string, given, written any) any {
+	switch v := given.(type) {
+	case map[string]any:
+		twin, _ := written.(map[string]any)
+		for name, field := range v {
+			v[name] = takeValues(name, field, twin[name])
+		}
+		if len(v) == 0 && twin == nil {
+			return twin
+		}
+		return v
+	case []any:
+		twin, _ := written.([]any)
+		for i := range min(len(v), len(twin)) {
+			v[i] = takeValues("", v[i], twin[i])
+		}
+		return v
+	}
+	switch zero := isZero(given); {
+	case zero && (name == "targetPort" || name == "apiGroup"): // their types keep a zero, which asks for the default
+		return nil
+	case written == nil && !zero: // a field that is newer than our types
+		return given
+	default:
+		return written
+	}
+}
+
+func isZero(value any) bool { return value == nil || reflect.ValueOf(value).IsZero() }

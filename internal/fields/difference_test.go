@@ -21,6 +21,9 @@ func TestDifferenceOfAnObjectWithNoManagers(t *testing.T) {
 		{policy, "{ingress: []}", "{ingress: [{}]}", "spec.ingress[0]", ""},
 		{policy, "{ingress: [{ports: [{port: 80}]}]}", "{ingress: [{}, {ports: [{port: 80, protocol: TCP}]}]}", "spec.ingress[0]", ""},
 		{policy, "{ingress: [{from: [{podSelector: {}}]}]}", "{ingress: [{from: [{podSelector: {}, namespaceSelector: {}}]}]}", "spec.ingress[0].from[0].namespaceSelector", ""},
+		{policy, "{ingress: [{ports: [{port: 80}]}]}", "{ingress: [{ports: [{port: 80, protocol: UDP}]}]}", "spec.ingress[0].ports[0].protocol", ""},
+		{policy, "{ingress: [{from: [{podSelector: {}, namespaceSelector: {}}]}]}", "{ingress: [{from: [{namespaceSelector: {}}]}]}", "spec.ingress[0].from[0].podSelector", ""},
+		{policy, "{ingress: [{ports: [{port: 1}, {port: 2}]}]}", "{ingress: [{ports: [{port: 2}, {port: 1}]}]}", "spec.ingress[0].ports", ""},
 		{limits, "{limits: [{type: Container, max: {cpu: 1000m}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: '1'}}]}", "", ""},
 		{limits, "{limits: [{type: Container, max: {cpu: 1}}]}", "{limits: [{type: Container, max: {cpu: '1'}, default: {cpu: '1'}, defaultRequest: {cpu: 5m}}]}", "spec.limits[0].defaultRequest.cpu", ""},
 
@@ -41,7 +44,7 @@ func TestDifferenceOfAnObjectWithNoManagers(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := managed.Difference(false)
-		if paths, added := strings.Join(got.Paths, " "), strings.Join(slices.Sorted(maps.Keys(got.Added)), " "); paths != c.paths || added != c.added {
+		if paths, added := strings.Join(got.Paths, " "), strings.Join(slices.Sorted(maps.Keys(managed.Added())), " "); paths != c.paths || added != c.added {
 			t.Errorf("%s beside %s: %q differ and %q were added, want %q and %q", c.manifest, c.stored, paths, added, c.paths, c.added)
 		}
 	}

@@ -36,7 +36,7 @@ func (e Edit) sameScalar(stored, wanted any) bool {
 	if have == want {
 		return true
 	}
-	// The server respells quantities: 0.5 comes back as 500m.
+	// The server rewrites quantities: 0.5 comes back as 500m.
 	quantity, err := resource.ParseQuantity(want)
 	return e.Path[0] == "spec" && err == nil && quantity.String() == have
 }

@@ -1,6 +1,7 @@
 package fields
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -23,6 +24,8 @@ type Managed struct {
 	// ours holds the fields of our apply, and those of our create, which created holds too.
 	ours, created *fieldpath.Set
 	others        []manager
+	// version is the API version in which our paths are given.
+	version string
 }
 
 type manager struct {
@@ -42,9 +45,9 @@ func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
 		}
 		switch {
 		case ownership.IsOurApply(entry):
-			m.ours = set
+			m.ours, m.version = set, entry.APIVersion
 		case entry.Manager == ownership.CreateManager:
-			m.created = set.Leaves()
+			m.created, m.version = m.created.Union(set.Leaves()), cmp.Or(m.version, entry.APIVersion)
 		default:
 			m.others = append(m.others, manager{entry, set})
 		}
@@ -54,12 +57,6 @@ func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
 	m.created = filter(m.created, func(path fieldpath.Path) bool { return later.Has(path) || !reaches(later, path) })
 	m.ours = m.ours.Union(m.created)
 	return m, nil
-}
-
-// HasAllOf reports whether every field that is ours in another version of the object is ours here.
-func (m *Managed) HasAllOf(other *unstructured.Unstructured) (bool, error) {
-	there, err := Read(other, m.manifest)
-	return err == nil && there.ours.Difference(m.ours).Empty(), err
 }
 
 func anyone(manager) bool { return true }
@@ -157,9 +154,13 @@ func (m *Managed) Changed(fields *fieldpath.Set, other *unstructured.Unstructure
 
 // Applied returns what the apply would give once the fields are claimed, before the API server's defaults.
 func (m *Managed) Applied(claimed *fieldpath.Set) *unstructured.Unstructured {
+	return m.applied(m.manifest.Object, claimed)
+}
+
+func (m *Managed) applied(manifest map[string]any, claimed *fieldpath.Set) *unstructured.Unstructured {
 	alone := m.ours.Difference(m.ownedBy(anyone))
 	object := m.Without(filter(alone.Union(claimed), m.unwanted))
-	merge(object.Object, runtime.DeepCopyJSON(m.manifest.Object), m.owned())
+	merge(object.Object, runtime.DeepCopyJSON(manifest), m.owned())
 	return object
 }
 
@@ -183,20 +184,4 @@ func (m *Managed) Claim(fields *fieldpath.Set) ([]metav1.ManagedFieldsEntry, err
 		entries = append(entries, each.ManagedFieldsEntry)
 	}
 	return entries, nil
-}
-
-// Rival describes who has changed a field of the manifest, and which. It is empty if no one has.
-func (m *Managed) Rival() string {
-	for _, other := range m.others {
-		for _, path := range pathsOf(other.fields.Leaves()) {
-			if !m.unwanted(path) && !reaches(m.ours, path) {
-				return fmt.Sprintf("%s keeps changing %s", other.Manager, strings.TrimPrefix(path.String(), "."))
-			}
-		}
-	}
-	// Whoever only removes a field leaves no name.
-	if lost := m.Difference(true).Paths; len(lost) > 0 {
-		return "another writer keeps removing " + lost[0]
-	}
-	return ""
 }

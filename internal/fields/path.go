@@ -4,6 +4,7 @@ package fields
 
 import (
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -117,6 +118,31 @@ func remove(from any, paths *fieldpath.Set) (rest any, empty bool) {
 	}
 }
 
+// project returns what a value has at the paths, and nil for each that it lacks. With no paths it is the whole value.
+func project(from any, paths *fieldpath.Set) any {
+	known := steps(paths)
+	if len(known) == 0 {
+		return from
+	}
+	if list, isList := from.([]any); isList {
+		var kept []any
+		for _, entry := range list {
+			if k := slices.IndexFunc(known, func(step fieldpath.PathElement) bool { return names(step, entry) }); k >= 0 {
+				kept = append(kept, project(entry, paths.WithPrefix(known[k])))
+			}
+		}
+		return kept
+	}
+	fields, _ := from.(map[string]any)
+	kept := make(map[string]any, len(known))
+	for _, step := range known {
+		if step.FieldName != nil {
+			kept[*step.FieldName] = project(fields[*step.FieldName], paths.WithPrefix(step))
+		}
+	}
+	return kept
+}
+
 // merge puts a manifest's value over a stored one, in place. The owned paths tell which lists merge by entry.
 func merge(stored, manifest any, owned *fieldpath.Set) any {
 	switch want := manifest.(type) {
@@ -127,8 +153,8 @@ func merge(stored, manifest any, owned *fieldpath.Set) any {
 		}
 		for name, field := range want {
 			step := fieldpath.FieldNameElement(name)
-			if below := owned.WithPrefix(step); owned.Members.Has(step) && below.Empty() {
-				have[name] = field // it is owned as a whole, as a selector is
+			if below := owned.WithPrefix(step); below.Empty() && (owned.Members.Has(step) || strings.HasSuffix(name, "Selector")) {
+				have[name] = field // it is owned as a whole
 			} else {
 				have[name] = merge(have[name], field, below)
 			}
@@ -141,16 +167,21 @@ func merge(stored, manifest any, owned *fieldpath.Set) any {
 			return want
 		}
 		var merged []any
+		met := make([]bool, len(have))
 		for _, entry := range want {
 			if k := slices.IndexFunc(known, func(step fieldpath.PathElement) bool { return names(step, entry) }); k >= 0 {
-				if i := slices.IndexFunc(have, func(other any) bool { return names(known[k], other) }); i >= 0 {
-					entry = merge(have[i], entry, owned.WithPrefix(known[k]))
-					have = slices.Delete(have, i, i+1)
+				if i := slices.IndexFunc(have, func(other any) bool { return names(known[k], other) }); i >= 0 && !met[i] {
+					entry, met[i] = merge(have[i], entry, owned.WithPrefix(known[k])), true
 				}
 			}
 			merged = append(merged, entry)
 		}
-		return append(merged, have...)
+		for i, other := range have {
+			if !met[i] {
+				merged = slices.Insert(merged, min(i, len(merged)), other)
+			}
+		}
+		return merged
 	default:
 		return manifest
 	}

@@ -1,8 +1,5 @@
 package fields
 
-// An apply only adds and overwrites. After some edits that is not enough: with a Service's port changed,
-// or a probe of another type, the editor's fields and ours together are invalid, and no retry would help.
-
 import (
 	"errors"
 	"regexp"
@@ -11,30 +8,29 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
 var (
-	// immutable matches how the API server and common CRDs word a field that cannot change.
-	immutable = regexp.MustCompile(`(?i)immutable|(cannot|may not|can not|must not) (be )?(change|update|modif)|updates to .* are forbidden`)
 	subscript = regexp.MustCompile(`\[[^]]*]`)
 	initial   = regexp.MustCompile(`\.[A-Z]`)
 	dataKey   = regexp.MustCompile(`^data\[(.+)]$`)
 )
 
-// OnlyImmutable reports whether a new object would pass where the update did not.
-// Any other 422 is a typo, and no reason to delete a healthy object.
-func OnlyImmutable(err error) bool {
-	causes := causesOf(err)
-	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !immutable.MatchString(c.Message) })
-}
-
-func causesOf(err error) []metav1.StatusCause {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsInvalid(err) || status.ErrStatus.Details == nil {
+// Invalid returns the causes for which the API server's own validation has refused an object. It has none for a
+// refusal by admission, which can take any code and causes, but whose message always starts otherwise.
+func Invalid(err error) []metav1.StatusCause {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
 		return nil
 	}
-	return status.ErrStatus.Details.Causes
+	details := refusal.ErrStatus.Details
+	own := apierrors.NewInvalid(schema.GroupKind{Group: details.Group, Kind: details.Kind}, details.Name, nil)
+	if !strings.HasPrefix(refusal.Error(), own.Error()) {
+		return nil
+	}
+	return details.Causes
 }
 
 // place is a path of field names, whatever list entries lie between them.
@@ -47,17 +43,17 @@ func (p place) holds(names []string) bool {
 // clashesOf returns where an invalid object's fields may clash.
 // The server names one side of a clash, so that is the field's parent, unless the parent is all of the spec.
 func clashesOf(err error) (places []place) {
-	for _, c := range causesOf(err) {
-		if key := dataKey.FindStringSubmatch(c.Field); key != nil && strings.Contains(c.Message, "binaryData") {
+	for _, c := range Invalid(err) {
+		if key := dataKey.FindStringSubmatch(c.Field); key != nil {
 			places = append(places, place{"data", key[1]}, place{"binaryData", key[1]})
 			continue
 		}
-		// The server spells a few fields as Go does, such as spec.LoadBalancerSourceRanges.
+		// The server names a few fields as Go does, such as spec.LoadBalancerSourceRanges.
 		names := strings.Split(initial.ReplaceAllStringFunc(subscript.ReplaceAllString(c.Field, ""), strings.ToLower), ".")
 		if len(names) > 2 && !strings.HasSuffix(c.Field, "]") {
 			names = names[:len(names)-1]
 		}
-		if len(names) > 1 && names[0] != "metadata" && !immutable.MatchString(c.Message) {
+		if len(names) > 1 && names[0] != "metadata" {
 			places = append(places, names)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
@@ -19,12 +20,12 @@ const widely = 16
 // followers says which namespaces' parts want to hear of any change of an
 // object. A Ref with no name stands for all of its kind in its namespace.
 type followers struct {
-	of map[render.Ref]map[string]struct{}
+	of map[render.Ref]sets.Set[string]
 	by map[string][]render.Ref
 }
 
 func newFollowers() followers {
-	return followers{of: map[render.Ref]map[string]struct{}{}, by: map[string][]render.Ref{}}
+	return followers{of: map[render.Ref]sets.Set[string]{}, by: map[string][]render.Ref{}}
 }
 
 // Follow tells the namespace of each change of an object that is
@@ -33,10 +34,10 @@ func (v *Inventory) Follow(namespace string, ref render.Ref) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.followers.of[ref] == nil {
-		v.followers.of[ref] = map[string]struct{}{}
+		v.followers.of[ref] = sets.New[string]()
 	}
-	if _, following := v.followers.of[ref][namespace]; !following {
-		v.followers.of[ref][namespace] = struct{}{}
+	if !v.followers.of[ref].Has(namespace) {
+		v.followers.of[ref].Insert(namespace)
 		v.followers.by[namespace] = append(v.followers.by[namespace], ref)
 	}
 }
@@ -76,9 +77,8 @@ func everyone(string) bool { return true }
 func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref render.Ref) error {
 	scope := v.scope(ref.Kind, namespace)
 	_, err := synced(ctx, v, v.targets, scope, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
-		source, err := v.Client.Metadata(ref.Kind, scope.Namespace)
 		return mirror.Config[struct{}]{
-			Source: source,
+			Source: v.Client.Metadata(ref.Kind, scope.Namespace),
 			Trim:   func(metav1.Object) *struct{} { return nil },
 			Seen: func(key mirror.Key) {
 				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, false, everyone)
@@ -89,7 +89,7 @@ func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref rend
 					v.relisted(scope)
 				}
 			},
-		}, err
+		}, v.Client.CheckScope(ref.Kind, scope.Namespace)
 	})
 	v.Follow(namespace, ref)
 	return err

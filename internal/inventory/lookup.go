@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
@@ -23,17 +21,13 @@ type lookedUp struct {
 // WatchLookup returns the synced resourceVersions of the objects that a lookup may name.
 // So one watch serves all namespaces, and holds nothing of an object that none reads.
 func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup) (*mirror.Mirror[string], error) {
-	return synced(ctx, v, v.versions, l.Scope, l.Scope, kube.ReadVerbs, func() (cfg mirror.Config[string], err error) {
+	return synced(ctx, v, v.versions, l.Scope, l.Scope, kube.ReadVerbs, func() (mirror.Config[string], error) {
 		namespaced, err := v.Client.Namespaced(l.Scope.Kind.WithVersion(l.Version))
 		if err == nil {
 			err = l.CheckScope(namespaced)
 		}
-		if err != nil {
-			return cfg, err
-		}
-		source, err := v.Client.Metadata(l.Scope.Kind, l.Scope.Namespace)
 		return mirror.Config[string]{
-			Source: source.Where("", byName(l.Scope.Name)),
+			Source: v.Client.Metadata(l.Scope.Kind, l.Scope.Namespace).Where("", byName(l.Scope.Name)),
 			Trim:   func(stored metav1.Object) *string { return new(stored.GetResourceVersion()) },
 			Changed: func(change mirror.Change[string]) {
 				if !change.Own && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
@@ -45,8 +39,8 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup) (*mirror.M
 	})
 }
 
-// LookUp returns an object, or nil if there is none, and has the namespace follow it. Callers must not change it.
-func (v *Inventory) LookUp(ctx context.Context, namespace string, l render.Lookup, ref render.Ref) (map[string]any, error) {
+// lookUp returns an object, or nil if there is none, and has the namespace follow it.
+func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Lookup, ref render.Ref) (map[string]any, error) {
 	versions, err := v.WatchLookup(ctx, l)
 	if err != nil || ref.Name == "" {
 		return nil, err
@@ -72,10 +66,8 @@ func (v *Inventory) LookUp(ctx context.Context, namespace string, l render.Looku
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}
-	object.SetManagedFields(nil)
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.lookedUp[lookedUp{ref, l.Version}] = object
-	return object.Object, nil
+	return render.AsLookedUp(object), nil
 }

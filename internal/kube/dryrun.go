@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -28,20 +27,30 @@ type DryRun struct {
 	// Calls tells of the hooks that were not called.
 	Calls []string
 
-	planned change.Planned
+	planned Planned
 }
 
 // Step is all that a run would do to one object. Before or After is nil where it is absent.
 type Step struct {
 	Ref           render.Ref
 	Before, After *unstructured.Unstructured
-	Deleted       bool
+}
+
+// Planned holds objects as they would be, by namespace. One that would be deleted is nil.
+type Planned map[string]map[render.Ref]*unstructured.Unstructured
+
+// Set notes one object.
+func (p Planned) Set(ref render.Ref, object *unstructured.Unstructured) {
+	if p[ref.Namespace] == nil {
+		p[ref.Namespace] = map[render.Ref]*unstructured.Unstructured{}
+	}
+	p[ref.Namespace][ref] = object
 }
 
 type dryRunKey struct{}
 
 // WithDryRun returns a context under which nothing is changed, and what other Components would do looks done.
-func WithDryRun(ctx context.Context, planned change.Planned) (context.Context, *DryRun) {
+func WithDryRun(ctx context.Context, planned Planned) (context.Context, *DryRun) {
 	r := &DryRun{planned: planned}
 	return context.WithValue(ctx, dryRunKey{}, r), r
 }
@@ -71,15 +80,19 @@ func (r *DryRun) Object(ref render.Ref) (object *unstructured.Unstructured, simu
 	return object.DeepCopy(), simulated
 }
 
-// refsIn lists the objects in a namespace that would be written.
-func (r *DryRun) refsIn(namespace string) []render.Ref {
-	refs := slices.Collect(maps.Keys(r.planned[namespace]))
+// In returns the objects in a namespace that would be written, as Object does. A real run has none.
+func (r *DryRun) In(namespace string) map[render.Ref]*unstructured.Unstructured {
+	if r == nil {
+		return nil
+	}
+	objects := map[render.Ref]*unstructured.Unstructured{}
+	maps.Copy(objects, r.planned[namespace])
 	for _, step := range r.Steps {
 		if step.Ref.Namespace == namespace {
-			refs = append(refs, step.Ref)
+			objects[step.Ref] = step.After
 		}
 	}
-	return refs
+	return objects
 }
 
 // amend brings a list of a kind in a namespace up to date with the dry run.
@@ -88,44 +101,40 @@ func (r *DryRun) amend(list *unstructured.UnstructuredList, scope render.Ref, se
 	if err != nil {
 		return err
 	}
-	for _, ref := range r.refsIn(scope.Namespace) {
+	for ref, object := range r.In(scope.Namespace) {
 		if ref.Kind != scope.Kind {
 			continue
 		}
 		list.Items = slices.DeleteFunc(list.Items, func(item unstructured.Unstructured) bool { return item.GetName() == ref.Name })
-		if object, _ := r.Object(ref); object != nil && matcher.Matches(labels.Set(object.GetLabels())) {
-			list.Items = append(list.Items, *object)
+		if object != nil && matcher.Matches(labels.Set(object.GetLabels())) {
+			list.Items = append(list.Items, *object.DeepCopy())
 		}
 	}
 	return nil
 }
 
 // write notes what a dry run has made of an object.
-func (r *DryRun) write(ctx context.Context, h Handle, after *unstructured.Unstructured) (*Step, error) {
+func (r *DryRun) write(ctx context.Context, h Handle, after *unstructured.Unstructured) error {
 	step := r.find(h.ref)
 	if step == nil {
 		before, err := h.Get(ctx)
 		if apierrors.IsNotFound(err) {
 			before = nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		step = &Step{Ref: h.ref, Before: before}
 		r.Steps = append(r.Steps, step)
 	}
 	step.After = after.DeepCopy()
-	return step, nil
+	return nil
 }
 
 func (r *DryRun) delete(ctx context.Context, h Handle) error {
 	if err := h.delete(ctx, metav1.DeleteOptions{DryRun: onServer}); err != nil {
 		return err
 	}
-	step, err := r.write(ctx, h, nil)
-	if err == nil {
-		step.Deleted = true
-	}
-	return err
+	return r.write(ctx, h, nil)
 }
 
 func (r *DryRun) patch(ctx context.Context, h Handle, kind types.PatchType, data []byte, options metav1.PatchOptions) (after *unstructured.Unstructured, err error) {
@@ -143,7 +152,7 @@ func (r *DryRun) patch(ctx context.Context, h Handle, kind types.PatchType, data
 		after, err = merged(earlier, data)
 	}
 	if err == nil && meant {
-		_, err = r.write(ctx, h, after)
+		err = r.write(ctx, h, after)
 	}
 	if err != nil {
 		return nil, err
@@ -155,14 +164,17 @@ func (r *DryRun) patch(ctx context.Context, h Handle, kind types.PatchType, data
 // lacksOnlyAStep reports whether a dry run failed for want of something, such as a Role or a namespace, that would be made before.
 func (r *DryRun) lacksOnlyAStep(ref render.Ref, err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil &&
-		slices.ContainsFunc(slices.Concat(r.refsIn(ref.Namespace), r.refsIn("")), func(other render.Ref) bool {
-			if other.Name != status.ErrStatus.Details.Name {
-				return false
+	if !ok || !apierrors.IsNotFound(err) || status.ErrStatus.Details == nil {
+		return false
+	}
+	for _, namespace := range []string{ref.Namespace, ""} {
+		for other, object := range r.In(namespace) {
+			if object != nil && other.Name == status.ErrStatus.Details.Name {
+				return true
 			}
-			object, _ := r.Object(other)
-			return object != nil
-		})
+		}
+	}
+	return false
 }
 
 func decode(data []byte) (*unstructured.Unstructured, error) {
@@ -191,12 +203,9 @@ func remade(ctx context.Context, h Handle, data []byte) (*unstructured.Unstructu
 		return nil, err
 	}
 	object.SetResourceVersion("")
-	standIn := object.DeepCopy()
-	standIn.SetName("nsonboard-plan")
-	defaulted, err := h.TryCreate(ctx, standIn)
-	if err == nil { // the real name has passed its own dry run, so a refusal costs only the defaults
+	// The real name has passed its own dry run, so a refusal costs only the defaults.
+	if defaulted, err := h.TryCreateTwin(ctx, object); err == nil {
 		object = defaulted
-		object.SetName(h.ref.Name)
 	}
 	return object, nil
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -49,7 +50,11 @@ func call[T any](ctx context.Context, h Handle, request func(context.Context, en
 		}
 		return Timed(ctx, h.ref.Kind.Kind, func(ctx context.Context) (T, error) { return request(ctx, at) })
 	})
-	return result, h.client.WithRule(withoutObject(err), h.verbs)
+	return result, h.withRule(withoutObject(err))
+}
+
+func (h Handle) withRule(err error) error {
+	return cause.InNamespace(h.ref.Namespace, h.client.WithRule(err, h.verbs))
 }
 
 // GetMetadata reads the object's metadata.
@@ -135,7 +140,7 @@ func (h Handle) Create(ctx context.Context, object client.Object, manager string
 		return struct{}{}, h.client.typed.Create(ctx, object, client.FieldOwner(manager))
 	})
 	if err != nil {
-		return nil, h.client.WithRule(err, h.verbs)
+		return nil, h.withRule(err)
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
@@ -151,6 +156,17 @@ func (h Handle) TryCreate(ctx context.Context, object *unstructured.Unstructured
 	return call(ctx, h, func(ctx context.Context, at endpoint) (*unstructured.Unstructured, error) {
 		return at.dynamic.Create(ctx, object, metav1.CreateOptions{DryRun: onServer})
 	})
+}
+
+// TryCreateTwin is TryCreate under another name, and so shows what a create would make of an object that exists.
+func (h Handle) TryCreateTwin(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	twin := object.DeepCopy()
+	twin.SetName("nsonboard-dry-run")
+	twin, err := h.TryCreate(ctx, twin)
+	if err == nil {
+		twin.SetName(h.ref.Name)
+	}
+	return twin, err
 }
 
 // Delete deletes the object if it is still the one that was seen, unchanged.

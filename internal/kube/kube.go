@@ -75,7 +75,8 @@ func (c *Client) As(account *v1alpha1.ServiceAccountRef) *Client {
 		return c
 	}
 	config := rest.CopyConfig(c.config)
-	config.Impersonate = rest.ImpersonationConfig{UserName: "system:serviceaccount:" + account.Namespace + ":" + account.Name}
+	user, _ := Identity(account)
+	config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	return newClient(config, c.discovery)
 }
 
@@ -96,9 +97,9 @@ func (c *Client) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	})
 }
 
-// NamespacedIfServed takes a kind that the cluster lacks for namespaced, so that only its own objects fail for it.
-func (c *Client) NamespacedIfServed(kind schema.GroupVersionKind) (bool, error) {
-	namespaced, err := c.Namespaced(kind.GroupKind().WithVersion(""))
+// NamespacedIfServed takes a kind that the cluster lacks for namespaced.
+func (c *Client) NamespacedIfServed(kind schema.GroupKind) (bool, error) {
+	namespaced, err := c.Namespaced(kind.WithVersion(""))
 	if meta.IsNoMatchError(err) {
 		return true, nil
 	}
@@ -114,18 +115,23 @@ func (c *Client) APIVersion(kind schema.GroupKind) string {
 	return version
 }
 
-// Metadata returns the source of a kind's metadata, in one namespace or, for "", in all.
-func (c *Client) Metadata(kind schema.GroupKind, namespace string) (mirror.Source, error) {
+// CheckScope returns an error unless a kind can be watched in one namespace or, for "", in all.
+func (c *Client) CheckScope(kind schema.GroupKind, namespace string) error {
 	namespaced, err := c.Namespaced(kind.WithVersion(""))
 	if err == nil && namespace != "" && !namespaced {
-		err = cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("%s is cluster-scoped, so watchScope: Namespace cannot serve it", kind))
+		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("%s is cluster-scoped, so watchScope: Namespace cannot serve it", kind))
 	}
-	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
-		return mirror.From(c.metadata.Resource(resource).Namespace(namespace))
-	}), err
+	return err
 }
 
-// Objects returns the source of a kind's whole objects in a namespace.
+// Metadata returns the source of a kind's metadata, in one namespace or, for "", in all.
+func (c *Client) Metadata(kind schema.GroupKind, namespace string) mirror.Source {
+	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
+		return mirror.From(c.metadata.Resource(resource).Namespace(namespace))
+	})
+}
+
+// Objects is Metadata for whole objects.
 func (c *Client) Objects(kind schema.GroupKind, namespace string) mirror.Source {
 	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
 		return mirror.From(c.dynamic.Resource(resource).Namespace(namespace))

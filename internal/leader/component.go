@@ -82,7 +82,7 @@ func (c *component) replaceWorker(spec *v1alpha1.ComponentSpec) {
 	}
 	var objects *inventory.Inventory
 	objects = inventory.New(inventory.Config{
-		Component: c.name, Client: c.Objects.As(spec.ServiceAccountRef),
+		Component: c.name, Client: c.objects.As(spec.ServiceAccountRef),
 		PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: c.CheckInterval,
 		Tell: func(event func() core.Event) {
 			c.mu.Lock()
@@ -92,21 +92,33 @@ func (c *component) replaceWorker(spec *v1alpha1.ComponentSpec) {
 			}
 		},
 	})
-	c.worker = worker.New(objects, view{c}, c.records, c.hooks)
+	c.worker = worker.New(objects, c.namespaceMirror, c.records, c.hooks)
 }
 
-// send and handle drop the events of a Component that is gone, since another may have its name.
-func (c *component) send(event core.Event) []core.Effect {
+// send, handle and askOf drop the events of a Component that is gone, since another may have its name.
+func (c *component) send(event core.Event) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.handle(event)
+	c.handle(event)
 }
 
-func (c *component) handle(event core.Event) []core.Effect {
-	if c.components[c.name] != c {
-		return nil
+func (c *component) handle(event core.Event) {
+	if c.components[c.name] == c {
+		c.Leader.handle(event)
 	}
-	return c.Leader.handle(event)
+}
+
+func askOf[Answer any](c *component, question core.Question[Answer]) Answer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return askLocked(c, question)
+}
+
+func askLocked[Answer any](c *component, question core.Question[Answer]) (answer Answer) {
+	if c.components[c.name] == c {
+		answer = ask(c.Leader, question)
+	}
+	return answer
 }
 
 func (c *component) key(namespace string) queue.Key {
@@ -115,7 +127,7 @@ func (c *component) key(namespace string) queue.Key {
 
 // run does a Component's work until ctx ends. No object is made before the finalizer is on.
 func (c *component) run(ctx context.Context) {
-	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.Budget, Component: c.name})
+	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.budget, Component: c.name})
 	var background sync.WaitGroup
 	defer func() {
 		background.Wait()
@@ -134,6 +146,9 @@ func (c *component) run(ctx context.Context) {
 		}
 	}
 
+	if err := c.migrate(ctx); err != nil { // each sync tries again, and tells of the error in Ready
+		c.log.Debug("Cannot migrate before the first run", zap.Error(err))
+	}
 	durableKnown := newSignal()
 	background.Go(func() { c.dispatcher.Run(ctx) })
 	background.Go(func() {

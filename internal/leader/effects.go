@@ -1,7 +1,6 @@
 package leader
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,24 +11,39 @@ import (
 	"github.com/nsonboard/nsonboard/internal/metrics"
 )
 
-// send gives the core an event, carries out the effects that wait for no server, and returns the rest: the answers.
-func (l *Leader) send(event core.Event) []core.Effect {
+// send gives the core an event, and carries out its effects.
+func (l *Leader) send(event core.Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.handle(event)
+	l.handle(event)
 }
 
 // handle is send, for a caller who holds the mutex.
-func (l *Leader) handle(event core.Event) []core.Effect {
-	defer func() {
-		if value := recover(); value != nil { // the sweep makes up for what the event did not get done
-			l.Log.Error("Handling an event panicked", zap.String("event", fmt.Sprintf("%T", event)), zap.Any("panic", value), zap.Stack("stack"))
-		}
-	}()
-	return slices.DeleteFunc(l.state.Handle(time.Now(), event), l.carryOut)
+func (l *Leader) handle(event core.Event) {
+	l.step(func() []core.Effect { return l.state.Handle(time.Now(), event) })
 }
 
-func (l *Leader) carryOut(effect core.Effect) (done bool) {
+// ask is handle for a question. After a panic the answer is empty.
+func ask[Answer any](l *Leader, question core.Question[Answer]) (answer Answer) {
+	l.step(func() (effects []core.Effect) {
+		answer, effects = core.Ask(l.state, time.Now(), question)
+		return effects
+	})
+	return answer
+}
+
+func (l *Leader) step(decide func() []core.Effect) {
+	defer func() {
+		if value := recover(); value != nil { // the sweep makes up for what the event did not get done
+			l.Log.Error("Handling an event panicked", zap.Any("panic", value), zap.Stack("stack"))
+		}
+	}()
+	for _, effect := range decide() {
+		l.carryOut(effect)
+	}
+}
+
+func (l *Leader) carryOut(effect core.Effect) {
 	switch e := effect.(type) {
 	case core.Enqueue:
 		// A first delivery that has yet to start will do the work, and saves a publish.
@@ -55,17 +69,14 @@ func (l *Leader) carryOut(effect core.Effect) (done bool) {
 	case core.Log:
 		l.log(e)
 	case core.Notify:
-		l.Events.Event(&e.Object, e.Type, e.Reason, e.Message)
+		l.events.Event(&e.Object, e.Type, e.Reason, e.Message)
 	case core.CountFailure:
 		if metrics.Failures.WithLabelValues(e.Component, e.Reason).Inc(); e.Redelivered {
 			metrics.Redeliveries.WithLabelValues(e.Component, e.Reason).Inc()
 		}
 	case core.CountOnboarding:
 		metrics.OnboardingDuration.Observe(e.Took.Seconds())
-	default:
-		return false
 	}
-	return true
 }
 
 func (l *Leader) log(line core.Log) {

@@ -5,7 +5,9 @@
 package leader
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +15,11 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -27,20 +33,17 @@ import (
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/worker"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // Config is what a Leader needs.
 type Config struct {
 	core.Config
-	Objects *kube.Client
-	Budget  *kube.Budget
-	Kube    kubernetes.Interface
-	// Components reads from the API server, not from a cache.
-	Components client.WithWatch
-	Events     record.EventRecorder
-	Queue      *queue.Client
-	Log        *zap.Logger
+	REST   *rest.Config
+	Mapper meta.RESTMapper
+	Queue  *queue.Client
+	Log    *zap.Logger
 	// CheckLease returns an error once another replica may lead.
 	CheckLease func() error
 
@@ -53,6 +56,14 @@ type Config struct {
 // Leader provisions namespaces. Only the replica that holds the lease runs one.
 type Leader struct {
 	Config
+	objects *kube.Client
+	budget  *kube.Budget
+	kube    kubernetes.Interface
+	// componentClient reads from the API server, not from a cache.
+	componentClient client.WithWatch
+	broadcaster     record.EventBroadcaster
+	events          record.EventRecorder
+
 	namespaceMirror *mirror.Mirror[corev1.Namespace]
 	componentMirror *mirror.Mirror[v1alpha1.Component]
 	records         *records.Store
@@ -71,28 +82,47 @@ type Leader struct {
 	mu         sync.Mutex
 	state      *core.State
 	components map[string]*component
+	// others is what runs are told of the Components. It is nil while it has to be gathered again.
+	others *worker.Others
 	// launch starts a Component's goroutines. It does nothing before the start and after the end.
 	launch func(*component)
 }
 
-// New returns a Leader that does nothing until Run.
-func New(cfg Config) *Leader {
+// New returns a Leader that makes no request until Start.
+func New(cfg Config) (*Leader, error) {
 	l := &Leader{
-		Config: cfg, history: history{cfg.Kube.AppsV1().ControllerRevisions(cfg.Namespace)},
-		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), started: make(chan struct{}), counted: map[string]v1alpha1.Phase{},
+		Config: cfg, budget: kube.NewBudget(), broadcaster: record.NewBroadcaster(), counted: map[string]v1alpha1.Phase{},
+		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), started: make(chan struct{}),
 		state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
+	if err := l.connect(); err != nil {
+		return nil, fmt.Errorf("make the leader's Kubernetes clients: %w", err)
+	}
+	l.history = history{l.kube.AppsV1().ControllerRevisions(cfg.Namespace)}
 	l.namespaceMirror, l.componentMirror = l.mirrorNamespaces(), l.mirrorComponents()
-	l.records = records.NewStore(cfg.Kube.CoreV1(), cfg.Namespace, cfg.Log, func(event core.RecordsChanged) { l.send(event) })
-	l.hooks = hooks.NewCaller(l.records, cfg.Kube.CoreV1().Secrets(cfg.Namespace), cfg.CheckLease)
-	return l
+	l.records = records.NewStore(l.kube.CoreV1(), cfg.Namespace, cfg.Log, func(event core.RecordsChanged) { l.send(event) })
+	l.hooks = hooks.NewCaller(l.records, l.kube.CoreV1().Secrets(cfg.Namespace), cfg.CheckLease)
+	return l, nil
+}
+
+func (l *Leader) connect() error {
+	config, types := rest.CopyConfig(l.REST), runtime.NewScheme()
+	config.Wrap(l.budget.Observe)
+	errs := [4]error{v1alpha1.AddToScheme(types)}
+	l.componentClient, errs[1] = client.NewWithWatch(config, client.Options{Scheme: types, Mapper: l.Mapper})
+	l.kube, errs[2] = kubernetes.NewForConfig(config)
+	l.objects, errs[3] = kube.New(config, l.Mapper)
+	l.events = l.broadcaster.NewRecorder(types, corev1.EventSource{Component: "nsonboard"})
+	return cmp.Or(errs[:]...)
 }
 
 // Started closes once the Leader has read the cluster and begun its work.
 func (l *Leader) Started() <-chan struct{} { return l.started }
 
-// Run works until ctx ends, and then lets running work finish and stores its outcome.
-func (l *Leader) Run(ctx context.Context) error {
+// Start works until ctx ends, and then lets running work finish and stores its outcome.
+func (l *Leader) Start(ctx context.Context) error {
+	l.broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: l.kube.CoreV1().Events("")})
+	defer l.broadcaster.Shutdown()
 	l.statusQueue = newStatusQueue()
 	// The watches and the status writers outlast the Components' work.
 	lateCtx, stopLate := context.WithCancel(context.WithoutCancel(ctx))
@@ -110,7 +140,7 @@ func (l *Leader) Run(ctx context.Context) error {
 	}
 	l.start(ctx, revisions)
 	for range statusWriters {
-		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.Budget})) })
+		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.budget})) })
 	}
 	l.running.Go(func() { l.sweepEvery(ctx) })
 	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)
@@ -159,6 +189,7 @@ func (l *Leader) start(ctx context.Context, revisions map[string][]*render.Revis
 		}
 		l.launch(c)
 	}
+	l.others = nil
 	l.handle(core.Started{Revisions: stored})
 	l.Log.Info("Provisioning", zap.Int("namespaces", len(l.namespaceMirror.All())), zap.Int("components", len(l.components)))
 	close(l.started)

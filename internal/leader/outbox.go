@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -51,6 +52,13 @@ func (o *outbox) holds(namespace string) bool {
 	defer o.mu.Unlock()
 	_, ok := o.requests[namespace]
 	return ok || o.sending == namespace
+}
+
+// held returns every namespace of which holds is true.
+func (o *outbox) held() []string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return append(slices.Collect(maps.Keys(o.requests)), o.sending)
 }
 
 // done frees the namespace's place in the window.

@@ -16,25 +16,24 @@ import (
 func (c *component) publish(ctx context.Context, namespace string, trigger queue.Trigger) error {
 	due := core.PublishDue{Key: c.key(namespace), Trigger: trigger}
 	for {
-		answers, err := c.update(ctx, due)
-		if err == nil && len(answers) == 0 {
+		var err error
+		switch step := askOf(c, due); {
+		case step.Publish != nil:
+			if err = c.Queue.Publish(ctx, *step.Publish); ctx.Err() == nil {
+				c.send(core.Published{Key: due.Key, Err: err})
+			}
+			return err
+		case step.LookUp:
+			due.Live, err = c.lookUp(ctx, namespace)
+		case step.StoreRecord != nil:
+			err = c.records.HandOver(ctx, due.Key, *step.StoreRecord)
+		case step.DeleteRecord != "":
+			err = c.records.Delete(ctx, c.records.For(due.Key, step.DeleteRecord))
+		case step.StoreRemovals:
+			_, err = c.update(ctx, core.RemovalsDue{Component: c.name})
+		default:
 			c.outbox.done(namespace)
 			return nil
-		}
-		for _, answer := range answers {
-			switch e := answer.(type) {
-			case core.Publish:
-				if err = c.Queue.Publish(ctx, e.Work); ctx.Err() == nil {
-					c.send(core.Published{Key: due.Key, Err: err})
-				}
-				return err
-			case core.LookUp:
-				due.Live, err = c.lookUp(ctx, namespace)
-			case core.StoreRecord:
-				err = c.records.HandOver(ctx, due.Key, e.Tenant)
-			case core.DeleteRecord:
-				err = c.records.Delete(ctx, c.records.For(due.Key, e.UID))
-			}
 		}
 		if err != nil {
 			if ctx.Err() == nil {
@@ -50,25 +49,20 @@ func (l *Leader) takeReport(report queue.Report) error {
 	ctx, cancel := context.WithTimeout(context.Background(), kube.RequestTimeout)
 	defer cancel()
 	l.mu.Lock()
-	c, answers := l.components[report.Component], l.handle(core.Reported{Report: report})
+	c, outcome := l.components[report.Component], ask(l, core.Reported{Report: report})
 	l.mu.Unlock()
-	var failure *queue.Failure
-	for _, answer := range answers {
-		switch e := answer.(type) {
-		case core.IgnoreReport:
-			l.Log.Debug("Ignored a report", zap.String("namespace", report.Namespace), zap.String("component", report.Component), zap.Error(e.Err))
-			return e.Err
-		case core.DeleteRecord:
-			if err := l.records.Delete(ctx, l.records.For(report.Key, e.UID)); err != nil {
-				c.log.Warn("Cannot take a removal off the record; the sweep will ask again", zap.String("namespace", report.Namespace), zap.Error(err))
-				return err
-			}
-		case core.PublishFailure:
-			failure = &e.Failure
+	if err := outcome.Ignored; err != nil {
+		l.Log.Debug("Ignored a report", zap.String("namespace", report.Namespace), zap.String("component", report.Component), zap.Error(err))
+		return err
+	}
+	if uid := outcome.DeleteRecord; uid != "" {
+		if err := l.records.Delete(ctx, l.records.For(report.Key, uid)); err != nil {
+			c.log.Warn("Cannot take a removal off the record; the sweep will ask again", zap.String("namespace", report.Namespace), zap.Error(err))
+			return err
 		}
 	}
 	c.outbox.done(report.Namespace)
-	c.noteFailure(ctx, report.Key, failure)
+	c.noteFailure(ctx, report.Key, outcome.Failure)
 	return nil
 }
 

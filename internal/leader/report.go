@@ -17,21 +17,21 @@ import (
 // eventTimeout is short, since the run waits.
 const eventTimeout = 3 * time.Second
 
-// Report writes the Event itself. The recorder would drop most of those of a large adoption.
-func (v view) Report(ctx context.Context, r apply.Report) {
-	object, message := r.Object, r.Message(v.name)
-	log := v.log.With(zap.String("namespace", r.Namespace), zap.String("kind", object.Kind), zap.String("name", object.Name))
+// report writes the Event itself. The recorder would drop most of those of a large adoption.
+func (c *component) report(ctx context.Context, r apply.Report) {
+	object, message := r.Object, r.Message(c.name)
+	log := c.log.With(zap.String("namespace", r.Namespace), zap.String("kind", object.Kind), zap.String("name", object.Name))
 	log.Info(r.Reason, zap.String("detail", message), zap.Strings("fields", r.Fields), zap.Strings("managers", r.Managers))
 	eventType := corev1.EventTypeNormal
 	if r.Reason == apply.Repaired {
-		metrics.Repairs.WithLabelValues(v.name).Inc()
+		metrics.Repairs.WithLabelValues(c.name).Inc()
 		eventType = corev1.EventTypeWarning
 	}
-	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTimeout)
 	defer cancel()
 	now := metav1.Now()
-	if _, err := v.Kube.CoreV1().Events(cmp.Or(object.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: v.name + "-"}, InvolvedObject: object, Type: eventType, Reason: r.Reason, Message: cause.Message(message),
+	if _, err := c.kube.CoreV1().Events(cmp.Or(object.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: c.name + "-"}, InvolvedObject: object, Type: eventType, Reason: r.Reason, Message: cause.Message(message),
 		Source: corev1.EventSource{Component: "nsonboard"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{}); err != nil {
 		log.Warn("Cannot write the Event "+r.Reason, zap.Error(err))

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,10 +14,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/dispatch"
+	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/worker"
@@ -33,15 +35,16 @@ func (c *component) early(work queue.Work) bool {
 // runPart returns the error to NAK for.
 func (c *component) runPart(ctx context.Context, work queue.Work) error {
 	c.mu.Lock()
-	run, ok := core.Find[core.Run](c.handle(core.Delivered{Key: c.key(work.Namespace)}))
-	job, w := c.compiled(run.Job), c.worker
-	c.mu.Unlock()
-	if !ok {
+	asked := askLocked(c, core.Delivered{Key: c.key(work.Namespace)})
+	if asked == nil {
+		c.mu.Unlock()
 		return nil
 	}
+	job, w := c.compiled(*asked), c.worker
+	c.mu.Unlock()
 	defer time.AfterFunc(slowRun, func() { c.send(core.RunSlow{Key: job.Key}) }).Stop()
 	occupied := dispatch.WorkerOf(ctx)
-	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.Budget, Component: c.name, Retry: occupied.Retry, Queued: occupied.Queued, Sent: occupied.Sent})
+	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.budget, Component: c.name, Retry: occupied.Retry, Queued: occupied.Queued, Sent: occupied.Sent})
 	var result core.Result
 	err := dispatch.Recovering(c.log, func() (err error) {
 		result, err = c.do(ctx, w, job)
@@ -50,10 +53,7 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return err // a shutdown is not the part's failure
 	}
-	if apply.NamespaceGone(err, work.Namespace) {
-		err = errors.Join(core.ErrOvertaken, err)
-	}
-	if _, failed := core.Find[core.Redeliver](c.send(core.RunEnded{Job: run.Job, Result: result, Err: err})); failed {
+	if failed := askOf(c, core.RunEnded{Job: *asked, Result: result, Err: err}); failed {
 		return err
 	}
 	if err != nil {
@@ -62,28 +62,87 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 	return nil
 }
 
+// compiled needs the mutex held.
 func (c *component) compiled(job core.Job) worker.Job {
-	return worker.Job{Job: job, Revision: c.revisions[job.RevisionID]}
+	return worker.Job{Job: job, Revision: c.revisions[job.RevisionID], Kinds: inventory.RecordedKinds(c.state.Component(c.name))}
 }
 
 func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (core.Result, error) {
-	if !job.Remove {
-		return w.Provision(ctx, job)
-	}
-	if job.Unseen {
+	if job.Remove && job.Unseen {
 		live, err := c.lookUp(ctx, job.Namespace.Name)
 		if err != nil || live.Concerns {
 			return core.Result{}, cmp.Or(err, core.ErrOvertaken)
 		}
 		job.Namespace.UID, job.Gone = live.UID, live.Gone
 	}
-	return w.Remove(ctx, job)
+	run := w.NewRun(job)
+	needs, err := run.Prepare(ctx)
+	if err == nil {
+		err = c.meet(ctx, job.Key, needs)
+	}
+	if err == nil {
+		err = run.Apply(ctx, c.othersFor(needs.Holders))
+	}
+	for _, report := range run.Reports {
+		c.report(ctx, report)
+	}
+	return run.Result, err
+}
+
+// meet sees to what a run needs before it writes.
+func (c *component) meet(ctx context.Context, key queue.Key, needs worker.Needs) error {
+	if needs.Stale {
+		c.send(core.FoundStale{Key: key})
+	}
+	if len(needs.Kinds) > 0 {
+		if _, err := c.update(ctx, core.KindsUsed{Component: c.name, Kinds: needs.Kinds}); err != nil {
+			return fmt.Errorf("record the kinds in use: %w", err)
+		}
+	}
+	if !needs.Guard {
+		return nil
+	}
+	c.mu.Lock()
+	asked, revisions := core.RemovalAsked{Key: key, Checked: c.state.Edited(c.name)}, maps.Clone(c.revisions)
+	c.mu.Unlock()
+	// Not under the mutex, since a tenant's input can make an expression slow.
+	asked.Emptied = slices.DeleteFunc(slices.Clone(asked.Checked), func(job core.Job) bool {
+		return !revisions[job.RevisionID].RendersNothing(job.Namespace)
+	})
+	if allowed := askOf(c, asked); !allowed {
+		return core.ErrRemovalHeld
+	}
+	_, err := c.update(ctx, core.RemovalsDue{Component: c.name})
+	return err
+}
+
+func (c *component) othersFor(holders []string) worker.Others {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.others == nil {
+		c.others = &worker.Others{Components: c.state.Components()}
+		for name, object := range c.others.Components {
+			for _, revision := range c.components[name].revisions {
+				if object.DeletionTimestamp == nil {
+					c.others.Sources = append(c.others.Sources, revision.Sources()...)
+				}
+			}
+		}
+	}
+	others := *c.others
+	others.Holders = map[string]worker.Job{}
+	for _, namespace := range holders {
+		if job, served := c.state.JobOf(c.key(namespace)); served {
+			others.Holders[namespace] = c.compiled(job)
+		}
+	}
+	return others
 }
 
 // lookUp asks the API server about a namespace that the watch does not show.
 func (l *Leader) lookUp(ctx context.Context, name string) (*core.Live, error) {
 	live, err := kube.Timed(ctx, "Namespace", func(ctx context.Context) (*corev1.Namespace, error) {
-		return l.Kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+		return l.kube.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	})
 	switch {
 	case apierrors.IsNotFound(err):

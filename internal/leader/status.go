@@ -53,8 +53,10 @@ func (l *Leader) writeStatuses(ctx context.Context) {
 }
 
 func (l *Leader) writeStatus(ctx context.Context, name string) error {
-	patch, ok := core.Find[core.PatchNamespace](l.send(core.StatusDue{Namespace: name}))
-	if !ok {
+	l.mu.Lock()
+	patch := ask(l, core.StatusDue{Namespace: name})
+	l.mu.Unlock()
+	if patch == nil {
 		return nil
 	}
 	// The status subresource can set labels, annotations and conditions at once.
@@ -69,7 +71,7 @@ func (l *Leader) writeStatus(ctx context.Context, name string) error {
 		return kube.Timed(ctx, "status", func(ctx context.Context) (*corev1.Namespace, error) {
 			// Validation would have the API server parse the patch and its result once more.
 			options := metav1.PatchOptions{FieldManager: ownership.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
-			return l.Kube.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, data, options, "status")
+			return l.kube.CoreV1().Namespaces().Patch(ctx, name, types.MergePatchType, data, options, "status")
 		})
 	})
 	if err == nil {

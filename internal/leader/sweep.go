@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -41,14 +42,21 @@ func (l *Leader) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, answer := range l.send(core.Swept{Began: began, InStream: queued, InProcess: l.inProcess}) {
-		switch e := answer.(type) {
-		case core.Republished:
-			l.Log.Info("Sweep republishes parts that have no message on its way",
-				zap.Int("count", len(e.Keys)), zap.Stringers("parts", e.Keys[:min(len(e.Keys), sweepSample)]))
-		case core.Withdraw:
-			err = errors.Join(err, l.Queue.Withdraw(ctx, e.Key, last))
+	l.mu.Lock()
+	swept := core.Swept{Began: began, InStream: queued, InProcess: map[queue.Key]bool{}}
+	for _, c := range l.components {
+		for _, namespace := range slices.Concat(c.outbox.held(), c.dispatcher.Held()) {
+			swept.InProcess[c.key(namespace)] = true
 		}
+	}
+	outcome := ask(l, swept)
+	l.mu.Unlock()
+	if keys := outcome.Republished; len(keys) > 0 {
+		l.Log.Info("Sweep republishes parts that have no message on its way",
+			zap.Int("count", len(keys)), zap.Stringers("parts", keys[:min(len(keys), sweepSample)]))
+	}
+	for _, key := range outcome.Withdraw {
+		err = errors.Join(err, l.Queue.Withdraw(ctx, key, last))
 	}
 	// What no longer has a part, a Component or a failure behind it leaves NATS.
 	err = errors.Join(err, l.Queue.DropStranded(ctx, queued, l.awaits), l.Queue.Tidy(ctx, l.hasComponent))
@@ -64,16 +72,11 @@ func (l *Leader) sweep(ctx context.Context) error {
 	return errors.Join(err, listErr)
 }
 
-// inProcess needs the mutex held.
-func (l *Leader) inProcess(key queue.Key) bool {
-	c := l.components[key.Component]
-	return c != nil && (c.outbox.holds(key.Namespace) || c.dispatcher.Holds(key.Namespace))
-}
-
 func (l *Leader) awaits(key queue.Key) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.state.Awaits(key) || l.inProcess(key)
+	c := l.components[key.Component]
+	return c == nil || l.state.Awaits(key) || c.outbox.holds(key.Namespace) || c.dispatcher.Holds(key.Namespace)
 }
 
 func (l *Leader) hasComponent(name string) bool {

@@ -83,8 +83,8 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 		return 0, err
 	}
 	c.mu.Lock()
-	inspect, ok := core.Find[core.Inspect](c.handle(core.SyncDue{Component: c.name}))
-	if !ok {
+	inspect := askLocked(c, core.SyncDue{Component: c.name})
+	if inspect == nil {
 		c.mu.Unlock()
 		return 0, nil
 	}
@@ -92,26 +92,30 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 		return id != c.latest && !slices.Contains(inspect.Revisions, id)
 	})
 	revisions, w := maps.Clone(c.revisions), c.worker
+	c.others = nil
 	c.mu.Unlock()
 
-	saveErr := c.saveRevisions(ctx, inspect, revisions)
-	found := w.Inspect(ctx, inspect, revisions)
+	saveErr := c.saveRevisions(ctx, *inspect, revisions)
+	found := w.Inspect(ctx, *inspect, revisions)
+	if found.WatchErr == nil {
+		found.WatchErr = c.migrate(ctx)
+	}
 	checkErr := errors.Join(c.checkGatePolicy(ctx, inspect.Object), c.checkKept(ctx, w, inspect.Kept, revisions))
 	if found.SaveErr, found.GatePolicy = saveErr, c.gatePolicy; ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
-	answers, err := c.update(ctx, found)
+	wrote, err := c.update(ctx, found)
 	if err != nil || saveErr != nil {
 		return 0, errors.Join(err, saveErr)
 	}
-	if _, wrote := core.Find[core.UpdateComponent](answers); wrote {
+	if wrote {
 		now := time.Now()
 		c.nextWrite = now.Add(min(c.countsBudget.Reserve().DelayFrom(now), maxCountsInterval))
 	}
 
 	c.mu.Lock()
-	next, ok := core.Find[core.NextSync](c.handle(core.Synced{Component: c.name}))
-	if ok {
+	next := askLocked(c, core.Synced{Component: c.name})
+	if c.components[c.name] == c {
 		c.worker.Inventory.Retain(c.state.Component(c.name), c.revisions)
 		flag := map[bool]float64{true: 1}
 		metrics.Backlog.WithLabelValues(c.name).Set(float64(next.Backlog))
@@ -146,7 +150,7 @@ func (c *component) checkGatePolicy(ctx context.Context, object *v1alpha1.Compon
 		return nil
 	}
 	installed, err := kube.Timed(ctx, "MutatingAdmissionPolicy", func(ctx context.Context) (bool, error) {
-		return gate.PolicyInstalled(ctx, c.Kube.Discovery().RESTClient())
+		return gate.PolicyInstalled(ctx, c.kube.Discovery().RESTClient())
 	})
 	if err == nil {
 		c.gatePolicy, c.gatePolicyChecked = installed, time.Now()
@@ -165,11 +169,10 @@ func (c *component) checkKept(ctx context.Context, w *worker.Worker, kept []core
 	return first
 }
 
-// update sends an event, and stores the UpdateComponent among its answers, if there is one.
-func (c *component) update(ctx context.Context, event core.Event) (answers []core.Effect, err error) {
-	answers = c.send(event)
-	if _, ok := core.Find[core.UpdateComponent](answers); !ok {
-		return answers, nil
+// update asks a question, and stores its answer, if there is one.
+func (c *component) update(ctx context.Context, question core.Question[*core.ComponentUpdate]) (wrote bool, err error) {
+	if askOf(c, question) == nil {
+		return false, nil
 	}
 	c.updating.Lock()
 	defer c.updating.Unlock()
@@ -179,25 +182,26 @@ func (c *component) update(ctx context.Context, event core.Event) (answers []cor
 		})
 	}
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		answers = c.send(event) // again, since another's write may have done for this one too
-		e, ok := core.Find[core.UpdateComponent](answers)
-		if !ok {
+		e := askOf(c, question) // again, since another's write may have done for this one too
+		if wrote = e != nil; !wrote {
 			return nil
 		}
 		changed := e.Changed.DeepCopy() // the client decodes its answer into it
 		err := request(changed, func(ctx context.Context) error {
 			if e.Status {
-				return c.Components.Status().Update(ctx, changed)
+				return c.componentClient.Status().Update(ctx, changed)
 			}
-			return c.Components.Patch(ctx, changed, client.MergeFromWithOptions(e.Stored, client.MergeFromWithOptimisticLock{}))
+			return c.componentClient.Patch(ctx, changed, client.MergeFromWithOptions(e.Stored, client.MergeFromWithOptimisticLock{}))
 		})
 		if fresh := (&v1alpha1.Component{}); apierrors.IsConflict(err) {
-			return cmp.Or(request(fresh, func(ctx context.Context) error { return c.Components.Get(ctx, client.ObjectKey{Name: c.name}, fresh) }), err)
+			return cmp.Or(request(fresh, func(ctx context.Context) error {
+				return c.componentClient.Get(ctx, client.ObjectKey{Name: c.name}, fresh)
+			}), err)
 		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("write Component %s: %w", c.name, err)
+		return false, fmt.Errorf("write Component %s: %w", c.name, err)
 	}
-	return answers, nil
+	return wrote, nil
 }

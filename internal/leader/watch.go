@@ -21,7 +21,7 @@ func (l *Leader) mirrorNamespaces() *mirror.Mirror[corev1.Namespace] {
 		metrics.Namespaces.WithLabelValues(string(phase))
 	}
 	return mirror.New(mirror.Config[corev1.Namespace]{
-		Source: mirror.From(l.Kube.CoreV1().Namespaces()),
+		Source: mirror.From(l.kube.CoreV1().Namespaces()),
 		Trim: func(object metav1.Object) *corev1.Namespace {
 			if ns, ok := object.(*corev1.Namespace); ok && l.concerns(ns) {
 				return shrink(ns)
@@ -45,7 +45,10 @@ func (l *Leader) namespaceChanged(change mirror.Change[corev1.Namespace]) {
 			event.Stamp = nsmeta.NewStamp(nsmeta.UnknownRequester, time.Now())
 		}
 	}
-	l.send(event)
+	l.mu.Lock()
+	event.Matches = render.Evaluate(event.Unevaluated(l.state))
+	l.handle(event)
+	l.mu.Unlock()
 
 	// The mirror may tell of a change twice, so the gauge goes by what it counted last.
 	if phase, ok := l.counted[event.Name]; ok {
@@ -64,7 +67,7 @@ func (l *Leader) namespaceChanged(change mirror.Change[corev1.Namespace]) {
 
 func (l *Leader) mirrorComponents() *mirror.Mirror[v1alpha1.Component] {
 	return mirror.New(mirror.Config[v1alpha1.Component]{
-		Source: mirror.FromList(l.Components, &v1alpha1.ComponentList{}, ""),
+		Source: mirror.FromList(l.componentClient, &v1alpha1.ComponentList{}, ""),
 		Trim: func(object metav1.Object) *v1alpha1.Component {
 			c, _ := object.(*v1alpha1.Component)
 			return c
@@ -78,7 +81,7 @@ func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	event := core.ComponentChanged{Name: change.Key.Name, Object: change.New, Own: change.Own}
 	var revision *render.Revision
 	if old, object := change.Old, change.New; object != nil && (old == nil || old.UID != object.UID || old.Generation != object.Generation) {
-		if checked, errs := render.Check(object); len(errs) > 0 {
+		if checked, errs := render.Load(object); len(errs) > 0 {
 			event.Invalid = cause.New(v1alpha1.ReasonInvalidComponent, errs.ToAggregate())
 		} else {
 			revision, event.Revision = checked.Revision, &checked.Revision.Revision
@@ -86,6 +89,7 @@ func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	event.Matches, l.others = render.Evaluate(event.Unevaluated(l.state)), nil
 	if l.handle(event); revision != nil {
 		c := l.components[event.Name]
 		c.revisions[revision.ID], c.latest = revision, revision.ID

@@ -4,6 +4,8 @@ package mirror
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -33,6 +35,8 @@ type Change[T any] struct {
 // Config sets up a Mirror. Its functions are called one at a time, and must not call Write or Remove.
 type Config[T any] struct {
 	Source Source
+	// PageSize is how many objects a list holds at once. It defaults to 500.
+	PageSize int64
 	// Trim returns what to keep of an object. Nil counts as absent.
 	Trim func(metav1.Object) *T
 	// Changed, if set, is told of each change.
@@ -97,6 +101,13 @@ func (m *Mirror[T]) All() []*T {
 		all = append(all, known.value)
 	}
 	return all
+}
+
+// Keys returns those of every object, in no order.
+func (m *Mirror[T]) Keys() []Key {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Keys(m.entries))
 }
 
 // Write makes a request that returns the object as stored, and takes the

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -116,7 +117,7 @@ func (m *Mirror[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Obj
 	m.order.Lock()
 	m.listing++
 	m.order.Unlock()
-	options := metav1.ListOptions{Limit: pageSize}
+	options := metav1.ListOptions{Limit: cmp.Or(m.cfg.PageSize, pageSize)}
 	for {
 		page, err := m.listPage(ctx, options)
 		if err != nil {

@@ -60,6 +60,17 @@ func (s *Set[K, T]) start(ctx context.Context, key K, cfg Config[T]) *member[T] 
 	return m
 }
 
+// All returns the mirrors that run now.
+func (s *Set[K, T]) All() map[K]*Mirror[T] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make(map[K]*Mirror[T], len(s.running))
+	for key, m := range s.running {
+		all[key] = m.mirror
+	}
+	return all
+}
+
 // Stop ends the mirrors whose keys match, and does not wait. Each then tells of its objects as removed.
 func (s *Set[K, T]) Stop(matches func(K) bool) {
 	s.mu.Lock()

@@ -3,14 +3,11 @@ package nsmeta
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -95,22 +92,4 @@ func appendSet(text []byte, set map[string]string) []byte {
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:8])
-}
-
-// ParseSelector converts a selector of namespaces, where none means all.
-func ParseSelector(given *metav1.LabelSelector) (labels.Selector, error) {
-	if given == nil {
-		return labels.Everything(), nil
-	}
-	selector, err := metav1.LabelSelectorAsSelector(given)
-	if err != nil {
-		return nil, err
-	}
-	requirements, _ := selector.Requirements()
-	for _, r := range requirements {
-		if !IsInput(r.Key()) {
-			return nil, fmt.Errorf("the label %s follows from the parts, so it cannot choose them", r.Key())
-		}
-	}
-	return selector, nil
 }

@@ -12,12 +12,6 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// AlteredLead is in the message of an Active part whose objects are not quite as the manifests say.
-const AlteredLead = ", but admission changes or drops "
-
-// SaysAltered reports whether a part's message tells of such objects.
-func SaysAltered(message string) bool { return strings.Contains(message, AlteredLead) }
-
 // Hash identifies what a part's work was done for.
 type Hash struct {
 	Revision string

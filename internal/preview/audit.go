@@ -5,74 +5,78 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
-	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// audit first renders every part, and then lists each kind once.
-type audit struct {
-	client   *kube.Client
-	findings []change.Finding
-	// expected holds, by kind and then by namespace, what should be there.
-	expected map[schema.GroupVersionKind]map[string][]*expectation
-	// inputs holds what lookups and copies have read, by name, and readErr the first failure to.
-	inputs  map[inputScope]map[string]*unstructured.Unstructured
-	readErr error
+// State is how a part's object stands.
+type State string
+
+// The states that an audit finds. A Note is no finding.
+const (
+	Missing      State = "missing"
+	Differs      State = "differs"
+	Foreign      State = "foreign"
+	Paused       State = "paused"
+	NotOnboarded State = "not onboarded"
+	Note         State = "note"
+)
+
+// Finding is one thing that an audit has found. Ref is empty if it is about a whole part or namespace.
+type Finding struct {
+	Namespace, Component string
+	Ref                  render.Ref
+	State                State
+	// Fields are the paths that differ. Neither Diff nor Message holds a Secret's data.
+	Fields        []string
+	Diff, Message string
 }
 
-type inputScope struct {
-	render.Ref
-	version string
+// audit first renders every part, and then lists each kind once.
+type audit struct {
+	*lists
+	components map[string]*v1alpha1.Component
+	findings   []Finding
+	// expected holds, by kind and then by namespace, what should be there.
+	expected map[schema.GroupVersionKind]map[string][]*expectation
 }
 
 // Audit compares the objects in the cluster with the Components, by lists alone. It also tells of each namespace that none of them serves.
-func Audit(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, request change.AuditRequest) ([]change.Finding, error) {
-	config = readOnly(config)
-	client, err := kube.New(config, mapper)
+func Audit(ctx context.Context, cluster Cluster, components []*render.Component) ([]Finding, error) {
+	client, coreV1, err := cluster.connect()
 	if err != nil {
 		return nil, err
 	}
-	coreV1, err := corev1client.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
-	}
-	a := &audit{client: client, expected: map[schema.GroupVersionKind]map[string][]*expectation{}, inputs: map[inputScope]map[string]*unstructured.Unstructured{}}
-	state, served := simulated(request.Namespaces, nil, request.Components...), map[string]bool{}
-	for _, c := range request.Components {
+	state, served := cluster.simulated(nil, components...), map[string]bool{}
+	a := &audit{lists: newLists(ctx, client), components: state.Components(), expected: map[schema.GroupVersionKind]map[string][]*expectation{}}
+	for _, c := range components {
 		forecasts, _, err := state.Forecast(c.Name)
 		var recorded map[string]*records.Record
 		if err == nil && (len(c.Spec.Hooks) > 0 || slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Mode == v1alpha1.ModeInitial })) {
-			recorded, err = records.List(ctx, coreV1.ConfigMaps(request.ServerNamespace), c.Name)
+			recorded, err = records.List(ctx, coreV1.ConfigMaps(cluster.ServerNamespace), c.Name)
 		}
 		for _, f := range forecasts {
-			if err == nil && a.readErr == nil && !f.Job.Remove {
+			if err == nil && a.err == nil && !f.Job.Remove {
 				served[f.Job.Key.Namespace] = true
-				a.expectPart(ctx, c, f, cmp.Or(recorded[f.Job.Namespace.UID], &records.Record{}))
+				a.expectPart(c, f, cmp.Or(recorded[f.Job.Namespace.UID], &records.Record{}))
 			}
 		}
-		if err = cmp.Or(err, a.readErr, ctx.Err()); err != nil {
+		if err = cmp.Or(err, a.err, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("audit Component %s: %w", c.Name, err)
 		}
 	}
-	for _, ns := range request.Namespaces {
+	for _, ns := range cluster.Namespaces {
 		if !served[ns.Name] && ns.DeletionTimestamp == nil {
-			a.findings = append(a.findings, change.Finding{Namespace: ns.Name, State: change.NotOnboarded, Message: "No Component selects it"})
+			a.findings = append(a.findings, Finding{Namespace: ns.Name, State: NotOnboarded, Message: "No Component selects it"})
 		}
 	}
 	for kind, byNamespace := range a.expected {
@@ -83,92 +87,43 @@ func Audit(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, req
 	return a.findings, nil
 }
 
-func (a *audit) expectPart(ctx context.Context, c *render.Component, f core.Forecast, record *records.Record) {
-	part := expectation{component: c.Name, namespace: f.Job.Key.Namespace, paused: f.Paused || c.Spec.Suspend}
+func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records.Record) {
+	part := expectation{part: decide.Part{Component: c.Name, Namespace: f.Job.Key.Namespace}, paused: f.Paused || c.Spec.Suspend}
 	if f.Paused {
-		a.add(&part, change.Finding{Message: "Paused by the annotation " + v1alpha1.AnnotationPaused})
+		a.add(&part, Finding{Message: "Paused by the annotation " + v1alpha1.AnnotationPaused})
 	} else if part.paused {
-		a.add(&part, change.Finding{Message: "The Component is suspended"})
+		a.add(&part, Finding{Message: "The Component is suspended"})
 	}
-	objects, err := a.render(ctx, c.Revision, f, record)
+	objects, err := a.render(c.Revision, f, record)
 	if _, unanswered := errors.AsType[*render.MissingOutputError](err); unanswered {
 		err = errors.New("they depend on what a hook has yet to answer")
 	}
 	if err != nil {
-		a.add(&part, change.Finding{State: change.Missing, Message: "Its objects cannot be rendered: " + cause.Message(err.Error())})
+		a.add(&part, Finding{State: Missing, Message: "Its objects cannot be rendered: " + cause.Message(err.Error())})
 	}
 	for _, o := range objects {
-		e := part
-		e.Object = o
-		if o.Spec.Mode == v1alpha1.ModeInitial && slices.Contains(record.Initial, records.InitialKey(o.Ref)) {
-			continue
+		e, kind := part, o.Content.GroupVersionKind()
+		switch e.Object = o; {
+		case o.Spec.Mode == v1alpha1.ModeInitial && slices.Contains(record.Initial, o.Ref.Key()):
+		case o.Err != nil:
+			a.add(&e, Finding{State: Missing, Message: o.Err.Error()})
+		case a.expected[kind] == nil:
+			a.expected[kind] = map[string][]*expectation{o.Ref.Namespace: {&e}}
+		default:
+			a.expected[kind][o.Ref.Namespace] = append(a.expected[kind][o.Ref.Namespace], &e)
 		}
-		if err := a.fillCopy(ctx, o); err != nil {
-			a.add(&e, change.Finding{State: change.Missing, Message: err.Error()})
-			continue
-		}
-		kind := o.Content.GroupVersionKind()
-		if a.expected[kind] == nil {
-			a.expected[kind] = map[string][]*expectation{}
-		}
-		a.expected[kind][o.Ref.Namespace] = append(a.expected[kind][o.Ref.Namespace], &e)
 	}
 }
 
-func (a *audit) render(ctx context.Context, revision *render.Revision, f core.Forecast, record *records.Record) ([]render.Object, error) {
-	in := render.Input{Namespace: f.Job.Namespace, Namespaced: a.client.NamespacedIfServed}
-	params, err := revision.Params(in.Namespace)
+func (a *audit) render(revision *render.Revision, f core.Forecast, record *records.Record) ([]render.Object, error) {
+	params, err := revision.Params(f.Job.Namespace)
 	if err = cmp.Or(f.Err, err); err != nil {
 		return nil, err
 	}
-	in.Hooks, _ = hooks.Outputs(record, revision.Spec.Hooks, params)
-	if in.Lookups, err = revision.LookUp(in.Namespace, func(l render.Lookup, ref render.Ref) (map[string]any, error) {
-		if object := a.read(ctx, l.Scope, l.Version)[ref.Name]; object != nil {
-			return object.Object, nil
-		}
-		return nil, nil
-	}); err != nil {
-		return nil, err
-	}
-	objects, err := revision.Render(in)
+	in, err := revision.Read(f.Job.Namespace, f.Job.Audience, a.lists)
 	if err != nil {
 		return nil, err
 	}
-	return render.ExpandCopies(objects, func(from render.Source) (names []string, known bool) {
-		selector, err := labels.Parse(from.Selector)
-		for name, source := range a.read(ctx, from.Ref, "v1") {
-			if err == nil && selector.Matches(labels.Set(source.GetLabels())) {
-				names = append(names, name)
-			}
-		}
-		return names, true
-	})
-}
-
-func (a *audit) fillCopy(ctx context.Context, o render.Object) error {
-	if o.Spec.Copy == nil {
-		return nil
-	}
-	source := a.read(ctx, render.SourceOf(o.Spec.Copy).Ref, "v1")[o.Copies().Name]
-	if source == nil {
-		return fmt.Errorf("source %s does not exist", o.Copies())
-	}
-	fields, err := render.Copied(o.Spec.Copy, o.Copies(), source.Object)
-	maps.Copy(o.Content.Object, fields)
-	return err
-}
-
-// read lists a scope the first time that it is asked for. A failure ends the audit.
-func (a *audit) read(ctx context.Context, scope render.Ref, version string) map[string]*unstructured.Unstructured {
-	key := inputScope{scope, version}
-	if a.inputs[key] == nil {
-		a.inputs[key] = map[string]*unstructured.Unstructured{}
-		if err := a.client.Each(ctx, scope.Kind.WithVersion(version), scope.Namespace, scope.Name, func(object *unstructured.Unstructured) error {
-			a.inputs[key][object.GetName()] = object
-			return nil
-		}); !meta.IsNoMatchError(err) {
-			a.readErr = cmp.Or(a.readErr, err)
-		}
-	}
-	return a.inputs[key]
+	in.Hooks, _ = hooks.Outputs(record, revision.Spec.Hooks, params)
+	return revision.Render(in)
 }

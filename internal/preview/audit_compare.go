@@ -3,9 +3,11 @@ package preview
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -24,17 +26,17 @@ import (
 // expectation is one object that a part should have, or patch.
 type expectation struct {
 	render.Object
-	component, namespace string
-	paused, seen         bool
+	part         decide.Part
+	paused, seen bool
 }
 
 // add gives all that is wrong with a paused part the state Paused, since that is why it is not repaired.
-func (a *audit) add(e *expectation, f change.Finding) {
-	if f.Namespace, f.Component = e.namespace, e.component; f.Ref == (render.Ref{}) {
+func (a *audit) add(e *expectation, f Finding) {
+	if f.Namespace, f.Component = e.part.Namespace, e.part.Component; f.Ref == (render.Ref{}) {
 		f.Ref = e.Ref
 	}
-	if e.paused && f.State != change.Note {
-		f.State = change.Paused
+	if e.paused && f.State != Note {
+		f.State = Paused
 	}
 	a.findings = append(a.findings, f)
 }
@@ -48,14 +50,15 @@ func (a *audit) compareKind(ctx context.Context, kind schema.GroupVersionKind, b
 		only = all[0].Ref.Name
 	}
 	err := a.client.Each(ctx, kind, "", only, func(stored *unstructured.Unstructured) error {
+		var about []*expectation
 		for _, e := range byNamespace[stored.GetNamespace()] {
 			chosen := e.Ref.Name == stored.GetName() || (e.Selector != nil && e.Selector.Matches(labels.Set(stored.GetLabels())))
 			if chosen && stored.GetDeletionTimestamp() == nil {
-				e.seen = true
-				if err := a.compare(e, stored); err != nil {
-					return fmt.Errorf("compare %s: %w", e.Ref, err)
-				}
+				e.seen, about = true, append(about, e)
 			}
+		}
+		if err := a.compare(stored, about); err != nil {
+			return fmt.Errorf("compare %s %s: %w", kind.Kind, stored.GetName(), err)
 		}
 		return nil
 	})
@@ -65,60 +68,95 @@ func (a *audit) compareKind(ctx context.Context, kind schema.GroupVersionKind, b
 	}
 	for _, e := range all {
 		if !e.seen && e.Selector == nil {
-			a.add(e, change.Finding{State: change.Missing, Message: message})
+			a.add(e, Finding{State: Missing, Message: message})
 		}
 	}
 	return err
 }
 
-func (a *audit) compare(e *expectation, stored *unstructured.Unstructured) error {
-	marks := ownership.Read(e.Ref.Kind, stored)
-	ours := marks.Component == e.component || marks.Tampered
-	if !ours && marks.Labelled && e.Spec.Adopt && e.Owned() {
-		a.add(e, change.Finding{State: change.Note, Message: takeover(marks, e.Spec.Protect)})
-	}
-	switch {
-	case e.Spec.Mode == v1alpha1.ModePatch:
-		return a.addDiffers(e, stored, fields.PlanEdits(stored, nil, fields.Edits(e.Content)).Result, fields.Overridden(e.Content, stored))
-	case e.Spec.Mode == v1alpha1.ModeInitial:
-	case !ours && !e.Spec.Adopt && marks.Component != "":
-		a.add(e, change.Finding{State: change.Foreign, Message: "It belongs to Component " + marks.Component})
-	case !ours && !e.Spec.Adopt:
-		a.add(e, change.Finding{State: change.Foreign, Message: "It is someone else's, and the resource has no adopt: true"})
-	case e.Spec.Protect && marks.Component == e.component && !marks.Protected:
-		a.add(e, change.Finding{State: change.Differs, Message: "It is not protected", Fields: []string{"metadata.labels." + v1alpha1.LabelProtected}})
-		fallthrough
-	default:
-		return a.compareFields(e, stored, marks)
-	}
-	return nil
-}
-
-func (a *audit) compareFields(e *expectation, stored *unstructured.Unstructured, marks ownership.Object) error {
-	if e.Spec.Mode == v1alpha1.ModeCreateOnce {
+// compare holds one object to all that is expected of it.
+func (a *audit) compare(stored *unstructured.Unstructured, about []*expectation) error {
+	if len(about) == 0 {
 		return nil
 	}
-	hash, err := ownership.HashOf(e.Object)
-	if err != nil {
-		return err
-	}
-	managed, err := fields.Read(stored, e.Content)
-	if err != nil {
-		return err
-	}
-	difference := managed.Difference(marks.Hash == hash)
-	for _, path := range slices.Sorted(maps.Keys(difference.Added)) {
-		value, err := json.Marshal(difference.Added[path])
+	marks := ownership.Read(about[0].Ref.Kind, stored)
+	c := decide.Case{Ref: about[0].Ref, Stored: &marks, Components: a.components}
+	c.Ref.Name = stored.GetName()
+	if at := slices.IndexFunc(about, func(e *expectation) bool {
+		return e.Owned() && e.part.Component == marks.Component && e.part.Namespace == marks.For
+	}); at >= 0 {
+		hash, err := ownership.HashOf(about[at].Object)
 		if err != nil {
 			return err
 		}
-		note := change.Finding{State: change.Note, Fields: []string{path}, Message: "Someone has added " + path}
+		c.Sharer, c.Rendered = marks.For, map[string]string{marks.For: hash}
+	}
+	var errs []error
+	patched := map[decide.Part]bool{}
+	for i, e := range about {
+		if e.Spec.Mode != v1alpha1.ModePatch {
+			errs = append(errs, a.compareOurs(e, c, stored))
+		} else if !patched[e.part] {
+			patched[e.part], errs = true, append(errs, a.comparePatches(e, about[i:], stored))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// comparePatches gives one finding for all of a part's patches that reach an object.
+func (a *audit) comparePatches(first *expectation, about []*expectation, stored *unstructured.Unstructured) error {
+	var edits []fields.Edit
+	paths := sets.New[string]()
+	for _, e := range about {
+		if e.Spec.Mode == v1alpha1.ModePatch && e.part == first.part {
+			edits = append(edits, fields.Edits(e.Content)...)
+			paths.Insert(fields.Overridden(e.Content, stored)...)
+		}
+	}
+	return a.addDiffers(first, stored, fields.PlanEdits(stored, nil, edits).Result, sets.List(paths))
+}
+
+func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.Unstructured) (err error) {
+	if c.Desired, err = decide.DesiredOf(e.Object, e.part.Namespace); err != nil {
+		return err
+	}
+	c.Part = e.part
+	d := decide.Object(c)
+	switch {
+	case d.Action == decide.Conflict:
+		why := d.Err.Error()
+		a.add(e, Finding{State: Foreign, Message: strings.ToUpper(why[:1]) + why[1:]})
+	case d.Action == decide.Adopt && c.Stored.Watched():
+		a.add(e, Finding{State: Note, Message: takeover(*c.Stored, d.Marks.Protected)})
+	case d.Action == decide.Update && d.Marks.Protected && !c.Stored.Protected:
+		a.add(e, Finding{State: Differs, Message: "It is not protected", Fields: []string{"metadata.labels." + v1alpha1.LabelProtected}})
+	}
+	if !d.Marks.Enforced() {
+		return nil
+	}
+	manifest := e.Content.DeepCopy()
+	d.Marks.Put(c.Ref, manifest)
+	managed, err := fields.Read(stored, manifest)
+	if err != nil {
+		return err
+	}
+	difference := managed.Difference(c.Stored.Hash == c.Desired.Hash)
+	return errors.Join(a.noteAdded(e, managed.Added()), a.addDiffers(e, stored, difference.Applied, ownership.WithoutMarks(difference.Paths)))
+}
+
+func (a *audit) noteAdded(e *expectation, added map[string]any) error {
+	for _, path := range slices.Sorted(maps.Keys(added)) {
+		value, err := json.Marshal(added[path])
+		if err != nil {
+			return err
+		}
+		note := Finding{State: Note, Fields: []string{path}, Message: "Someone has added " + path}
 		if e.Ref.Kind.String() != "Secret" {
 			note.Message += ": " + cause.Brief(string(value))
 		}
 		a.add(e, note)
 	}
-	return a.addDiffers(e, stored, difference.Applied, difference.Paths)
+	return nil
 }
 
 func (a *audit) addDiffers(e *expectation, stored, applied *unstructured.Unstructured, paths []string) error {
@@ -127,7 +165,7 @@ func (a *audit) addDiffers(e *expectation, stored, applied *unstructured.Unstruc
 	}
 	ref := e.Ref
 	ref.Name = stored.GetName()
-	diff, err := change.Diff(unmarked(stored.DeepCopy()), unmarked(applied))
-	a.add(e, change.Finding{Ref: ref, State: change.Differs, Fields: paths, Diff: diff})
+	diff, err := Diff(unmarked(ref, stored, e.part.Namespace), unmarked(ref, applied, e.part.Namespace))
+	a.add(e, Finding{Ref: ref, State: Differs, Fields: paths, Diff: diff})
 	return err
 }

@@ -7,28 +7,39 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nsonboard/nsonboard/internal/apply"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// Change is what would happen to one object.
+type Change struct {
+	Action decide.Action
+	Ref    render.Ref
+	// Diff never holds a Secret's data.
+	Diff string
+	// Warning is about an object that is taken from another Component.
+	Warning string
+	// After is the object as it would be stored, or nil. It is not for showing.
+	After *unstructured.Unstructured
+}
+
 // changesOf leaves out the writes that would change only nsonboard's own marks.
-func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
-	var changes []change.Change
+func changesOf(dryRun *kube.DryRun, actions map[render.Ref]decide.Action, namespace string) (changes []Change, err error) {
 	for _, step := range dryRun.Steps {
-		c := change.Change{Ref: step.Ref, Action: actionOf(step, component), After: step.After.DeepCopy()}
-		if c.Action == change.Adopt {
+		// A patch's target is not ours to decide on.
+		c := Change{Ref: step.Ref, Action: cmp.Or(actions[step.Ref], decide.Update), After: step.After.DeepCopy()}
+		if c.Action == decide.Adopt {
 			c.Warning = takeover(ownership.Read(step.Ref.Kind, step.Before), ownership.Read(step.Ref.Kind, step.After).Protected)
 		}
-		if c.Action != change.Delete {
-			var err error
-			if c.Diff, err = change.Diff(unmarked(step.Before), unmarked(step.After)); err != nil {
+		if step.After != nil {
+			if c.Diff, err = Diff(unmarked(step.Ref, step.Before, namespace), unmarked(step.Ref, step.After, namespace)); err != nil {
 				return nil, fmt.Errorf("compare %s: %w", step.Ref, err)
 			}
 		}
-		if c.Action != change.Update || c.Diff != "" {
+		if c.Action != decide.HandOver && (c.Action != decide.Update || c.Diff != "") {
 			changes = append(changes, c)
 		}
 	}
@@ -36,29 +47,30 @@ func changesOf(dryRun *kube.DryRun, component string) ([]change.Change, error) {
 }
 
 // failClashes fails a namespace that would make an object otherwise than an earlier one, whose dry run its own could not see.
-func failClashes(outcomes []change.Outcome) {
-	first := map[render.Ref]ownership.Marks{}
+func failClashes(component string, outcomes []Outcome) {
+	ledger := decide.Ledger{}
 	for i := range outcomes {
 		o := &outcomes[i]
-		o.Changes = slices.DeleteFunc(o.Changes, func(c change.Change) bool {
-			if c.Action != change.Create && c.Action != change.Adopt {
+		o.Changes = slices.DeleteFunc(o.Changes, func(c Change) bool {
+			if c.Action != decide.Create && c.Action != decide.Adopt {
 				return false
 			}
-			ours := ownership.Read(c.Ref.Kind, c.After).Marks
-			theirs := cmp.Or(first[c.Ref], ours)
-			first[c.Ref] = theirs
-			if theirs.Hash == ours.Hash {
+			marks := ownership.Read(c.Ref.Kind, c.After)
+			if !marks.Watched() {
 				return false
 			}
-			o.Err = cmp.Or(o.Err, fmt.Errorf("%s: %w", c.Ref, apply.RenderedOtherwise(theirs.For)))
-			return true
+			err := ledger.Add(decide.Part{Component: component, Namespace: o.Namespace}, c.Ref, decide.Desired{Spec: &v1alpha1.Resource{}, Hash: marks.Hash})
+			if err != nil {
+				o.Err = cmp.Or(o.Err, fmt.Errorf("%s: %w", c.Ref, err))
+			}
+			return err != nil
 		})
 	}
 }
 
 // takeover says what an adoption means for the Component that has the object, if one does.
 func takeover(before ownership.Object, protected bool) (warning string) {
-	if before.Labelled {
+	if before.Watched() {
 		warning = "It belongs to Component " + before.Component + ", which would fail with Conflict for as long as it renders the object too"
 	}
 	if before.Protected && !protected {
@@ -67,31 +79,12 @@ func takeover(before ownership.Object, protected bool) (warning string) {
 	return warning
 }
 
-func actionOf(step *kube.Step, component string) change.Action {
-	ours := func(object *unstructured.Unstructured) bool {
-		marks := ownership.Read(step.Ref.Kind, object)
-		return marks.Component == component && marks.Labelled
-	}
-	switch {
-	case step.After == nil:
-		return change.Delete
-	case step.Before == nil:
-		return change.Create
-	case step.Deleted:
-		return change.Recreate
-	case ours(step.After) && !ours(step.Before):
-		return change.Adopt
-	case ours(step.Before) && !ours(step.After):
-		return change.Release
-	default:
-		return change.Update
-	}
-}
-
-func unmarked(object *unstructured.Unstructured) map[string]any {
+// unmarked returns a copy of an object of a namespace's without nsonboard's marks, or nil for nil.
+func unmarked(ref render.Ref, object *unstructured.Unstructured, namespace string) map[string]any {
 	if object == nil {
 		return nil
 	}
-	ownership.Strip(object)
-	return object.Object
+	content := object.DeepCopy().Object
+	content["metadata"] = ownership.Unmarked(mapAt(content, "metadata"), cmp.Or(ownership.Read(ref.Kind, object).For, namespace))
+	return content
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -24,14 +24,31 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// The further states of an Object, which may be Missing too.
+const (
+	Present State = "present"
+	// Taken means that an object of the name exists, and is not the Component's.
+	Taken State = "someone else's"
+	// PatchTarget is someone else's object, on which the Component keeps some fields.
+	PatchTarget State = "patch target"
+	// Initial is made once, and is then the tenant's to keep or delete.
+	Initial State = "initial"
+)
+
+// Object is one of a part's objects.
+type Object struct {
+	render.Ref
+	State State
+}
+
 // Objects lists what a Component has for a namespace, and what it lacks. It reads
 // metadata alone. With an error, it still returns the kinds that it could read.
-func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c *v1alpha1.Component, ns *corev1.Namespace) ([]change.Object, error) {
+func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c *v1alpha1.Component, ns *corev1.Namespace) ([]Object, error) {
 	client, err := kube.New(config, mapper)
 	if err != nil {
 		return nil, err
 	}
-	states, scopes := map[render.Ref]change.State{}, map[render.Ref]bool{}
+	states, scopes := map[render.Ref]State{}, map[render.Ref]bool{}
 	for _, kind := range inventory.RecordedKinds(c) {
 		// A kind that is gone from the cluster took its objects along.
 		if namespaced, err := client.Namespaced(kind.WithVersion("")); namespaced {
@@ -43,83 +60,82 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 	for _, o := range wanted(ctx, client, c, ns) {
 		switch {
 		case o.Spec.Mode == v1alpha1.ModePatch:
-			states[o.Ref] = change.PatchTarget
+			states[o.Ref] = PatchTarget
 		case o.Spec.Mode == v1alpha1.ModeInitial:
-			states[o.Ref] = change.Initial
+			states[o.Ref] = Initial
 		case o.Ref.Name != "": // a selector's copies show as they are found
-			states[o.Ref], scopes[render.Ref{Kind: o.Ref.Kind, Namespace: o.Ref.Namespace}] = change.Missing, true
+			states[o.Ref], scopes[render.Ref{Kind: o.Ref.Kind, Namespace: o.Ref.Namespace}] = Missing, true
 		}
 	}
 
 	var errs []error
 	for _, scope := range slices.SortedFunc(maps.Keys(scopes), compareRefs) {
 		err := eachOwned(ctx, client, scope, c.Name, func(ref render.Ref, stored ownership.Object) {
-			if stored.For == ns.Name || states[ref] == change.Missing {
-				states[ref] = change.Present
+			if stored.For == ns.Name || states[ref] == Missing {
+				states[ref] = Present
 			}
 		})
 		if err != nil {
 			errs = append(errs, fmt.Errorf("list %s: %w", scope.Kind.Kind, err))
-			maps.DeleteFunc(states, func(ref render.Ref, _ change.State) bool {
+			maps.DeleteFunc(states, func(ref render.Ref, _ State) bool {
 				return ref.Kind == scope.Kind && ref.Namespace == scope.Namespace
 			})
 		}
 	}
-	var objects []change.Object
+	var objects []Object
 	for _, ref := range slices.SortedFunc(maps.Keys(states), compareRefs) {
-		if states[ref] == change.Missing {
+		if states[ref] == Missing {
 			states[ref], err = unlisted(ctx, client, ref, c.Name)
 			errs = append(errs, err)
 		}
-		objects = append(objects, change.Object{Ref: ref, State: states[ref]})
+		objects = append(objects, Object{Ref: ref, State: states[ref]})
 	}
 	return objects, errors.Join(errs...)
 }
 
 // unlisted tells the state of an object that no list by the Component's label has shown.
-func unlisted(ctx context.Context, client *kube.Client, ref render.Ref, component string) (change.State, error) {
+func unlisted(ctx context.Context, client *kube.Client, ref render.Ref, component string) (State, error) {
 	stored, err := client.Handle(ref, "", kube.ReadVerbs).GetMetadata(ctx)
 	if err != nil {
-		return change.Missing, runtimeclient.IgnoreNotFound(fmt.Errorf("get %s: %w", ref, err))
+		return Missing, runtimeclient.IgnoreNotFound(fmt.Errorf("get %s: %w", ref, err))
 	}
-	if marks := ownership.Read(ref.Kind, stored); marks.Component == component || marks.Tampered {
-		return change.Present, nil
+	if decide.Ours(component, new(ownership.Read(ref.Kind, stored))) {
+		return Present, nil
 	}
-	return change.Taken, nil
+	return Taken, nil
 }
 
 func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String()) }
 
 // wanted renders the part, if it is on the latest revision and that can be rendered here. Otherwise its status says why.
 func wanted(ctx context.Context, client *kube.Client, c *v1alpha1.Component, ns *corev1.Namespace) []render.Object {
-	revision, errs := render.Compile(&c.Spec)
-	if part := nsmeta.PartOf(ns, c.Name); len(errs) > 0 || ns.DeletionTimestamp != nil || part.Leaving() || part.Hash.Revision != revision.ID {
+	loaded, errs := render.Load(c)
+	if part := nsmeta.PartOf(ns, c.Name); len(errs) > 0 || ns.DeletionTimestamp != nil || part.Leaving() || part.Hash.Revision != loaded.Revision.ID {
 		return nil
 	}
-	found, err := revision.LookUp(nsmeta.InputsOf(ns), func(l render.Lookup, ref render.Ref) (map[string]any, error) {
-		object, err := client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)
-		if err != nil {
-			return nil, runtimeclient.IgnoreNotFound(err)
-		}
-		return object.Object, nil
-	})
+	from := withoutSources{newLists(ctx, client)}
+	from.oneByOne = true
+	in, err := loaded.Revision.Read(nsmeta.InputsOf(ns), loaded.Audience, from)
 	if err != nil {
 		return nil
 	}
-	objects, err := revision.Render(render.Input{Namespace: nsmeta.InputsOf(ns), Lookups: found, Namespaced: client.Namespaced})
+	objects, err := loaded.Revision.Render(in)
 	if err != nil {
 		return nil
 	}
 	return objects
 }
 
+// withoutSources reads no Secret's data.
+type withoutSources struct{ *lists }
+
+func (withoutSources) Sources(render.Source) (map[string]map[string]any, error) {
+	return nil, errors.ErrUnsupported
+}
+
 func eachOwned(ctx context.Context, client *kube.Client, scope render.Ref, component string, found func(render.Ref, ownership.Object)) error {
-	source, err := client.Metadata(scope.Kind, scope.Namespace)
-	if err != nil {
-		return err
-	}
 	list, err := kube.Timed(ctx, scope.Kind.Kind, func(ctx context.Context) (runtime.Object, error) {
-		return source.List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelComponent + "=" + component})
+		return client.Metadata(scope.Kind, scope.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelComponent + "=" + component})
 	})
 	if err != nil {
 		return err
@@ -134,26 +150,4 @@ func eachOwned(ctx context.Context, client *kube.Client, scope render.Ref, compo
 		}
 		return nil
 	})
-}
-
-// Rights lists what it takes to watch and write a revision's objects. With
-// watchScope: Namespace, they are those for the one namespace given.
-func Rights(c *render.Component, namespace string) []change.Right {
-	if c.Spec.WatchScope != v1alpha1.WatchNamespace {
-		namespace = ""
-	}
-	var rights []change.Right
-	for _, kind := range c.Revision.Kinds() {
-		rights = append(rights, change.Right{Ref: render.Ref{Kind: kind, Namespace: namespace}, Verbs: kube.OwnVerbs})
-	}
-	for _, kind := range c.Revision.Targets() {
-		rights = append(rights, change.Right{Ref: render.Ref{Kind: kind, Namespace: namespace}, Verbs: kube.PatchVerbs})
-	}
-	for _, source := range c.Revision.Sources() {
-		rights = append(rights, change.Right{Ref: source.Ref, Verbs: kube.ReadVerbs})
-	}
-	for _, l := range c.Revision.Lookups {
-		rights = append(rights, change.Right{Ref: l.Scope, Verbs: kube.ReadVerbs})
-	}
-	return rights
 }

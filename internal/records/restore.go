@@ -15,7 +15,10 @@ import (
 
 // Summary is what the core needs to know of the record.
 func (r *Record) Summary() core.Record {
-	summary := core.Record{UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(), AwaitsNamespace: r.restored && r.OwesRemoval()}
+	summary := core.Record{
+		UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(),
+		AwaitsNamespace: r.restored && r.OwesRemoval(), HasObjects: len(r.Elsewhere) > 0,
+	}
 	for _, call := range r.Calls {
 		summary.Requesters = append(summary.Requesters, call.Requester)
 		summary.AwaitsNamespace = summary.AwaitsNamespace && !call.Leaving
@@ -32,14 +35,26 @@ func writtenHere(stored metav1.Object) bool {
 	})
 }
 
-// Open returns a copy of the tenant's record, or else an empty one. It first moves into it those from before a restore.
+// Open returns a copy of the tenant's record, or else an empty one. It first moves into it those from before
+// a restore, and the objects elsewhere of any earlier namespace of the name.
 func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record, error) {
+	if err := s.migrate(ctx, key, t); err != nil {
+		return nil, err
+	}
 	record := s.For(key, t.UID)
-	stale := record.OnboardingID != "" && record.OnboardingID != t.OnboardingID
+	stale := record.resourceVersion != "" && record.OnboardingID != t.OnboardingID
 	record.OnboardingID = t.OnboardingID
-	earlier := slices.DeleteFunc(s.Of(key), func(other *Record) bool { return other.UID == t.UID || !other.Summary().IsOf(t) })
-	for _, other := range earlier {
-		record.inherit(other)
+	var earlier []*Record
+	for _, other := range s.Of(key) {
+		if other.UID == t.UID {
+			continue
+		}
+		elsewhere := sets.List(sets.New(record.Elsewhere...).Insert(other.Elsewhere...))
+		stale, record.Elsewhere = stale || len(elsewhere) > len(record.Elsewhere), elsewhere
+		if other.Summary().IsOf(t) {
+			record.inherit(other)
+			earlier = append(earlier, other)
+		}
 	}
 	if stale || len(earlier) > 0 {
 		if err := s.Save(ctx, record); err != nil {

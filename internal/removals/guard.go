@@ -94,7 +94,7 @@ func (g *Guard) Done(namespace string, left bool, now time.Time) {
 
 func (g *Guard) tooMany() bool {
 	losing, served := g.Counts()
-	return len(g.waiting) > 0 && TooMany(g.spec, losing, served)
+	return len(g.waiting) > 0 && overLimit(g.spec, losing, served)
 }
 
 // Counts returns how many namespaces lose the objects, lately or soon, and of how many.

@@ -19,24 +19,14 @@ const (
 
 var defaultLimit = intstr.FromString("25%")
 
-// TooMany reports whether it takes an approval for some of the namespaces that a Component serves to lose its objects.
-func TooMany(spec *v1alpha1.ComponentSpec, losing, served int) bool {
+// overLimit reports whether it takes an approval for some of the namespaces that a Component serves to lose its objects.
+func overLimit(spec *v1alpha1.ComponentSpec, losing, served int) bool {
 	limit := &defaultLimit
 	if spec.Rollout != nil && spec.Rollout.MaxRemovals != nil {
 		limit = spec.Rollout.MaxRemovals
 	}
 	allowed, err := intstr.GetScaledValueFromIntOrPercent(limit, served, false)
 	return losing > alwaysAllowed && (err != nil || losing > allowed)
-}
-
-// NeedsApproval foretells whether the guard would stop some of the namespaces
-// that a Component serves from losing its objects, on top of those that lately have.
-func NeedsApproval(c *v1alpha1.Component, losing, served int, now time.Time) bool {
-	recent := 0
-	if r := c.Status.RecentRemovals; r != nil && now.Sub(r.LastAt.Time) < Window {
-		recent = int(r.Count)
-	}
-	return losing > 0 && TooMany(&c.Spec, losing+recent, served+recent) && !Approved(c.Annotations[v1alpha1.AnnotationApproveRemovals], now)
 }
 
 // Approved reports whether a value of the approval annotation holds now.

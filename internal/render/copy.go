@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -48,43 +49,64 @@ func (r *Revision) Sources() (sources []Source) {
 	return sources
 }
 
-// ExpandCopies puts one object for each source in the place of a copy with a selector. It leaves out a source
-// whose name is taken, as in its own namespace. Where names cannot tell, the copy stays, with no name.
-func ExpandCopies(objects []Object, names func(Source) (found []string, known bool)) ([]Object, error) {
-	unexpanded := func(o Object) bool { return o.Spec.Copy != nil && o.Ref.Name == "" }
-	if !slices.ContainsFunc(objects, unexpanded) {
+// Matches reports whether an object with these labels is one that the Source reads.
+func (s Source) Matches(ref Ref, set labels.Set) bool {
+	if s.Name != "" {
+		return s.Ref == ref
+	}
+	selector, err := labels.Parse(s.Selector)
+	return err == nil && s.Kind == ref.Kind && s.Namespace == ref.Namespace && selector.Matches(set)
+}
+
+// withCopies gives each copy its data, and puts one for each source in the place of a copy with a selector.
+// It leaves out a source whose name is taken, as in its own namespace.
+func withCopies(objects []Object, sources map[Source]Found) ([]Object, error) {
+	if len(sources) == 0 {
 		return objects, nil
 	}
 	taken := map[Ref]bool{}
 	for _, o := range objects {
 		taken[o.Ref] = true
 	}
-	var expanded []Object
+	var all []Object
 	for _, o := range objects {
-		var found []string
-		known := unexpanded(o)
-		if known {
-			found, known = names(SourceOf(o.Spec.Copy))
+		if o.Spec.Copy == nil {
+			all = append(all, o)
+			continue
 		}
-		if !known {
-			expanded = append(expanded, o)
+		found := sources[SourceOf(o.Spec.Copy)]
+		if o.Ref.Name != "" || found.Err != nil {
+			all = append(all, o.filledFrom(found))
+			continue
 		}
-		for _, name := range slices.Sorted(slices.Values(found)) {
+		for _, name := range slices.Sorted(maps.Keys(found.Objects)) {
 			if o.Ref.Name = name; !taken[o.Ref] && o.Ref != o.Copies() {
-				taken[o.Ref], o.Content, o.Selector = true, o.Content.DeepCopy(), nil
-				o.Content.SetName(name)
-				expanded = append(expanded, o)
+				taken[o.Ref], o.Selector = true, nil
+				all = append(all, o.filledFrom(found))
 			}
 		}
 	}
-	if len(expanded) > MaxObjects {
-		return nil, cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("spec.resources: with its copies the part has more than the limit of %d objects", MaxObjects))
+	if len(all) > MaxObjects {
+		return nil, &FieldError{specPath.Child("resources"), fmt.Errorf("with its copies the part has more than the limit of %d objects", MaxObjects)}
 	}
-	return expanded, nil
+	return all, nil
+}
+
+func (o Object) filledFrom(found Found) Object {
+	o.Content = o.Content.DeepCopy()
+	o.Content.SetName(o.Ref.Name)
+	var fields map[string]any
+	fields, o.Err = Copied(o.Spec.Copy, o.Copies(), found)
+	maps.Copy(o.Content.Object, fields)
+	return o
 }
 
 // Copied returns what a copy takes from its source: the chosen keys, and the type unless it has its own.
-func Copied(c *v1alpha1.Copy, ref Ref, source map[string]any) (map[string]any, error) {
+func Copied(c *v1alpha1.Copy, ref Ref, found Found) (map[string]any, error) {
+	source := found.Objects[ref.Name]
+	if source == nil {
+		return nil, cmp.Or(found.Err, cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("source %s does not exist", ref)))
+	}
 	fields, missing := map[string]any{}, slices.Clone(c.Keys)
 	if kind, ok := source["type"]; ok && c.Type == "" {
 		fields["type"] = kind

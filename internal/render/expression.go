@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +11,6 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/interpreter"
 )
 
 // Limits, far above real use, past which a part fails at once.
@@ -32,10 +31,16 @@ type expression struct {
 	program cel.Program
 	output  *cel.Type
 	maxCost uint64
-	// hooks holds, by the ID of each node that looks into hooks, those whose outputs it may read.
-	hooks map[int64][]string
-	// constant is set if it reads no variable, and random if it calls that function.
-	constant, random bool
+	// reads holds, by the ID of each of its nodes, each path that leads into a variable.
+	reads map[int64]*read
+	// constant is set if it reads no variable.
+	constant bool
+}
+
+// read is a path such as hooks.vault['role'], with the hooks whose outputs it may lead to.
+type read struct {
+	path  string
+	hooks []string
 }
 
 // MissingOutputError is the failure of an expression that looks for an output of one of these hooks.
@@ -50,7 +55,9 @@ type scope struct {
 	item, self, random     bool
 	// onlyNamespace is for match, which decides before there is a part.
 	onlyNamespace bool
-	used          map[string]bool
+	// strict checks every way of naming a parameter or a hook. See Load.
+	strict bool
+	used   map[string]bool
 }
 
 func (s scope) compile(source string) (*expression, error) {
@@ -65,9 +72,9 @@ func (s scope) compile(source string) (*expression, error) {
 			message = strings.TrimSuffix(message, " (in container '')") +
 				"; the variables are ns.name, ns.uid, ns.labels, ns.annotations, params, lookups, item and hooks"
 		}
-		return nil, errors.New(message)
+		return nil, celError{errors.New(message)}
 	}
-	e := &expression{source: strings.TrimSpace(source), output: checked.OutputType(), hooks: map[int64][]string{}}
+	e := &expression{source: strings.TrimSpace(source), output: checked.OutputType(), reads: map[int64]*read{}}
 	if err := s.checkReferences(e, ast.NavigateAST(checked.NativeRep())); err != nil {
 		return nil, err
 	}
@@ -100,7 +107,7 @@ func (e *expression) mayGive(kinds ...types.Kind) bool {
 
 // checkReferences also notes on the expression what it reads.
 func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
-	if e.random = len(ast.MatchDescendants(tree, ast.FunctionMatcher(functionRandom))) > 0; e.random && !s.random {
+	if !s.random && len(ast.MatchDescendants(tree, ast.FunctionMatcher(functionRandom))) > 0 {
 		return errors.New(RandomRule)
 	}
 	// Whoever calls a function means an expression.
@@ -114,7 +121,12 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 			continue
 		}
 		s.used[name], e.constant = true, false
-		switch field := selected(node); {
+		path := e.notePath(node)
+		field, plain := selected(node)
+		if !plain && !s.strict {
+			field = ""
+		}
+		switch {
 		case s.onlyNamespace && slices.Contains([]string{varParams, varLookups, varHooks}, name):
 			return errors.New("match sees only ns")
 		case name == varItem && !s.item:
@@ -128,39 +140,43 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		case name == varHooks && field != "" && !slices.Contains(s.hooks, field):
 			return fmt.Errorf("spec.hooks has no %q", field)
 		case name == varHooks && field != "":
-			noteHooks(e.hooks, node, []string{field})
+			path.hooks = []string{field}
 		case name == varHooks:
-			noteHooks(e.hooks, node, s.hooks)
+			path.hooks = s.hooks
 		}
 	}
 	return nil
 }
 
-// selected returns the field in variable.field, or in lookups.?field. Released Components may have any name in params.?field.
-func selected(variable ast.NavigableExpr) (field string) {
-	switch parent, ok := variable.Parent(); {
+// selected returns the field that is read from a node, if its name is written out. Plain means as in node.field.
+func selected(node ast.NavigableExpr) (field string, plain bool) {
+	switch parent, ok := node.Parent(); {
 	case !ok:
 	case parent.Kind() == ast.SelectKind:
-		field = parent.AsSelect().FieldName()
-	case variable.AsIdent() == varLookups && parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == operators.OptSelect:
+		return parent.AsSelect().FieldName(), true
+	case isStep(parent, node) && parent.AsCall().Args()[1].Kind() == ast.LiteralKind:
 		field, _ = parent.AsCall().Args()[1].AsLiteral().Value().(string)
 	}
-	return field
+	return field, false
 }
 
-// noteHooks notes each step of a path such as hooks.vault['role'], given its first.
-func noteHooks(into map[int64][]string, node ast.NavigableExpr, hooks []string) {
-	for {
-		into[node.ID()] = hooks
+// isStep reports whether parent reads a field or an entry of node.
+func isStep(parent, node ast.NavigableExpr) bool {
+	steps := []string{operators.Index, operators.OptIndex, operators.OptSelect}
+	return parent.Kind() == ast.SelectKind ||
+		(parent.Kind() == ast.CallKind && slices.Contains(steps, parent.AsCall().FunctionName()) && parent.AsCall().Args()[0].ID() == node.ID())
+}
+
+// notePath notes each step of the path that starts at a variable.
+func (e *expression) notePath(node ast.NavigableExpr) *read {
+	for found := (&read{path: node.AsIdent()}); ; {
+		e.reads[node.ID()] = found
 		parent, ok := node.Parent()
-		if !ok {
-			return
+		if !ok || !isStep(parent, node) {
+			return found
 		}
-		indexed := parent.Kind() == ast.CallKind && parent.AsCall().FunctionName() == operators.Index && parent.AsCall().Args()[0].ID() == node.ID()
-		if parent.Kind() != ast.SelectKind && !indexed {
-			return
-		}
-		node = parent
+		field, _ := selected(node)
+		found.path, node = found.path+"."+cmp.Or(field, "*"), parent
 	}
 }
 
@@ -171,53 +187,4 @@ func boundByMacro(ident ast.NavigableExpr) bool {
 		}
 	}
 	return false
-}
-
-// evaluation holds the variables of one part's rendering, and what it has spent.
-type evaluation struct {
-	vars  map[string]any
-	cost  uint64
-	bytes int
-}
-
-// maxQuoted cuts CEL's errors, which may quote the whole of a tenant's value.
-const maxQuoted = 500
-
-func (e *expression) eval(run *evaluation) (ref.Val, error) {
-	value, details, err := e.program.Eval(run.vars)
-	if ended, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && ended.Cause == interpreter.CostLimitExceeded {
-		return nil, fmt.Errorf("%s: it costs more than the limit of %d for an expression", e.source, e.maxCost)
-	}
-	failure, failed := errors.AsType[*types.Err](err)
-	if failed && len(err.Error()) > maxQuoted {
-		err = fmt.Errorf("%.*s…", maxQuoted, err.Error())
-	}
-	if failed && e.hooks[failure.NodeID()] != nil {
-		err = &MissingOutputError{e.hooks[failure.NodeID()], fmt.Errorf(`%w; a hook gives outputs by answering {"outputs": {…}}`, err)}
-	}
-	if err != nil && e.random && !errors.Is(err, errRandomLength) {
-		err = errors.New("it cannot be evaluated") // CEL's errors may quote the value
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", e.source, err)
-	}
-	if cost := details.ActualCost(); cost != nil {
-		run.cost += *cost
-	}
-	if run.cost > MaxPartCost {
-		return nil, fmt.Errorf("%s: the expressions cost more than the limit of %d for a part", e.source, MaxPartCost)
-	}
-	return value, nil
-}
-
-func (e *expression) holds(run *evaluation) (bool, error) {
-	value, err := e.eval(run)
-	if err != nil {
-		return false, err
-	}
-	result, ok := value.(types.Bool)
-	if !ok {
-		return false, fmt.Errorf("%s: must give true or false, not %s", e.source, value.Type().TypeName())
-	}
-	return bool(result), nil
 }

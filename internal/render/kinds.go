@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -40,6 +41,11 @@ func HoldsData(kind schema.GroupKind) bool {
 		"Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolume", "PersistentVolumeClaim",
 		"VolumeSnapshot.snapshot.storage.k8s.io", "VolumeSnapshotContent.snapshot.storage.k8s.io",
 	}, kind.String())
+}
+
+// IsBinding reports whether a kind is RoleBinding or ClusterRoleBinding.
+func IsBinding(kind schema.GroupKind) bool {
+	return kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "RoleBinding")
 }
 
 // newestMinor is that of the Kubernetes whose types this build has.

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -24,9 +25,6 @@ type Lookup struct {
 	path *field.Path
 	name *textNode
 }
-
-// Reader returns the object that a Lookup names, or nil if there is none.
-type Reader func(l Lookup, ref Ref) (map[string]any, error)
 
 func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup, field.ErrorList) {
 	ref, at := spec.Ref, path.Child("ref")
@@ -76,31 +74,34 @@ func (l Lookup) Missing(ref Ref) error {
 	return cause.New(v1alpha1.ReasonSourceMissing, errors.New(cause.Brief(ref.String())+" does not exist"))
 }
 
-// LookUp reads the objects of spec.lookups for a namespace, and returns them by the lookups' names.
-func (r *Revision) LookUp(ns nsmeta.Inputs, read Reader) (map[string]any, error) {
-	if len(r.Lookups) == 0 {
-		return nil, nil
-	}
-	found := map[string]any{}
-	run, err := r.newEvaluation(Input{Namespace: ns, Lookups: found})
+// AsLookedUp takes off a stored object what expressions do not see, and returns the rest.
+func AsLookedUp(object *unstructured.Unstructured) map[string]any {
+	object.SetManagedFields(nil)
+	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	return object.Object
+}
+
+// lookUp fills in.Lookups, in order, since a name may read the lookups before it.
+func (r *Revision) lookUp(in Input, from Reader) error {
+	run, err := r.newEvaluation(in)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, l := range r.Lookups {
 		ref := l.Scope
 		if ref.Name, err = l.name.text(&run); err != nil {
-			return nil, cause.New(v1alpha1.ReasonRenderFailed, err)
+			return cause.New(v1alpha1.ReasonRenderFailed, err)
 		}
-		object, err := read(l, ref)
+		object, err := from.LookUp(l, ref)
 		if err == nil && object == nil {
 			err = l.Missing(ref)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", l.path, err)
+			return &FieldError{l.path, err}
 		}
 		if object != nil {
-			found[l.spec.Name] = object
+			in.Lookups[l.spec.Name] = object
 		}
 	}
-	return found, nil
+	return nil
 }

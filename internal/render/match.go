@@ -1,10 +1,7 @@
 package render
 
 import (
-	"fmt"
-
 	"cel.dev/cel-go/common/types"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/lru"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -27,28 +24,40 @@ func compileMatch(source string) (*expression, error) {
 	return e, err
 }
 
-// Matches evaluates a spec.match. An empty one holds for all.
-func Matches(match string, ns nsmeta.Inputs) (holds bool, err error) {
+// Match evaluates a spec.match. An empty one holds for all.
+func Match(match string, ns nsmeta.Inputs) (result nsmeta.MatchResult) {
 	if match == "" {
-		return true, nil
+		return nsmeta.MatchResult{Holds: true}
 	}
 	e, err := compileMatch(match)
 	if err == nil {
-		holds, err = e.holds(&evaluation{vars: map[string]any{
-			varName: ns.Name, varUID: ns.UID, varLabels: nsmeta.OnlyInputs(ns.Labels), varAnnotations: nsmeta.OnlyInputs(ns.Annotations),
+		result.Holds, err = e.holds(&evaluation{vars: map[string]any{
+			varName: ns.Name, varUID: ns.UID,
+			varLabels: nsmeta.OnlyInputs(ns.Labels), varAnnotations: nsmeta.OnlyInputs(ns.Annotations),
 		}})
 	}
 	if err != nil {
-		return false, cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("spec.match: %w", err))
+		result.Err = cause.New(v1alpha1.ReasonRenderFailed, &FieldError{specPath.Child("match"), err})
 	}
-	return holds, nil
+	return result
 }
 
-// Selects reports whether the Component is for a namespace that has opted in. Where match fails it is, and its part fails.
-func (c *Component) Selects(ns nsmeta.Inputs) bool {
-	if !c.Selector.Matches(labels.Set(ns.Labels)) {
-		return false
+// Evaluate puts in the result of each match.
+func Evaluate(matches []nsmeta.Match) []nsmeta.Match {
+	for i, m := range matches {
+		matches[i].MatchResult = Match(m.Expression, m.Namespace)
 	}
-	holds, err := Matches(c.Spec.Match, ns)
-	return holds || err != nil
+	return matches
 }
+
+// Includes evaluates what it takes to tell whether a namespace that has opted in is in an audience.
+func Includes(audience nsmeta.Audience, ns nsmeta.Inputs) bool {
+	var match nsmeta.MatchResult
+	if audience.NeedsMatch(ns.Labels) {
+		match = Match(audience.Match, ns)
+	}
+	return audience.Includes(ns.Labels, match)
+}
+
+// Selects reports whether the Component is for a namespace that has opted in.
+func (c *Component) Selects(ns nsmeta.Inputs) bool { return Includes(c.Audience, ns) }

@@ -3,12 +3,15 @@ package render
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -26,18 +29,30 @@ func (r Ref) String() string {
 	return r.Kind.Kind + " " + r.Namespace + "/" + cmp.Or(r.Name, "*")
 }
 
-// Object is one rendered object, without nsonboard's marks. A copy has no data yet.
+// Key names the object as Kind.group/namespace/name, which is how records hold it.
+func (r Ref) Key() string { return r.Kind.String() + "/" + r.Namespace + "/" + r.Name }
+
+// ParseRef reads a Key.
+func ParseRef(key string) Ref {
+	kind, rest, _ := strings.Cut(key, "/")
+	namespace, name, _ := strings.Cut(rest, "/")
+	return Ref{schema.ParseGroupKind(kind), namespace, name}
+}
+
+// Object is one rendered object, without nsonboard's marks.
 type Object struct {
 	// Ref has no name where a selector gives it.
 	Ref     Ref
 	Content *unstructured.Unstructured
 	// Spec is the entry of spec.resources that gave it.
 	Spec *v1alpha1.Resource
-	// Selector is set for a Patch with one, and for a copy with one until ExpandCopies.
+	// Selector is set for a Patch with one, and for a copy whose sources are not known.
 	Selector labels.Selector
+	// Err is set for a copy that has no data, since its source is missing or cannot be read.
+	Err error
 
-	readyWhen *expression
-	vars      map[string]any
+	resource *resource
+	vars     map[string]any
 }
 
 // Owned reports whether nsonboard looks after the object once it is there.
@@ -45,19 +60,31 @@ func (o Object) Owned() bool {
 	return o.Spec.Mode != v1alpha1.ModePatch && o.Spec.Mode != v1alpha1.ModeInitial
 }
 
-// Ready evaluates readyWhen over the stored object. A field that it lacks as yet means not ready.
-func (o Object) Ready(stored *unstructured.Unstructured) (bool, error) {
-	if o.readyWhen == nil {
-		return true, nil
+// Path is that of the resource that gave it.
+func (o Object) Path() *field.Path { return o.resource.path }
+
+// Unmet evaluates readyWhen over the stored object, and returns the words for it unless it holds.
+// A field that the object lacks as yet means that it does not.
+func (o Object) Unmet(stored *unstructured.Unstructured) (condition string, err error) {
+	if o.resource.readyWhen == nil {
+		return "", nil
 	}
 	run := &evaluation{vars: maps.Clone(o.vars)}
 	run.vars[varSelf] = stored.Object
-	ready, err := o.readyWhen.holds(run)
-	if err != nil && (strings.Contains(err.Error(), "no such key") || strings.Contains(err.Error(), "index out of bounds")) {
-		return false, nil
+	switch ready, err := o.resource.readyWhen.holds(run); {
+	case ready:
+		return "", nil
+	case err != nil && !lacksField.MatchString(err.Error()):
+		return "", cause.New(v1alpha1.ReasonRenderFailed, redactExpression(o.Ref.Kind, &FieldError{field.NewPath("readyWhen"), err}))
+	case o.Ref.Kind == secretKind:
+		return "its readyWhen", nil
+	default:
+		return o.Spec.ReadyWhen, nil
 	}
-	return ready, err
 }
+
+// CEL has no type for these errors.
+var lacksField = regexp.MustCompile(`no such key|index out of bounds`)
 
 // IsNamespace reports whether this is the Namespace of that name.
 func (r Ref) IsNamespace(name string) bool { return r.Kind.String() == "Namespace" && r.Name == name }

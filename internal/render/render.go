@@ -10,7 +10,6 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -18,20 +17,26 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Input is what a revision is rendered for.
-type Input struct {
-	Namespace nsmeta.Inputs
-	// Hooks holds each hook's outputs.
-	Hooks map[string]map[string]string
-	// Lookups is what LookUp has returned.
-	Lookups map[string]any
-	// Namespaced tells whether a kind lives in a namespace.
-	Namespaced func(schema.GroupVersionKind) (bool, error)
+// Render returns all that a namespace should have, in order, or else nothing and an error.
+func (r *Revision) Render(in Input) ([]Object, error) {
+	objects, err := r.objects(in)
+	if err == nil {
+		err = r.checkSettles(in, objects)
+	}
+	if err == nil {
+		objects, err = withCopies(objects, in.Sources)
+	}
+	if _, classified := errors.AsType[*cause.Error](err); err != nil && !classified {
+		err = cause.New(v1alpha1.ReasonRenderFailed, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return objects, nil
 }
 
-// Render returns the namespace's objects in order, or none and an error that
-// starts with the field at fault.
-func (r *Revision) Render(in Input) ([]Object, error) {
+// objects renders the resources. A copy has no data yet.
+func (r *Revision) objects(in Input) ([]Object, error) {
 	run, err := r.newEvaluation(in)
 	if err != nil {
 		return nil, err
@@ -39,10 +44,7 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 	part := &rendering{Input: in, evaluation: run, seen: map[Ref]*resource{}}
 	for _, res := range r.resources {
 		if err := part.addResource(res); err != nil {
-			if _, classified := errors.AsType[*cause.Error](err); !classified {
-				err = cause.New(v1alpha1.ReasonRenderFailed, err)
-			}
-			return nil, err
+			return nil, redactExpression(res.kind.GroupKind(), err)
 		}
 	}
 	return part.objects, nil
@@ -61,21 +63,23 @@ func (r *Revision) newEvaluation(in Input) (evaluation, error) {
 }
 
 // Prune returns the prune setting of a resource that names the object, whatever its when says. Of several, false wins.
-// It calls rendered only for a name that an expression or a selector gives, which names nothing if that fails.
-func (r *Revision) Prune(ref Ref, rendered func() ([]Object, error)) (prune *bool) {
-	names := func(res *resource) bool {
-		if res.name != "" && isConstant(res.name) {
-			return res.name == ref.Name
-		}
-		objects, err := rendered()
-		return err == nil && slices.ContainsFunc(objects, func(o Object) bool { return o.Ref == ref && o.Spec == res.spec })
-	}
+// A name that an expression or a selector gives counts only if it is among the rendered objects.
+func (r *Revision) Prune(ref Ref, rendered []Object) (prune *bool) {
 	for _, res := range r.resources {
-		if res.kind.GroupKind() == ref.Kind && res.spec.Prune != nil && (prune == nil || *prune) && names(res) {
+		if res.kind.GroupKind() != ref.Kind || res.spec.Prune == nil || (prune != nil && !*prune) {
+			continue
+		}
+		if (res.name == ref.Name && isConstant(res.name)) ||
+			slices.ContainsFunc(rendered, func(o Object) bool { return o.Ref == ref && o.resource == res }) {
 			prune = res.spec.Prune
 		}
 	}
 	return prune
+}
+
+// SetsPrune reports whether Prune could return anything but nil.
+func (r *Revision) SetsPrune() bool {
+	return slices.ContainsFunc(r.resources, func(res *resource) bool { return res.spec.Prune != nil })
 }
 
 // RendersNothing reports whether when and forEach leave a namespace no object. It is
@@ -84,9 +88,8 @@ func (r *Revision) RendersNothing(ns nsmeta.Inputs) bool {
 	if len(r.Lookups) > 0 || slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
 		return false
 	}
-	// The first object asks for its kind's scope, and so ends the rendering.
-	_, err := r.Render(Input{Namespace: ns, Namespaced: func(schema.GroupVersionKind) (bool, error) { return false, errors.ErrUnsupported }})
-	return err == nil
+	objects, err := r.objects(Input{Namespace: ns})
+	return err == nil && len(objects) == 0
 }
 
 // rendering is one call of Render.
@@ -101,14 +104,14 @@ type rendering struct {
 func (p *rendering) addResource(res *resource) error {
 	items, err := p.items(res)
 	if err != nil {
-		return fmt.Errorf("%s: %w", res.path.Child("forEach"), err)
+		return &FieldError{res.path.Child("forEach"), err}
 	}
 	for _, item := range items {
 		p.vars[varItem] = item
 		if res.when != nil {
 			wanted, err := res.when.holds(&p.evaluation)
 			if err != nil {
-				return fmt.Errorf("%s: %w", res.path.Child("when"), err)
+				return &FieldError{res.path.Child("when"), err}
 			}
 			if !wanted {
 				continue
@@ -158,7 +161,7 @@ func (p *rendering) addObject(res *resource) error {
 		return err
 	}
 	content, _ := body.(map[string]any)
-	object := Object{Content: &unstructured.Unstructured{Object: content}, Spec: res.spec, Selector: res.selector, readyWhen: res.readyWhen}
+	object := Object{Content: &unstructured.Unstructured{Object: content}, Spec: res.spec, Selector: res.selector, resource: res}
 	if res.readyWhen != nil {
 		object.vars = maps.Clone(p.vars)
 	}
@@ -166,7 +169,7 @@ func (p *rendering) addObject(res *resource) error {
 		err = normalize(object)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", res.path, err)
+		return &FieldError{res.path, err}
 	}
 	if source := res.spec.Copy; source != nil && source.Name != "" && object.Copies() == object.Ref {
 		return nil // the source's own namespace has it already
@@ -175,11 +178,11 @@ func (p *rendering) addObject(res *resource) error {
 	p.totalBytes += p.bytes
 	switch earlier := p.seen[object.Ref]; {
 	case earlier != nil && object.Ref.Name != "":
-		return fmt.Errorf("%s: %s is a duplicate of one from %s", res.path, object.Ref, earlier.path)
+		return &FieldError{res.path, fmt.Errorf("%s is a duplicate of one from %s", object.Ref, earlier.path)}
 	case len(p.objects) == MaxObjects:
-		return fmt.Errorf("%s: the part has more than the limit of %d objects", res.path, MaxObjects)
+		return &FieldError{res.path, fmt.Errorf("the part has more than the limit of %d objects", MaxObjects)}
 	case p.totalBytes > MaxPartBytes:
-		return fmt.Errorf("%s: the part's objects are larger than the limit of %d bytes in all", res.path, MaxPartBytes)
+		return &FieldError{res.path, fmt.Errorf("the part's objects are larger than the limit of %d bytes in all", MaxPartBytes)}
 	}
 	p.seen[object.Ref] = res
 	p.objects = append(p.objects, object)
@@ -191,16 +194,13 @@ func (p *rendering) place(res *resource, content *unstructured.Unstructured) (Re
 	at := Ref{Kind: res.kind.GroupKind(), Name: content.GetName()}
 	if res.selector == nil {
 		if at.Name == "" {
-			return at, fmt.Errorf("metadata.name: %s gives no text", res.name)
+			return at, errors.New("metadata.name: its expression gives no text")
 		}
 		if problems := nameRule(at.Kind)(at.Name); len(problems) > 0 {
 			return at, fmt.Errorf("metadata.name: %q: %s", cause.Brief(at.Name), problems[0])
 		}
 	}
-	namespaced, err := p.Namespaced(res.kind)
-	switch {
-	case err != nil:
-		return at, cause.New(cause.Reason(err), err)
+	switch namespaced := !slices.Contains(p.ClusterScoped, at.Kind); {
 	case !namespaced && res.selector != nil:
 		return at, fmt.Errorf("a selector chooses within the namespace, and %s is cluster-scoped", at.Kind.Kind)
 	case namespaced && res.namespace == "":
@@ -229,10 +229,14 @@ func normalize(o Object) error {
 	if o.Ref.Kind != secretKind {
 		return nil
 	}
+	return FoldStringData(content)
+}
+
+// FoldStringData moves a Secret's stringData into its data, as the API server does.
+func FoldStringData(content map[string]any) error {
 	if _, _, err := unstructured.NestedStringMap(content, "data"); err != nil && content["data"] != nil {
 		return errors.New("data must map texts to texts") // err, and the API server's, would quote the value
 	}
-	// The API server does not store stringData, so an edit of data would not show as drift.
 	texts, _, err := unstructured.NestedStringMap(content, "stringData")
 	if err != nil {
 		return errors.New("stringData must map texts to texts") // err would quote the value

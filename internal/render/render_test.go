@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"cel.dev/cel-go/common/types"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
@@ -53,8 +52,7 @@ func lookup(ref string) string {
 
 func input(annotations map[string]string) Input {
 	return Input{
-		Namespace:  nsmeta.Inputs{Name: "team", UID: "1", Labels: map[string]string{"c": "3", "a": "1", "b": "2", v1alpha1.LabelPhase: "Active"}, Annotations: annotations},
-		Namespaced: func(kind schema.GroupVersionKind) (bool, error) { return !strings.HasPrefix(kind.Kind, "Cluster"), nil },
+		Namespace: nsmeta.Inputs{Name: "team", UID: "1", Labels: map[string]string{"c": "3", "a": "1", "b": "2", v1alpha1.LabelPhase: "Active"}, Annotations: annotations},
 	}
 }
 
@@ -146,7 +144,7 @@ func TestRenderErrorsNameTheFieldAndTheCause(t *testing.T) {
 		withData(`a: "${quantity(1).div(0)}"`):                                                          "division by zero",
 		withData(`a: "${quantity('1500m').asInteger()}"`):                                               "is no int",
 		secret("CreateOnce", "${random(0)}"):                                                            "random takes a length",
-		secret("CreateOnce", "${ns.labels[random(9)]}"):                                                 "ns.labels[random(9)]: it cannot be evaluated",
+		secret("CreateOnce", "${ns.labels[random(9)]}"):                                                 "stringData.a: ns.labels.* is missing",
 		withData(`fixed: a, '${ns.annotations.note}': b`):                                               `the key "fixed" comes twice`,
 		named(`name: '${ns.annotations.slash}'`):                                                        `metadata.name: "a/b"`,
 		named(`name: x, namespace: '${ns.annotations.slash}'`):                                          `metadata.namespace: "a/b"`,
@@ -167,15 +165,19 @@ func TestRenderErrorsNameTheFieldAndTheCause(t *testing.T) {
 
 func TestCheckNamesTheFieldAndTheCause(t *testing.T) {
 	for spec, want := range map[string]string{
-		"{}":                            "spec.resources: Required",
-		withData(`a: '${ns.nmae}'`):     "the variables are ns.name",
-		withData(`a: '${params.size}'`): `spec.parameters has no "size"`,
-		withData(`a: '${hooks.v.arn}'`): `spec.hooks has no "v"`,
-		withData(`a: '${HOME}'`):        "write $${ or set literal: true",
-		withData(`a: '${1:-x}'`):        "write $${ or set literal: true",
-		withData(`a: '${random(8)}'`) + "  mode: CreateOnce":                                                     RandomRule,
-		secret("Enforce", "${random(8)}"):                                                                        RandomRule,
-		strings.Replace(secret("Initial", "${random(8)}"), "a: '${random(8)}'", "'${random(8)}': a", 1):          RandomRule,
+		"{}":                                                 "spec.resources: Required",
+		withData(`a: '${ns.nmae}'`):                          "the variables are ns.name",
+		withData(`a: '${params.size}'`):                      `spec.parameters has no "size"`,
+		withData(`a: '${hooks.v.arn}'`):                      `spec.hooks has no "v"`,
+		withData(`a: '${params.?size}'`):                     `spec.parameters has no "size"`,
+		withData(`a: "${params['size']}"`):                   `spec.parameters has no "size"`,
+		withData(`a: "${params[?'size']}"`):                  `spec.parameters has no "size"`,
+		withData(`a: '${hooks.?v.arn}'`):                     `spec.hooks has no "v"`,
+		withData(`a: '${HOME}'`):                             "write $${ or set literal: true",
+		withData(`a: '${1:-x}'`):                             "write $${ or set literal: true",
+		withData(`a: '${random(8)}'`) + "  mode: CreateOnce": RandomRule,
+		secret("Enforce", "${random(8)}"):                    RandomRule,
+		strings.Replace(secret("Initial", "${random(8)}"), "a: '${random(8)}'", "'${random(8)}': a", 1): RandomRule,
 		withData("") + "match: ns.name":                                                                          "spec.match: Invalid value",
 		withData("") + "match: has(params.a)":                                                                    "match sees only ns",
 		withData(`a: "${lookups.?none.orValue('')}"`):                                                            `spec.lookups has no "none"`,
@@ -250,5 +252,16 @@ func TestTheHashCoversOnlyWhatTheRevisionCanRead(t *testing.T) {
 		if changed := c.r.Hash(before) != c.r.Hash(withLabel(c.label)); changed != c.changes {
 			t.Errorf("revision %s, label %s: changed is %t", c.r.ID, c.label, changed)
 		}
+	}
+}
+
+func TestAStoredComponentOpensWithANameThatAdmissionWouldRefuse(t *testing.T) {
+	stored, errs := Load(component(t, withData(`a: "${params.?size.orValue('none')}"`)))
+	if len(errs) > 0 {
+		t.Fatal(errs)
+	}
+	objects, err := stored.Revision.Render(input(nil))
+	if err != nil || !reflect.DeepEqual(objects[0].Content.Object["data"], map[string]any{"a": "none"}) {
+		t.Errorf("got %v, %v", objects, err)
 	}
 }

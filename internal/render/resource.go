@@ -58,7 +58,7 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 		}
 		e, err := names.compileAs(source, kind, description)
 		if err != nil {
-			errs = append(errs, field.Invalid(path.Child(name), cause.Brief(source), err.Error()))
+			errs = append(errs, invalidExpression(path.Child(name), source, err))
 		}
 		return e
 	}
@@ -68,7 +68,7 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 	r.body = r.compileBody(manifest, names, bodyPath, &errs)
 	names.self = true
 	r.readyWhen = compile("readyWhen", spec.ReadyWhen, types.BoolKind, "true or false")
-	return r, errs
+	return r, redactFaults(r.kind.GroupKind(), errs)
 }
 
 func (r *resource) compileBody(manifest map[string]any, names scope, path *field.Path, errs *field.ErrorList) (body mapNode) {

@@ -33,13 +33,15 @@ type Revision struct {
 	resources []*resource
 }
 
-// Compile checks and compiles a spec's parameters, lookups, hooks and resources.
-func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) {
+// Compile checks and compiles a stored spec's parameters, lookups, hooks and resources.
+func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) { return compile(spec, false) }
+
+func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorList) {
 	r := &Revision{Spec: *(&v1alpha1.ComponentSpec{
 		DependsOn: spec.DependsOn, External: spec.External,
 		Parameters: spec.Parameters, Lookups: spec.Lookups, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
-	names := scope{used: map[string]bool{}}
+	names := scope{used: map[string]bool{}, strict: strict}
 	errs := checkRestricted(r.Spec.Parameters)
 
 	for i, given := range r.Spec.Parameters {

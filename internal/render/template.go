@@ -73,7 +73,7 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 	compiled := &textNode{path: path}
 	segments, err := scan(text)
 	if err != nil {
-		*errs = append(*errs, field.Invalid(path, cause.Brief(text), err.Error()))
+		*errs = append(*errs, invalidExpression(path, text, err))
 	}
 	for _, part := range segments {
 		if !part.expression {
@@ -88,7 +88,7 @@ func (s scope) compileText(text string, path *field.Path, typed bool, errs *fiel
 			err = fmt.Errorf("a value of type %s cannot be part of a text", e.output)
 		}
 		if err != nil {
-			*errs = append(*errs, field.Invalid(path, cause.Brief("${"+part.text+"}"), err.Error()))
+			*errs = append(*errs, invalidExpression(path, "${"+part.text+"}", err))
 		}
 		compiled.pieces = append(compiled.pieces, piece{expression: e})
 	}
@@ -119,7 +119,7 @@ func (n mapNode) render(run *evaluation) (any, error) {
 			return nil, err
 		}
 		if _, taken := fields[key]; taken {
-			return nil, fmt.Errorf("%s: the key %q comes twice", entry.key.path, cause.Brief(key))
+			return nil, &FieldError{entry.key.path, fmt.Errorf("the key %q comes twice", cause.Brief(key))}
 		}
 		if fields[key], err = entry.value.render(run); err != nil {
 			return nil, err
@@ -135,11 +135,11 @@ func (n *textNode) render(run *evaluation) (any, error) {
 	}
 	value, err := n.pieces[0].expression.eval(run)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", n.path, err)
+		return nil, &FieldError{n.path, err}
 	}
 	converted, err := run.toJSON(value)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", n.path, err)
+		return nil, &FieldError{n.path, err}
 	}
 	return converted, nil
 }
@@ -152,7 +152,7 @@ func (n *textNode) text(run *evaluation) (string, error) {
 			err = run.spend(len(next))
 		}
 		if err != nil {
-			return "", fmt.Errorf("%s: %w", n.path, err)
+			return "", &FieldError{n.path, err}
 		}
 		text.WriteString(next)
 	}
@@ -169,7 +169,7 @@ func (p piece) text(run *evaluation) (string, error) {
 	}
 	text, ok := value.ConvertToType(types.StringType).(types.String)
 	if !ok || value == types.NullValue {
-		return "", fmt.Errorf("%s: a value of type %s cannot be part of a text", p.expression.source, value.Type().TypeName())
+		return "", p.expression.fault("a value of type %s cannot be part of a text", value.Type().TypeName())
 	}
 	return string(text), nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -18,16 +17,22 @@ import (
 type Component struct {
 	*v1alpha1.Component
 	Revision *Revision
-	Selector labels.Selector
+	nsmeta.Audience
 }
 
 // Check validates and compiles one Component. CheckAmong sees to what involves the others.
-func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
+func Check(c *v1alpha1.Component) (*Component, field.ErrorList) { return check(c, true) }
+
+// Load is Check for a Component that is stored. That must open whatever admission has let in, so a
+// name in the likes of params.?name may be one that the spec does not declare.
+func Load(c *v1alpha1.Component) (*Component, field.ErrorList) { return check(c, false) }
+
+func check(c *v1alpha1.Component, strict bool) (*Component, field.ErrorList) {
 	spec := &c.Spec
-	revision, errs := Compile(spec)
+	revision, errs := compile(spec, strict)
 	errs = append(checkWith(validation.IsDNS1123Label, c.Name, field.NewPath("metadata", "name")), errs...)
 
-	selector, err := nsmeta.ParseSelector(spec.NamespaceSelector)
+	audience, err := nsmeta.AudienceOf(spec)
 	if err != nil {
 		errs = append(errs, field.Invalid(specPath.Child("namespaceSelector"), field.OmitValueType{}, err.Error()))
 	}
@@ -54,7 +59,7 @@ func Check(c *v1alpha1.Component) (*Component, field.ErrorList) {
 	if len(errs) > 0 {
 		return nil, errs
 	}
-	return &Component{Component: c, Revision: revision, Selector: selector}, nil
+	return &Component{Component: c, Revision: revision, Audience: audience}, nil
 }
 
 func checkEnum[T ~string](value T, path *field.Path, allowed ...T) field.ErrorList {

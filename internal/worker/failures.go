@@ -1,9 +1,7 @@
 package worker
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -11,12 +9,9 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// shownFailures is how many objects' errors one message holds.
-const shownFailures = 3
-
-// failures gathers the errors of a part's objects. The first gives the reason.
+// failures gathers the errors of a part's objects.
 type failures struct {
-	all []error
+	all cause.ListError
 	// troubled holds the kinds whose next object would only wait or fail as well.
 	troubled []schema.GroupKind
 }
@@ -26,24 +21,10 @@ func (f *failures) add(kind schema.GroupKind, err error) {
 		return
 	}
 	f.all = append(f.all, err)
-	if reason := cause.Reason(err); reason == v1alpha1.ReasonTimeout || (reason == v1alpha1.ReasonAPIUnavailable && len(f.all) >= shownFailures) {
+	reason := cause.Reason(err)
+	if reason == v1alpha1.ReasonTimeout || (reason == v1alpha1.ReasonAPIUnavailable && len(f.all) >= cause.Shown) {
 		f.troubled = append(f.troubled, kind)
 	}
 }
 
 func (f *failures) gaveUp(kind schema.GroupKind) bool { return slices.Contains(f.troubled, kind) }
-
-func (f *failures) err() error {
-	all := f.all
-	if len(all) == 0 {
-		return nil
-	}
-	var rest strings.Builder
-	for _, err := range all[1:min(len(all), shownFailures)] {
-		rest.WriteString("; " + err.Error())
-	}
-	if len(all) > shownFailures {
-		fmt.Fprintf(&rest, "; and %d more", len(all)-shownFailures)
-	}
-	return &cause.Error{Reason: cause.Reason(all[0]), RetryAfter: cause.RetryAfter(all[0]), Err: fmt.Errorf("%w%s", all[0], rest.String())}
-}

@@ -27,10 +27,11 @@ func (w *Worker) Inspect(ctx context.Context, inspect core.Inspect, revisions ma
 		if latest != nil {
 			found.Watched, found.WatchErr = w.watchAll(ctx, latest.Kinds())
 		}
-		found.WatchErr = cmp.Or(found.WatchErr, w.watchRecorded(ctx, ""))
+		found.WatchErr = cmp.Or(found.WatchErr, w.watchRecorded(ctx, inventory.RecordedKinds(inspect.Object), ""))
 	}
 	for _, kind := range inventory.RecordedKinds(inspect.Object) {
-		if !w.Inventory.HasKind(kind) && !slices.ContainsFunc(inspect.Revisions, func(id string) bool { return slices.Contains(revisions[id].Kinds(), kind) }) {
+		rendered := slices.ContainsFunc(inspect.Revisions, func(id string) bool { return slices.Contains(revisions[id].Kinds(), kind) })
+		if !rendered && !w.Inventory.HasKind(kind) {
 			found.Unused = append(found.Unused, kind.String())
 		}
 	}
@@ -59,13 +60,13 @@ func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) err
 		errs = append(errs, w.hooks.CheckKey(ctx, hook))
 	}
 	for _, resource := range revision.Spec.Resources {
-		var err error
-		if c := resource.Copy; c != nil && c.Selector != nil {
-			_, err = w.Inventory.Sources(ctx, render.SourceOf(c))
-		} else if c != nil {
-			_, err = w.copied(ctx, c, render.SourceOf(c).Ref)
+		if c := resource.Copy; c != nil {
+			objects, err := w.Inventory.Sources(ctx, render.SourceOf(c))
+			if c.Selector == nil {
+				_, err = render.Copied(c, render.SourceOf(c).Ref, render.Found{Objects: objects, Err: err})
+			}
+			errs = append(errs, err)
 		}
-		errs = append(errs, err)
 	}
 	for _, l := range revision.Lookups {
 		versions, err := w.Inventory.WatchLookup(ctx, l)
@@ -87,11 +88,14 @@ func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
 		if !o.Owned() || o.Ref.Name == "" {
 			continue
 		}
-		owned, err := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)
+		if o.Ref.Namespace != job.Key.Namespace {
+			w.Inventory.Follow(job.Key.Namespace, o.Ref)
+		}
+		stored, err := w.stored(ctx, job, o.Ref)
 		if err != nil && !kindGone(err) {
 			return "", fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		if kindGone(err) || owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name}) == nil {
+		if stored == nil {
 			return o.Ref.String(), nil
 		}
 	}

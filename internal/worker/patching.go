@@ -16,6 +16,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -26,20 +27,19 @@ const patchManager = "nsonboard-patch"
 
 // patching is one run's work on other people's objects. They get no marks, so the record says what is ours.
 type patching struct {
-	*Worker
+	*Run
+	// record need not be the run's own: it may be that of an earlier namespace of the name.
 	record *records.Record
-	result *core.Result
 	// wanted holds the edits of each target so far. Several resources may reach one.
-	wanted    map[render.Ref][]fields.Edit
-	wasActive bool
+	wanted map[render.Ref][]fields.Edit
 }
 
-func newPatching(w *Worker, record *records.Record, result *core.Result) *patching {
-	return &patching{Worker: w, record: record, result: result, wanted: map[render.Ref][]fields.Edit{}}
+func (r *Run) patching(record *records.Record) *patching {
+	return &patching{Run: r, record: record, wanted: map[render.Ref][]fields.Edit{}}
 }
 
 // apply adds one resource's edits to its targets.
-func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
+func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, err error) {
 	targets, err := p.find(ctx, o)
 	if apierrors.IsNotFound(err) && o.Selector == nil {
 		return fmt.Sprintf("Waiting for %s to exist", o.Ref), nil
@@ -47,10 +47,9 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", o.Ref, err)
 	}
-	if p.overtaken(job, o, targets) {
+	if p.overtaken(o, targets) {
 		return "", core.ErrOvertaken
 	}
-	p.wasActive = job.Active
 	edits := fields.Edits(o.Content)
 	for _, stored := range targets {
 		ref := o.Ref
@@ -65,10 +64,10 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 		if err != nil {
 			return "", fmt.Errorf("patch %s: %w", ref, err)
 		}
-		noteAltered(p.result, ref, fields.Overridden(o.Content, result))
+		p.noteAltered(ref, fields.Overridden(o.Content, result))
 		if waiting == "" {
-			if waiting, err = readiness(job, o, ref, result); err != nil {
-				return "", err
+			if waiting, err = p.readiness(o, ref, result); err != nil {
+				return "", fmt.Errorf("%s: %w", ref, err)
 			}
 		}
 	}
@@ -76,12 +75,16 @@ func (p *patching) apply(ctx context.Context, job Job, o render.Object) (waiting
 }
 
 // overtaken reports whether the targets may be those of a later namespace of the name, whose record would never take the patch back.
-func (p *patching) overtaken(job Job, o render.Object, targets []unstructured.Unstructured) bool {
-	if o.Ref.IsNamespace(job.Namespace.Name) {
-		return string(targets[0].GetUID()) != job.Namespace.UID
+func (p *patching) overtaken(o render.Object, targets []unstructured.Unstructured) bool {
+	ns := p.job.Namespace
+	if o.Ref.IsNamespace(ns.Name) {
+		return string(targets[0].GetUID()) != ns.UID
 	}
-	now, member := p.cluster.JobOf(job.Namespace.Name)
-	return !member || (now.Revision != nil && now.Namespace.UID != job.Namespace.UID)
+	if p.namespaces == nil {
+		return false
+	}
+	now := p.namespaces.Get(mirror.Key{Name: ns.Name})
+	return now == nil || string(now.UID) != ns.UID
 }
 
 func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Unstructured, error) {
@@ -130,7 +133,7 @@ func (p *patching) undo(ctx context.Context, target records.Target, wanted []fie
 	}
 	if kindGone(err) || apierrors.IsNotFound(err) {
 		target.Edits = nil
-		return p.note(ctx, target)
+		return p.store(ctx, target)
 	}
 	return err
 }
@@ -141,18 +144,18 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 ) (*unstructured.Unstructured, error) {
 	handle := p.Inventory.Client.Handle(ref, stored.GroupVersionKind().Version, kube.PatchVerbs)
 	var result *unstructured.Unstructured
-	uid, earlier := stored.GetUID(), p.made(records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()})
+	target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
+	earlier := p.made(target)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var err error
 		if result != nil {
 			if stored, err = handle.Get(ctx); err != nil {
 				return err
 			}
-			if stored.GetUID() != uid { // perhaps with its whole namespace, which the next run finds out
+			if stored.GetUID() != target.UID { // perhaps with its whole namespace, which the next run finds out
 				return cause.New(v1alpha1.ReasonConflict, errors.New("it was replaced meanwhile"))
 			}
 		}
-		target := records.Target{APIVersion: stored.GetAPIVersion(), Kind: stored.GetKind(), Namespace: ref.Namespace, Name: ref.Name, UID: stored.GetUID()}
 		made := p.made(target)
 		plan := fields.PlanEdits(stored, made, choose(made))
 		result = plan.Result
@@ -160,7 +163,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 			return err
 		}
 		target.Edits = slices.Concat(made, plan.Added)
-		if err := p.note(ctx, target); err != nil {
+		if err := p.store(ctx, target); err != nil {
 			return err
 		}
 		patched, err := send(ctx, handle, stored, plan.Result)
@@ -169,18 +172,18 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		}
 		result = patched
 		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
-			p.result.PatchedNamespace = patched.GetResourceVersion()
+			p.Result.PatchedNamespace = patched.GetResourceVersion()
 		}
 		target.Edits = slices.Concat(plan.Kept, plan.Added)
-		return errors.Join(p.note(ctx, target), p.reportUndone(ctx, stored, plan.Kept, earlier))
+		return errors.Join(p.store(ctx, target), p.reportUndone(stored, plan.Kept, earlier))
 	})
 	return result, err
 }
 
 // reportUndone tells of the edits that someone had taken off the stored object, and that are now back.
 // An edit is recorded before it is made, so only one that an Active part had before this run counts.
-func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstructured, kept, earlier []fields.Edit) error {
-	had := slices.DeleteFunc(slices.Clone(kept), func(edit fields.Edit) bool { return !p.wasActive || !slices.ContainsFunc(earlier, edit.Same) })
+func (p *patching) reportUndone(stored *unstructured.Unstructured, kept, earlier []fields.Edit) error {
+	had := slices.DeleteFunc(slices.Clone(kept), func(edit fields.Edit) bool { return !p.job.Active || !slices.ContainsFunc(earlier, edit.Same) })
 	report := apply.Report{Reason: apply.Repaired, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace, Fields: fields.Undone(had, stored)}
 	if len(report.Fields) == 0 {
 		return nil
@@ -188,7 +191,7 @@ func (p *patching) reportUndone(ctx context.Context, stored *unstructured.Unstru
 	managed, err := fields.Read(stored, stored)
 	if err == nil {
 		report.Managers = managed.Writers(report.Fields)
-		p.cluster.Report(ctx, report)
+		p.Reports = append(p.Reports, report)
 	}
 	return err
 }
@@ -203,8 +206,8 @@ func (p *patching) made(target records.Target) []fields.Edit {
 	return nil
 }
 
-// note stores a target's edits, if they differ from those recorded.
-func (p *patching) note(ctx context.Context, target records.Target) error {
+// store saves a target's edits, if they differ from those recorded.
+func (p *patching) store(ctx context.Context, target records.Target) error {
 	before := len(p.record.Targets)
 	unchanged := slices.EqualFunc(p.made(target), target.Edits, fields.Edit.Same)
 	if unchanged && len(target.Edits) > 0 {
@@ -222,8 +225,5 @@ func (p *patching) note(ctx context.Context, target records.Target) error {
 // send patches the difference, if there is one, provided that the object has not changed. It returns the object as it then is.
 func send(ctx context.Context, handle kube.Handle, before, after *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	patched, err := handle.Update(ctx, before, after, patchManager, dryRun...)
-	if err != nil {
-		return nil, apply.Redact(err, before)
-	}
-	return patched, nil
+	return patched, render.Redact(err, before)
 }

@@ -11,9 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // inForce has a test for each built-in kind that takes effect only once a controller has seen it.
@@ -50,39 +49,35 @@ func admissionLag(objects []render.Object) time.Duration {
 }
 
 // await reads an object of ours, if the part could be waiting for it.
-func (w *Worker) await(ctx context.Context, job Job, o render.Object) (waiting string, err error) {
+func (r *Run) await(ctx context.Context, o render.Object) (waiting string, err error) {
 	kind := o.Ref.Kind.String()
-	lags := job.HoldsPods && inForce[kind] != nil && (kind != "Secret" || isToken(o.Content.Object))
+	lags := r.job.HoldsPods && inForce[kind] != nil && (kind != "Secret" || isToken(o.Content.Object))
 	if o.Spec.ReadyWhen == "" && !lags {
 		return "", nil
 	}
 	look := func() (string, error) {
-		stored, err := w.read(ctx, o)
+		stored, err := r.Inventory.Client.Handle(o.Ref, o.Content.GroupVersionKind().Version, kube.OwnVerbs).Get(ctx)
 		if err != nil {
 			return "", err
 		}
-		return readiness(job, o, o.Ref, stored)
+		return r.readiness(o, o.Ref, stored)
 	}
 	if waiting, err = look(); waiting == "" || o.Spec.ReadyWhen != "" {
 		return waiting, err
 	}
 	// It is followed only now, since a quota's status changes with every pod.
-	w.Inventory.Follow(job.Namespace.Name, o.Ref)
+	r.Inventory.Follow(r.job.Key.Namespace, o.Ref)
 	return look()
 }
 
 // readiness says what a stored object still lacks, if anything.
-func readiness(job Job, o render.Object, ref render.Ref, stored *unstructured.Unstructured) (waiting string, err error) {
-	switch ready, err := o.Ready(stored); {
-	case err != nil && ref.Kind.String() == "Secret":
-		// CEL's errors may quote the values.
-		return "", cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("%s: readyWhen: %s cannot be evaluated", ref, o.Spec.ReadyWhen))
-	case err != nil:
-		return "", cause.New(v1alpha1.ReasonRenderFailed, fmt.Errorf("%s: readyWhen: %w", ref, err))
-	case !ready:
-		return fmt.Sprintf("Waiting until %s meets %s", ref, o.Spec.ReadyWhen), nil
+func (r *Run) readiness(o render.Object, ref render.Ref, stored *unstructured.Unstructured) (waiting string, err error) {
+	if condition, err := o.Unmet(stored); err != nil {
+		return "", err
+	} else if condition != "" {
+		return fmt.Sprintf("Waiting until %s meets %s", ref, condition), nil
 	}
-	if test := inForce[ref.Kind.String()]; job.HoldsPods && test != nil && !test(stored.Object) {
+	if test := inForce[ref.Kind.String()]; r.job.HoldsPods && test != nil && !test(stored.Object) {
 		return fmt.Sprintf("Waiting until Kubernetes has put %s in force", ref), nil
 	}
 	return "", nil

@@ -4,67 +4,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/kube"
-	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/internal/ownership"
-	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // callAndRender makes the hook calls that are owed, and renders the objects with their outputs.
-func (w *Worker) callAndRender(ctx context.Context, job Job, record *records.Record) ([]render.Object, error) {
-	params, err := job.Revision.Params(job.Namespace)
+func (r *Run) callAndRender(ctx context.Context) ([]render.Object, error) {
+	job, wanted := r.job, r.job.Revision.Spec.Hooks
+	params, in, err := r.read(ctx, job) // first, so that no hook hears of a namespace whose lookup is missing
 	if err != nil {
 		return nil, err
 	}
-	in, err := w.input(ctx, job) // first, so that no hook hears of a namespace whose lookup is missing
-	if err != nil {
+	_, answeredEarlier := hooks.Outputs(r.record, wanted, params)
+	if err := r.hooks.Onboard(ctx, r.record, wanted, params, job.Tenant().Requester); err != nil {
 		return nil, err
 	}
-	wanted := job.Revision.Spec.Hooks
-	_, answeredEarlier := hooks.Outputs(record, wanted, params)
-	if err := w.hooks.Onboard(ctx, record, wanted, params, job.Namespace.Annotations[v1alpha1.AnnotationRequestedBy]); err != nil {
-		return nil, err
-	}
-	in.Hooks, _ = hooks.Outputs(record, wanted, params)
-	objects, err := w.render(ctx, job, in)
-
+	in.Hooks, _ = hooks.Outputs(r.record, wanted, params)
+	objects, err := r.render(job.Revision, in)
 	// Only the hook can mend a missing output, so each retry asks it again.
 	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.DryRunOf(ctx) == nil {
-		if err := w.hooks.Repeat(ctx, record, missing.Hooks); err != nil {
+		if err := r.hooks.Repeat(ctx, r.record, missing.Hooks); err != nil {
 			return nil, err
 		}
-		in.Hooks, _ = hooks.Outputs(record, wanted, params)
-		objects, err = w.render(ctx, job, in)
+		in.Hooks, _ = hooks.Outputs(r.record, wanted, params)
+		return r.render(job.Revision, in)
 	}
+	return objects, err
+}
+
+// renderRecorded renders with the outputs on record, and calls no hook.
+func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, error) {
+	if job.Revision == nil {
+		return nil, errors.New("its revision is not known")
+	}
+	params, in, err := w.read(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	if job.Settled && len(job.Revision.Lookups) > 0 && slices.ContainsFunc(objects, func(o render.Object) bool { return w.stale(ctx, job, o) }) {
-		w.Inventory.Tell(func() core.Event { return core.FoundStale{Key: job.Key} })
+	var answered bool
+	if in.Hooks, answered = hooks.Outputs(w.records.For(job.Key, job.Namespace.UID), job.Revision.Spec.Hooks, params); !answered {
+		return nil, errors.New("a hook has yet to answer")
 	}
-	return objects, job.Revision.CheckSettles(in, job.Selector, job.Match, objects)
+	return w.render(job.Revision, in)
 }
 
-// stale reports whether an object is stored for other content. Its errors come up again when the object is applied.
-func (w *Worker) stale(ctx context.Context, job Job, o render.Object) bool {
-	if !o.Owned() || o.Spec.Copy != nil {
-		return false
+func (w *Worker) read(ctx context.Context, job Job) (params map[string]string, in render.Input, err error) {
+	if params, err = job.Revision.Params(job.Namespace); err == nil {
+		in, err = job.Revision.Read(job.Namespace, job.Audience, w.Inventory.Reader(ctx, job.Key.Namespace))
 	}
-	owned, watchErr := w.Inventory.Owned(ctx, o.Ref.Kind, job.Namespace.Name)
-	hash, err := ownership.HashOf(o)
-	if watchErr != nil || err != nil {
-		return true
-	}
-	stored := owned.Get(mirror.Key{Namespace: o.Ref.Namespace, Name: o.Ref.Name})
-	return stored == nil || stored.Hash != hash
+	return params, in, err
 }
 
 // failedRender spares each retry an expression that has used up its whole cost.
@@ -73,56 +66,29 @@ type failedRender struct {
 	err    error
 }
 
-func inputsOf(job Job, in render.Input) string {
-	return nsmeta.Digest(fmt.Append(nil, job.Revision.Hash(in.Namespace), in.Hooks, in.Lookups))
-}
-
-func (w *Worker) render(ctx context.Context, job Job, in render.Input) ([]render.Object, error) {
-	name := job.Namespace.Name
-	cached, _ := w.failedRenders.Get(name)
-	if failed, ok := cached.(failedRender); ok && failed.inputs == inputsOf(job, in) {
+func (w *Worker) render(revision *render.Revision, in render.Input) ([]render.Object, error) {
+	inputs := func() string {
+		all := in
+		all.Namespace.Labels, all.Namespace.Annotations = nsmeta.OnlyInputs(in.Namespace.Labels), nsmeta.OnlyInputs(in.Namespace.Annotations)
+		return nsmeta.Digest(fmt.Append(nil, revision.Hash(in.Namespace), all))
+	}
+	cached, _ := w.failedRenders.Get(in.Namespace.Name)
+	if failed, ok := cached.(failedRender); ok && failed.inputs == inputs() {
 		return nil, failed.err
 	}
-	objects, err := job.Revision.Render(in)
-	if err != nil {
-		if cause.Reason(err) == v1alpha1.ReasonRenderFailed {
-			w.failedRenders.Add(name, failedRender{inputsOf(job, in), err})
-		}
-		return nil, err
+	objects, err := revision.Render(in)
+	if err != nil && cause.Reason(err) == v1alpha1.ReasonRenderFailed {
+		w.failedRenders.Add(in.Namespace.Name, failedRender{inputs(), err})
 	}
-	return w.expandCopies(ctx, name, objects)
+	return objects, err
 }
 
-// input lacks only the hooks' outputs.
-func (w *Worker) input(ctx context.Context, job Job) (render.Input, error) {
-	found, err := job.Revision.LookUp(job.Namespace, func(l render.Lookup, ref render.Ref) (map[string]any, error) {
-		return w.Inventory.LookUp(ctx, job.Namespace.Name, l, ref)
-	})
-	return render.Input{Namespace: job.Namespace, Lookups: found, Namespaced: w.Inventory.Client.NamespacedIfServed}, err
-}
-
-// pruneSetting is what the revision says of an object. Its marks say so too, but only if the namespace has had that revision.
-func (w *Worker) pruneSetting(ctx context.Context, job Job, ref render.Ref) *bool {
-	if job.Revision == nil {
-		return nil
+// pruneSettings tells what a revision says of each object. Its marks say so too, but only if the namespace has had that revision.
+func (w *Worker) pruneSettings(ctx context.Context, job Job) func(render.Ref) *bool {
+	if job.Revision == nil || !job.Revision.SetsPrune() {
+		return func(render.Ref) *bool { return nil }
 	}
-	return job.Revision.Prune(ref, func() ([]render.Object, error) { return w.renderRecorded(ctx, job) })
-}
-
-// renderRecorded renders with the outputs on record, and calls no hook.
-func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, error) {
-	params, err := job.Revision.Params(job.Namespace)
-	if err != nil {
-		return nil, err
-	}
-	outputs, answered := hooks.Outputs(w.records.For(w.key(job.Namespace.Name), job.Namespace.UID), job.Revision.Spec.Hooks, params)
-	if !answered {
-		return nil, errors.New("a hook has yet to answer")
-	}
-	in, err := w.input(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	in.Hooks = outputs
-	return w.render(ctx, job, in)
+	// A namespace that leaves may well have lost the inputs. Then only the names that are written out count.
+	objects, _ := w.renderRecorded(ctx, job)
+	return func(ref render.Ref) *bool { return job.Revision.Prune(ref, objects) }
 }

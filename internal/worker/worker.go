@@ -1,12 +1,16 @@
 // Package worker does one part's work: hooks, objects and patches, and their removal.
+//
+// A run has two halves. Prepare renders, and says what the rest needs. Once the caller has seen to that, Apply writes.
 package worker
 
 import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,146 +18,204 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/inventory"
-	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Job is a core.Job with its revision compiled.
-type Job struct {
-	core.Job
-	Revision *render.Revision
-}
-
-func (j Job) tenant() apply.Tenant {
-	return apply.Tenant{Name: j.Namespace.Name, UID: types.UID(j.Namespace.UID), Orphan: j.Orphan, Restoring: j.Restoring, Settled: j.Settled, Active: j.Active}
-}
-
-// Cluster is what a Worker must know beyond the one namespace.
-type Cluster interface {
-	// Members returns the namespaces that the Component serves, and JobOf what one of them should have.
-	Members() []string
-	JobOf(namespace string) (job Job, member bool)
-	// Component returns nil if there is none of the name.
-	Component(name string) *v1alpha1.Component
-	// RecordKinds adds to the Component's status.kinds.
-	RecordKinds(ctx context.Context, kinds []string) error
-	// Sources returns what the Components copy, but for those that are being deleted.
-	Sources() []render.Source
-	// AskRemoval returns nil if the removal guard lets a namespace lose all its objects.
-	AskRemoval(ctx context.Context, namespace string) error
-	// Report tells people of a change.
-	Report(ctx context.Context, report apply.Report)
-}
-
 // Worker serves one Component. Runs for one namespace must not overlap.
 type Worker struct {
 	Inventory *inventory.Inventory
-	cluster   Cluster
-	records   *records.Store
-	hooks     *hooks.Caller
-	applier   *apply.Applier
+	// namespaces is nil in a dry run.
+	namespaces *mirror.Mirror[corev1.Namespace]
+	records    *records.Store
+	hooks      *hooks.Caller
+	applier    *apply.Applier
 	// failedRenders holds the latest of each namespace.
 	failedRenders *lru.Cache
 }
 
 // New returns a Worker.
-func New(objects *inventory.Inventory, cluster Cluster, store *records.Store, caller *hooks.Caller) *Worker {
-	w := &Worker{Inventory: objects, cluster: cluster, records: store, hooks: caller, failedRenders: lru.New(16384)}
-	w.applier = apply.New(objects, neighbours{cluster, w})
-	return w
+func New(objects *inventory.Inventory, namespaces *mirror.Mirror[corev1.Namespace], store *records.Store, caller *hooks.Caller) *Worker {
+	return &Worker{
+		Inventory: objects, namespaces: namespaces, records: store, hooks: caller,
+		applier: apply.New(objects, store), failedRenders: lru.New(16384),
+	}
 }
 
-func (w *Worker) key(namespace string) queue.Key {
-	return queue.Key{Component: w.Inventory.Component, Namespace: namespace}
+// Job is a core.Job with its revision compiled.
+type Job struct {
+	core.Job
+	Revision *render.Revision
+	// Kinds are those in the Component's status.
+	Kinds []schema.GroupKind
 }
 
-// Provision gives a namespace what the revision renders. It tries every
-// object, and removes what is no longer rendered only if all of them worked.
-func (w *Worker) Provision(ctx context.Context, job Job) (result core.Result, err error) {
-	name, spec := job.Namespace.Name, &job.Revision.Spec
-	w.Inventory.Unfollow(name)
-	tenant := job.Tenant()
-	if err := w.closeRecords(ctx, job, &result, func(r *records.Record) bool { return !r.Summary().IsOf(tenant) }); err != nil {
-		return result, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
-	}
-	record, err := w.records.Open(ctx, w.key(name), tenant)
-	if err != nil {
-		return result, err
-	}
-	objects, err := w.callAndRender(ctx, job, record)
-	if err != nil {
-		return result, err
-	}
-	closed, err := w.openKinds(ctx, name, objects)
-	if err != nil {
-		return result, err
-	}
+// Needs is what must come before Apply.
+type Needs struct {
+	// Kinds must be stored in the Component's status, so that a later process can find their objects.
+	Kinds []string
+	// Guard says that the namespace is to lose all its objects, which the removal guard must allow.
+	Guard bool
+	// Stale says that a part which has had this job has objects to change, for what it has looked up.
+	Stale bool
+	// Holders are the namespaces that answer for objects which the part renders otherwise than they are stored.
+	Holders []string
+}
 
-	patches := newPatching(w, record, &result)
-	if err := w.ensureAll(ctx, job, objects, closed, patches); err != nil {
-		return result, err
+// Others is what Apply must know beyond the one part.
+type Others struct {
+	// Components holds them all by name, and Sources what they copy.
+	Components map[string]*v1alpha1.Component
+	Sources    []render.Source
+	// Holders has the Job of each that the Component still serves. One that keeps what it has comes with no Revision.
+	Holders map[string]Job
+}
+
+// Run is one Job under way. What it has done so far stands in it, even after an error.
+type Run struct {
+	Result  core.Result
+	Reports []apply.Report
+	Actions map[render.Ref]decide.Action
+
+	*Worker
+	job     Job
+	others  Others
+	record  *records.Record
+	objects []render.Object
+	// unwatched holds the rendered kinds that cannot be watched, with why.
+	unwatched map[schema.GroupKind]error
+	// holders has, for some objects, the namespace in Needs.Holders.
+	holders map[render.Ref]string
+	// leftovers are the objects of a part that renders none.
+	leftovers []render.Ref
+}
+
+// NewRun returns a Run that has yet to be prepared.
+func (w *Worker) NewRun(job Job) *Run {
+	return &Run{
+		Worker: w, job: job, Actions: map[render.Ref]decide.Action{},
+		unwatched: map[schema.GroupKind]error{}, holders: map[render.Ref]string{},
 	}
-	w.Inventory.ForgetLost(name, objects)
-	if err := w.prune(ctx, job, objects); err != nil {
-		return result, err
+}
+
+// Prepare calls the hooks and renders. It writes no object of the namespace's.
+func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
+	job := r.job
+	if job.Remove {
+		return Needs{Guard: !job.Gone && !job.Orphan}, nil
+	}
+	r.Inventory.Unfollow(job.Key.Namespace)
+	if r.record, err = r.records.Open(ctx, job.Key, job.Tenant()); err != nil {
+		return needs, err
+	}
+	if err := r.closeRecords(ctx, func(record *records.Record) bool { return !record.Summary().IsOf(job.Tenant()) }); err != nil {
+		return needs, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
+	}
+	if r.objects, err = r.callAndRender(ctx); err != nil {
+		return needs, err
+	}
+	if len(r.objects) == 0 {
+		r.leftovers, err = r.unrendered(ctx)
+		needs.Guard = slices.ContainsFunc(r.leftovers, func(ref render.Ref) bool { return r.answersFor(ctx, ref) })
+		return needs, err
+	}
+	for _, o := range r.objects {
+		if err := r.survey(ctx, o, &needs); err != nil {
+			return needs, fmt.Errorf("%s: %w", o.Ref, err)
+		}
+	}
+	return needs, r.records.SetElsewhere(ctx, r.record, r.followElsewhere(ctx).Insert(r.record.Elsewhere...))
+}
+
+// survey adds what one object needs. A kind that cannot be watched stays unrecorded, so that dropping it from the
+// spec mends the part.
+func (r *Run) survey(ctx context.Context, o render.Object, needs *Needs) error {
+	kind := o.Ref.Kind
+	if o.Spec.Mode == v1alpha1.ModePatch || r.unwatched[kind] != nil {
+		return nil
+	}
+	var stored *ownership.Object
+	if stored, r.unwatched[kind] = r.stored(ctx, r.job, o.Ref); r.unwatched[kind] != nil {
+		return nil
+	}
+	if !slices.Contains(r.job.Kinds, kind) && !slices.Contains(needs.Kinds, kind.String()) {
+		needs.Kinds = append(needs.Kinds, kind.String())
+	}
+	looksUp := r.job.Settled && len(r.job.Revision.Lookups) > 0 && o.Owned() && o.Spec.Copy == nil
+	held := stored != nil && stored.For != r.job.Key.Namespace
+	if !looksUp && !held {
+		return nil
+	}
+	hash, err := ownership.HashOf(o)
+	if stored == nil || stored.Hash != hash {
+		if needs.Stale = needs.Stale || looksUp; held {
+			needs.Holders, r.holders[o.Ref] = append(needs.Holders, stored.For), stored.For
+		}
+	}
+	return err
+}
+
+// Apply gives the namespace what is rendered, or takes the Component out of it. It tries
+// every object, and removes what is no longer rendered only if all of them worked.
+func (r *Run) Apply(ctx context.Context, others Others) error {
+	if r.others = others; r.job.Remove {
+		return r.remove(ctx)
+	}
+	patches := r.patching(r.record)
+	if err := r.ensureAll(ctx, patches); err != nil {
+		return err
+	}
+	r.Inventory.ForgetLost(r.job.Key.Namespace, r.objects)
+	if err := r.prune(ctx); err != nil {
+		return err
 	}
 	if err := patches.undoTheRest(ctx, false); err != nil {
-		return result, err
+		return err
 	}
-	if job.HoldsPods && job.GateClosed && result.Waiting == "" {
-		time.Sleep(admissionLag(objects))
+	if r.job.HoldsPods && r.job.GateClosed && r.Result.Waiting == "" {
+		time.Sleep(admissionLag(r.objects))
 	}
-	return result, w.hooks.Offboard(ctx, record, spec.Hooks, nil)
+	return r.hooks.Offboard(ctx, r.record, r.job.Revision.Spec.Hooks, nil)
 }
 
-// openKinds stores the objects' kinds before any is made, so that a later
-// process can find them. A kind that cannot be watched stays unrecorded, so
-// that dropping it from the spec mends the part. It is returned with its error, so that the
-// other objects are still tried.
-func (w *Worker) openKinds(ctx context.Context, namespace string, objects []render.Object) (closed map[schema.GroupKind]error, err error) {
-	recorded := w.recordedKinds()
-	var missing []string
-	closed = map[schema.GroupKind]error{}
-	for _, o := range objects {
-		if o.Spec.Mode == v1alpha1.ModePatch || slices.Contains(recorded, o.Ref.Kind) || slices.Contains(missing, o.Ref.Kind.String()) || closed[o.Ref.Kind] != nil {
-			continue
-		}
-		if _, err := w.Inventory.Owned(ctx, o.Ref.Kind, namespace); err != nil {
-			closed[o.Ref.Kind] = err
-		} else {
-			missing = append(missing, o.Ref.Kind.String())
-		}
-	}
-	if len(missing) == 0 {
-		return closed, nil
-	}
-	return closed, w.cluster.RecordKinds(ctx, missing)
-}
-
-func (w *Worker) recordedKinds() []schema.GroupKind {
-	return inventory.RecordedKinds(w.cluster.Component(w.Inventory.Component))
-}
-
-// known returns a namespace's objects of every recorded kind. A watch that is not in sync is an error, never an empty list.
-func (w *Worker) known(ctx context.Context, namespace string) ([]render.Ref, error) {
-	if err := w.watchRecorded(ctx, namespace); err != nil {
+// stored returns what the watch shows of an object of ours, or nil.
+func (w *Worker) stored(ctx context.Context, job Job, ref render.Ref) (*ownership.Object, error) {
+	owned, err := w.Inventory.Owned(ctx, ref.Kind, job.Key.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	return w.Inventory.Objects(namespace), nil
+	return owned.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name}), nil
 }
 
-// watchRecorded waits until each recorded kind is watched for a namespace, or is gone from the cluster.
-func (w *Worker) watchRecorded(ctx context.Context, namespace string) error {
-	for _, kind := range w.recordedKinds() {
-		if _, err := w.Inventory.Owned(ctx, kind, namespace); err != nil && !kindGone(err) {
-			return err
-		}
+func (r *Run) request(ref render.Ref) apply.Request {
+	job := r.job
+	return apply.Request{Settled: job.Settled, Case: decide.Case{
+		Part: decide.Part{
+			Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
+			Orphan: job.Orphan, Restoring: job.Restoring,
+		},
+		Ref: ref, Lost: job.Active, Components: r.others.Components,
+	}}
+}
+
+func (r *Run) note(ref render.Ref, outcome apply.Outcome) {
+	r.Actions[ref] = outcome.Action
+	if outcome.Report != nil {
+		r.Reports = append(r.Reports, *outcome.Report)
 	}
-	return nil
+	r.noteAltered(ref, outcome.Altered)
+}
+
+func (r *Run) noteAltered(ref render.Ref, paths []string) {
+	if len(paths) > 0 {
+		r.Result.Altered = append(r.Result.Altered, fmt.Sprintf("%s of %s", strings.Join(paths, ", "), ref))
+	}
 }
 
 // kindGone reports whether a request failed because the kind's CRD was deleted, and its objects with it.

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
@@ -207,7 +207,7 @@ func (h *history) checkPlan(planned harness.Result, before, after map[string]map
 				unstructured.RemoveNestedField(object, "metadata", "annotations")
 			}
 		}
-		happened, err := change.Diff(before[kind], after[kind])
+		happened, err := preview.Diff(before[kind], after[kind])
 		h.Must(err)
 		if !slices.Equal(changed(foretold[kind]), changed(happened)) {
 			h.T.Errorf("for the %s the plan said\n%s\nbut this happened:\n%s", kind, foretold[kind], happened)

@@ -18,15 +18,15 @@ const core = "internal/core"
 type bug struct{ name, file, right, wrong string }
 
 var bugs = []bug{
-	{"a run that is out of date counts", "run.go", "case p.goal != e.Job.goal || c.rights != e.Job.rights || errors.Is(e.Err, ErrOvertaken):", "case errors.Is(e.Err, ErrOvertaken):\ncase e.Err == nil && p.goal != e.Job.goal && p.goal.member:\np.showSuccess(\"\", \"\")"},
+	{"a run that is out of date counts", "run.go", "case p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken):", "case errors.Is(e.Err, ErrOvertaken):\ncase e.Err == nil && p.goalNumber != e.Job.GoalNumber && p.goal.member:\np.showSuccess(Result{})"},
 	{"a lost message is not published again", "sweep.go", "p.request(Demand{Background, queue.TriggerSweep})", ""},
 	{"a halted rollout goes on", "waves.go", "status.NewFailures > spec.MaxFailures;", "false;"},
-	{"a subscriber gets work before its record is stored", "external.go", "c.emit(StoreRecord{tenant})\n\t\t\treturn", ""},
+	{"a subscriber gets work before its record is stored", "external.go", "return PublishStep{StoreRecord: &tenant}", ""},
 	{"dependencies of different revisions wait for each other", "goal.go", `lack != "" && !p.closesCycle(name)`, `lack != ""`},
 	{"patches that never settle run at full speed", "loop.go", "l.pausedUntil = c.now.Add(loopPause)", ""},
-	{"the guard's count is stored after the removal", "guard.go", "\t\tc.storeRemovals()\n", ""},
+	{"the guard's count is stored after the removal", "guard.go", "object.Status.RecentRemovals = c.guard.Recent()", ""},
 	{"a part stays Active on an old lookup", "drift.go", "if e.Drift == Damaged || e.LookedUp {", "if e.Drift == Damaged {"},
-	{"a match that fails removes the part", "namespace.go", "holds || err != nil", "holds"},
+	{"a match that fails removes the part", "../nsmeta/audience.go", " || match.Err != nil", ""},
 	{"a retry is lost while there is no leader", "state.go", "\t\t\t\tns.retry()\n", ""},
 }
 
@@ -60,7 +60,7 @@ func (b bug) plant() (finding string, err error) {
 		return "", err
 	}
 	defer os.RemoveAll(dir)
-	planted, overlayPath := filepath.Join(dir, b.file), filepath.Join(dir, "overlay.json")
+	planted, overlayPath := filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {path: planted}})
 	err = errors.Join(err, os.WriteFile(overlayPath, overlay, 0o600), os.WriteFile(planted, []byte(strings.Replace(string(source), b.right, b.wrong, 1)), 0o600))
 	if err != nil {

@@ -54,6 +54,8 @@ const (
 	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
 	// LabelRestricted is "true" on a Component that has a restricted parameter. The admission policy looks at no other.
 	LabelRestricted = "nsonboard.dev/restricted"
+	// AnnotationFormat numbers the format in which nsonboard has stored the Component's marks and records.
+	AnnotationFormat = "nsonboard.dev/format"
 	// FinalizerCleanup keeps a deleted Component until it has left every namespace.
 	FinalizerCleanup = "nsonboard.dev/cleanup"
 

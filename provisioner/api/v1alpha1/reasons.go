@@ -3,10 +3,12 @@ package v1alpha1
 // Reasons of a part that has not failed.
 const (
 	ReasonProvisioned          = "Provisioned"
+	ReasonAltered              = "Altered"
 	ReasonOutstanding          = "Outstanding"
 	ReasonSuspended            = "Suspended"
 	ReasonPaused               = "Paused"
 	ReasonWaitingForDependency = "WaitingForDependency"
+	ReasonWaitingForWave       = "WaitingForWave"
 	ReasonWaitingForObject     = "WaitingForObject"
 	ReasonWaitingForSubscriber = "WaitingForSubscriber"
 	ReasonRemoving             = "Removing"
@@ -36,11 +38,12 @@ const (
 // Further reasons of a Component's conditions.
 const (
 	// Of Ready.
-	ReasonServing          = "Serving"
-	ReasonExternal         = "External"
-	ReasonEmbeddedNATS     = "EmbeddedNATS"
-	ReasonQueueUnavailable = "QueueUnavailable"
-	ReasonDeleting         = "Deleting"
+	ReasonServing           = "Serving"
+	ReasonExternal          = "External"
+	ReasonEmbeddedNATS      = "EmbeddedNATS"
+	ReasonQueueUnavailable  = "QueueUnavailable"
+	ReasonDependencyMissing = "DependencyMissing"
+	ReasonDeleting          = "Deleting"
 
 	// Of RolledOut and Reconciling.
 	ReasonComplete    = "Complete"

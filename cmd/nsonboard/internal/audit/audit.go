@@ -14,10 +14,9 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
 // Report is the output of `nsonboard audit`.
@@ -42,8 +41,8 @@ type Finding struct {
 	Diff            string   `json:"diff,omitempty"`
 }
 
-var states = map[change.State]string{
-	change.Missing: "Missing", change.Differs: "Differs", change.Foreign: "Foreign", change.Paused: "Paused", change.NotOnboarded: "NotOnboarded",
+var states = map[preview.State]string{
+	preview.Missing: "Missing", preview.Differs: "Differs", preview.Foreign: "Foreign", preview.Paused: "Paused", preview.NotOnboarded: "NotOnboarded",
 }
 
 // Options says which namespaces to look at, and which of them to take as opted in. ServerNamespace may be empty.
@@ -77,18 +76,18 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 		}
 		return leaves
 	})
-	findings, err := controller.Audit(ctx, c.Config, c.RESTMapper(), change.AuditRequest{Components: components, Namespaces: tenants, ServerNamespace: server.Namespace})
+	findings, err := preview.Audit(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: tenants, ServerNamespace: server.Namespace}, components)
 	if err != nil {
 		return nil, err
 	}
 	for _, ns := range others {
-		findings = append(findings, change.Finding{Namespace: ns.Name, State: change.NotOnboarded, Message: "It has not opted in"})
+		findings = append(findings, preview.Finding{Namespace: ns.Name, State: preview.NotOnboarded, Message: "It has not opted in"})
 	}
-	slices.SortStableFunc(findings, func(a, b change.Finding) int {
+	slices.SortStableFunc(findings, func(a, b preview.Finding) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Component, b.Component), cmp.Compare(a.Ref.String(), b.Ref.String()))
 	})
 	for _, f := range findings {
-		report.add(f, components)
+		report.add(f)
 	}
 	return report, nil
 }
@@ -105,19 +104,16 @@ func componentsOf(ctx context.Context, c *cluster.Cluster, files *manifests.Set)
 		return nil, errors.New("nsonboard is not installed, so say which Components to audit with -f")
 	}
 	for i := range live {
-		checked, errs := render.Check(&live[i])
+		checked, errs := render.Load(&live[i])
 		if len(errs) > 0 {
-			return nil, fmt.Errorf("the spec of Component %s: %s", live[i].Name, manifests.WithoutSecrets(&live[i].Spec, errs[0].Error()))
+			return nil, fmt.Errorf("the spec of Component %s: %w", live[i].Name, errs[0])
 		}
 		components = append(components, checked)
 	}
 	return components, err
 }
 
-func (r *Report) add(f change.Finding, components []*render.Component) {
-	if at := slices.IndexFunc(components, func(c *render.Component) bool { return c.Name == f.Component }); at >= 0 {
-		f.Message = manifests.WithoutSecrets(&components[at].Spec, f.Message)
-	}
+func (r *Report) add(f preview.Finding) {
 	finding := Finding{
 		Namespace: f.Namespace, Component: f.Component, Kind: f.Ref.Kind.Kind, Name: f.Ref.Name,
 		State: states[f.State], Message: screen.Plain(f.Message), Fields: f.Fields, Diff: f.Diff,
@@ -125,7 +121,7 @@ func (r *Report) add(f change.Finding, components []*render.Component) {
 	if f.Ref.Namespace != f.Namespace {
 		finding.ObjectNamespace = f.Ref.Namespace
 	}
-	if f.State == change.Note {
+	if f.State == preview.Note {
 		r.Notes = append(r.Notes, finding)
 	} else {
 		r.Findings = append(r.Findings, finding)

@@ -52,7 +52,11 @@ func writeCauses(out *screen.Screen, findings []Finding, tone screen.Tone, wide 
 		} else if known[exact] == nil {
 			c.heading, c.message, _ = strings.Cut(generic, "\n")
 		}
-		if c.namespaces = append(c.namespaces, f.Namespace); f.Diff != "" && (wide || len(c.example) == 0) {
+		// The findings come by namespace, and two of one may be alike but for its name.
+		if len(c.namespaces) == 0 || c.namespaces[len(c.namespaces)-1] != f.Namespace {
+			c.namespaces = append(c.namespaces, f.Namespace)
+		}
+		if f.Diff != "" && (wide || len(c.example) == 0) {
 			c.example = append(c.example, f)
 		}
 	}

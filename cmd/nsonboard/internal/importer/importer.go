@@ -121,7 +121,7 @@ func check(spec v1alpha1.ComponentSpec) error {
 	c := &v1alpha1.Component{Spec: spec}
 	c.Name = "imported"
 	if _, faults := render.Check(c); len(faults) > 0 {
-		return fmt.Errorf("its Component would be refused: %s", manifests.WithoutSecrets(&spec, faults[0].Error()))
+		return fmt.Errorf("its Component would be refused: %w", faults[0])
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -39,13 +39,6 @@ var (
 	allocated = map[string]*regexp.Regexp{
 		"Service":               regexp.MustCompile(`^spec\.(clusterIPs?|healthCheckNodePort|ports\[\d+]\.nodePort)$`),
 		"PersistentVolumeClaim": regexp.MustCompile(`^spec\.volumeName$`),
-	}
-	// defaults is what the API server fills in, by the end of its path and as fmt prints it.
-	defaults = map[string]string{
-		"spec.dnsPolicy": "ClusterFirst", "spec.restartPolicy": "Always", "spec.schedulerName": "default-scheduler", ".securityContext": "map[]",
-		"spec.terminationGracePeriodSeconds": "30", "].terminationMessagePath": "/dev/termination-log", "].terminationMessagePolicy": "File", "].resources": "map[]",
-		"spec.progressDeadlineSeconds": "600", "spec.revisionHistoryLimit": "10", "spec.strategy": "map[rollingUpdate:map[maxSurge:25% maxUnavailable:25%] type:RollingUpdate]",
-		"spec.sessionAffinity": "None", "spec.internalTrafficPolicy": "Cluster", "spec.ipFamilyPolicy": "SingleStack", "spec.ipFamilies": "[IPv4]", "spec.volumeMode": "Filesystem",
 	}
 )
 
@@ -109,20 +102,11 @@ func tidy(object *unstructured.Unstructured, scaled bool) (notes []string) {
 			}
 			return true
 		default:
-			return stored && (isDefault(path, value) || object.GetKind() == "ServiceAccount" && path == "secrets")
+			return stored && (fields.IsConstantDefault(path, value) || object.GetKind() == "ServiceAccount" && path == "secrets")
 		}
 	})
 	dropFields(object.Object, "", func(path string, value any) bool {
 		return (path == "metadata.labels" || path == "metadata.annotations") && isBlank(value)
 	})
 	return notes
-}
-
-func isDefault(path string, value any) bool {
-	for end, printed := range defaults {
-		if strings.HasPrefix(path, "spec.") && strings.HasSuffix(path, end) {
-			return fmt.Sprint(value) == printed
-		}
-	}
-	return false
 }

@@ -155,7 +155,7 @@ func (s *Set) addComponent(origin Origin, content map[string]any) error {
 	}
 	var errs []error
 	for _, fault := range faults {
-		errs = append(errs, origin.Errorf(fault.Field, "%s", WithoutSecrets(&component.Spec, fault.Error())))
+		errs = append(errs, origin.Errorf(fault.Field, "%v", fault))
 	}
 	return errors.Join(errs...)
 }

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -19,7 +17,6 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -111,24 +108,4 @@ func withoutNulls(content map[string]any) (pruned any, err error) {
 		err = strictjson.UnmarshalCaseSensitivePreserveInts(encoded, &pruned)
 	}
 	return pruned, err
-}
-
-var dataField = regexp.MustCompile(`spec\.resources\[(\d+)\]\.manifest\.(?:data|stringData)[^:]*: `)
-
-// WithoutSecrets cuts a message short where it begins to tell of a Secret's value, which it may quote.
-func WithoutSecrets(component *v1alpha1.ComponentSpec, message string) string {
-	for _, at := range dataField.FindAllStringSubmatchIndex(message, -1) {
-		index, err := strconv.Atoi(message[at[2]:at[3]])
-		if err != nil || index >= len(component.Resources) || component.Resources[index].Manifest == nil {
-			continue
-		}
-		var manifest struct{ Kind string }
-		if json.Unmarshal(component.Resources[index].Manifest.Raw, &manifest) != nil || manifest.Kind == "Secret" {
-			if strings.Contains(message[at[1]:], render.RandomRule) {
-				return message[:at[1]] + render.RandomRule
-			}
-			return message[:at[1]] + "its expression is at fault (the cause is hidden, since it may quote the Secret); " + render.HowToEscape
-		}
-	}
-	return message
 }

@@ -3,11 +3,8 @@ package offline
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,10 +12,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -38,6 +33,7 @@ type Options struct {
 type Object struct {
 	render.Object
 	Component, Namespace string
+	origin               manifests.Origin
 }
 
 // Result is what the files give.
@@ -53,8 +49,7 @@ type Result struct {
 func Render(set *manifests.Set, o Options) (Result, error) {
 	var result Result
 	var faults faults
-	o.ClusterScoped = slices.Concat(o.ClusterScoped, set.ClusterScoped)
-	files, err := index(set)
+	files, err := index(set, o.ClusterScoped)
 	if err != nil {
 		return result, err
 	}
@@ -75,29 +70,24 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			}
 			for _, object := range objects {
 				faults.add(ns.Name, checkFields(c, object))
-				change.HideSecrets(nil, object.Content.Object, false)
-				result.Objects = append(result.Objects, Object{object, c.Name, ns.Name})
+				result.Objects = append(result.Objects, Object{object, c.Name, ns.Name, c.Origin})
 			}
 		}
+	}
+	faults.addConflicts(result.Objects)
+	for _, object := range result.Objects {
+		preview.HideSecrets(nil, object.Content.Object, false)
 	}
 	return result, faults.err()
 }
 
-func (o Options) render(c manifests.Component, ns nsmeta.Inputs, files files) (objects []render.Object, err error) {
-	if _, err := render.Matches(c.Spec.Match, ns); err != nil {
+func (o Options) render(c manifests.Component, ns nsmeta.Inputs, files files) ([]render.Object, error) {
+	in, err := c.Revision.Read(ns, c.Audience, files)
+	if err = cmp.Or(render.Match(c.Spec.Match, ns).Err, err); err != nil {
 		return nil, err
 	}
-	in := render.Input{Namespace: ns, Hooks: o.Hooks, Namespaced: o.namespaced}
-	if in.Lookups, err = c.Revision.LookUp(ns, files.lookUp); err != nil {
-		return nil, err
-	}
-	if objects, err = c.Revision.Render(in); err != nil {
-		return nil, err
-	}
-	if err := c.Revision.CheckSettles(in, c.Selector, c.Spec.Match, objects); err != nil {
-		return nil, err
-	}
-	return render.ExpandCopies(objects, files.sources)
+	in.Hooks = o.Hooks
+	return c.Revision.Render(in)
 }
 
 // asStored adds what the API server and the webhook would.
@@ -119,83 +109,10 @@ func checkFields(c manifests.Component, object render.Object) error {
 	if !scheme.Scheme.IsGroupRegistered(kind.Group) {
 		return nil
 	}
-	index := 0
-	for &c.Revision.Spec.Resources[index] != object.Spec {
-		index++
-	}
-	path := fmt.Sprintf("spec.resources[%d].manifest", index)
+	path := object.Path().Child("manifest").String()
 	typed, err := scheme.Scheme.New(kind)
 	if err != nil {
 		return c.Origin.Errorf(path+".kind", "%s.kind: %s has no kind %s", path, kind.GroupVersion(), kind.Kind)
 	}
 	return manifests.Decode(c.Origin, path, object.Content.Object, typed)
-}
-
-// faults gathers each distinct error, with the namespaces that have it.
-type faults struct {
-	messages   []string
-	namespaces map[string][]string
-}
-
-func (f *faults) addRenderError(c manifests.Component, ns manifests.Namespace, err error) {
-	message := manifests.WithoutSecrets(&c.Spec, err.Error())
-	if cause.Reason(err) == v1alpha1.ReasonInvalidParameter {
-		f.add("", ns.Origin.Errorf(parameterField(c, asStored(ns.Namespace)), "Component %s: %s", c.Name, message))
-		return
-	}
-	if _, missing := errors.AsType[*render.MissingOutputError](err); missing {
-		message += "; a hook's output is given with --hook-output HOOK.KEY=VALUE"
-	}
-	if cause.Reason(err) == v1alpha1.ReasonSourceMissing {
-		message += " in the files"
-	}
-	f.add(ns.Name, c.Origin.Errorf(message, "%s", message))
-}
-
-// parameterField returns the label or annotation behind the first parameter that is missing or not allowed.
-func parameterField(c manifests.Component, ns nsmeta.Inputs) string {
-	for _, spec := range c.Spec.Parameters {
-		p, err := nsmeta.NewParameter(spec)
-		if err == nil {
-			_, err = nsmeta.ReadParameters([]nsmeta.Parameter{p}, ns.Labels, ns.Annotations)
-		}
-		if kind, key := p.Source(); err != nil {
-			return "metadata." + kind + "s[" + key + "]"
-		}
-	}
-	return "metadata"
-}
-
-func (f *faults) add(namespace string, err error) {
-	if err == nil {
-		return
-	}
-	if f.namespaces == nil {
-		f.namespaces = map[string][]string{}
-	}
-	for message := range strings.SplitSeq(err.Error(), "\n") {
-		names, known := f.namespaces[message]
-		if !known {
-			f.messages = append(f.messages, message)
-		}
-		if namespace != "" && (len(names) == 0 || names[len(names)-1] != namespace) {
-			names = append(names, namespace)
-		}
-		f.namespaces[message] = names
-	}
-}
-
-func (f *faults) err() error {
-	var errs []error
-	for _, message := range f.messages {
-		if names := f.namespaces[message]; len(names) > 0 {
-			message += " (for " + screen.Names(names, false) + ")"
-		}
-		errs = append(errs, errors.New(message))
-	}
-	return errors.Join(errs...)
-}
-
-func (o Options) namespaced(kind schema.GroupVersionKind) (bool, error) {
-	return !render.ClusterScoped(kind.GroupKind()) && !slices.Contains(o.ClusterScoped, kind.GroupKind()), nil
 }

@@ -13,9 +13,8 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
 // Detail is the output of `nsonboard status NAMESPACE`.
@@ -29,10 +28,10 @@ type Detail struct {
 
 // Object is one of a part's objects.
 type Object struct {
-	Kind      string       `json:"kind"`
-	Namespace string       `json:"namespace,omitempty"`
-	Name      string       `json:"name"`
-	State     change.State `json:"state"`
+	Kind      string        `json:"kind"`
+	Namespace string        `json:"namespace,omitempty"`
+	Name      string        `json:"name"`
+	State     preview.State `json:"state"`
 }
 
 // Describe reads one namespace. A tenant who may read nothing else still gets its parts.
@@ -90,7 +89,7 @@ func (d *Detail) addNotes() {
 }
 
 func (d *Detail) addObjects(ctx context.Context, c *cluster.Cluster, part *Part, component *v1alpha1.Component) {
-	found, err := controller.Objects(ctx, c.Config, c.RESTMapper(), component, d.stored)
+	found, err := preview.Objects(ctx, c.Config, c.RESTMapper(), component, d.stored)
 	if err != nil {
 		d.Notes = append(d.Notes, screen.Plain(fmt.Sprintf("Some objects of Component %s are not listed: %v", part.Component, err)))
 	}
@@ -135,9 +134,9 @@ func (o Object) describe(out *screen.Screen, home string) string {
 		text += " in " + o.Namespace
 	}
 	switch o.State {
-	case change.Present:
+	case preview.Present:
 		return text
-	case change.Missing:
+	case preview.Missing:
 		return text + " " + out.Paint(screen.Bad, "(missing)")
 	default:
 		return text + " (" + string(o.State) + ")"

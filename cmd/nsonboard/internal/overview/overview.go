@@ -50,7 +50,9 @@ type Component struct {
 	Alerts []Alert `json:"alerts,omitempty"`
 
 	object   *v1alpha1.Component
-	selector labels.Selector
+	audience nsmeta.Audience
+	// stale means that its status misses a dependency which has come since.
+	stale bool
 }
 
 // Alert is a Component's condition that needs attention.
@@ -94,9 +96,7 @@ type Part struct {
 	Objects []Object `json:"objects,omitempty"`
 }
 
-func (p Part) altered() bool { return nsmeta.SaysAltered(p.Message) }
-
-const waitingForWave = "Waiting for its wave of the rollout"
+func (p Part) altered() bool { return p.Reason == v1alpha1.ReasonAltered }
 
 var worstFirst = []v1alpha1.Phase{v1alpha1.PhaseFailed, v1alpha1.PhasePending, v1alpha1.PhaseRemoving, v1alpha1.PhaseActive}
 
@@ -107,8 +107,12 @@ func byPhase(a, b v1alpha1.Phase) int {
 // summarize leaves out the namespaces that have not opted in. If they are a chosen few, it leaves out the Components that serve none of them.
 func summarize(optIn nsmeta.Selector, components []v1alpha1.Component, namespaces []*corev1.Namespace, chosen bool) *Overview {
 	f := &Overview{Components: []*Component{}, Causes: []*Cause{}, Namespaces: []Namespace{}, optIn: optIn}
+	names := map[string]bool{}
+	for _, c := range components {
+		names[c.Name] = true
+	}
 	for i := range components {
-		f.Components = append(f.Components, componentOf(&components[i]))
+		f.Components = append(f.Components, componentOf(&components[i], names))
 	}
 	slices.SortFunc(f.Components, func(a, b *Component) int { return cmp.Compare(a.Name, b.Name) })
 	for _, stored := range namespaces {
@@ -137,18 +141,21 @@ func tally(counts *v1alpha1.NamespaceCounts, phase v1alpha1.Phase) {
 	}
 }
 
-func componentOf(object *v1alpha1.Component) *Component {
-	c := &Component{Name: object.Name, Ready: metav1.ConditionUnknown, Revision: object.Status.Revision, object: object, selector: labels.Nothing()}
-	if selector, err := nsmeta.ParseSelector(object.Spec.NamespaceSelector); err == nil && object.DeletionTimestamp == nil { // Ready tells of the error
-		c.selector = selector
+func componentOf(object *v1alpha1.Component, names map[string]bool) *Component {
+	c := &Component{Name: object.Name, Ready: metav1.ConditionUnknown, Revision: object.Status.Revision, object: object}
+	var err error
+	if c.audience, err = nsmeta.AudienceOf(&object.Spec); err != nil || object.DeletionTimestamp != nil { // Ready tells of the error
+		c.audience.Selector = labels.Nothing()
 	}
+	ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
+	c.stale = ready != nil && ready.Reason == v1alpha1.ReasonDependencyMissing && nsmeta.MissingDependencies(&object.Spec, names) == nil
 	if progress := object.Status.Rollout; progress != nil {
 		c.Wave, c.Waves = progress.Wave, progress.Waves
 	}
 	alert := func(condition *metav1.Condition) {
 		c.Alerts = append(c.Alerts, Alert{condition.Reason, screen.Plain(condition.Message)})
 	}
-	if ready := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady); ready != nil && c.observed() {
+	if ready != nil && c.observed() {
 		if c.Ready = ready.Status; c.Ready == metav1.ConditionFalse && ready.Reason != v1alpha1.ReasonDeleting {
 			alert(ready)
 		}
@@ -181,7 +188,9 @@ func failingRemovals(status *v1alpha1.ComponentStatus) []Alert {
 }
 
 // observed reports whether the status is about the latest spec.
-func (c *Component) observed() bool { return c.object.Status.ObservedGeneration == c.object.Generation }
+func (c *Component) observed() bool {
+	return c.object.Status.ObservedGeneration == c.object.Generation && !c.stale
+}
 
 func (f *Overview) component(name string) *Component {
 	if at, found := slices.BinarySearchFunc(f.Components, name, func(c *Component, name string) int { return cmp.Compare(c.Name, name) }); found {
@@ -222,17 +231,17 @@ func (f *Overview) namespaceOf(stored *corev1.Namespace) Namespace {
 
 // count takes in a namespace's part. The server writes none while its first run is under way, so that one is added.
 func (c *Component) count(ns *Namespace) {
-	selected := ns.Phase != v1alpha1.PhaseRemoving && (&render.Component{Component: c.object, Selector: c.selector}).Selects(nsmeta.InputsOf(ns.stored))
+	selected := ns.Phase != v1alpha1.PhaseRemoving && render.Includes(c.audience, nsmeta.InputsOf(ns.stored))
 	part := ns.part(c.Name)
 	switch {
 	case part == nil && !selected:
 		return
 	case part == nil:
-		message := "Its work is not done yet"
+		reason, message := v1alpha1.ReasonOutstanding, "Its work is not done yet"
 		if s := &c.object.Status; s.Rollout != nil && (s.StableRevision == "" || s.StableSelector != s.Rollout.Selector || s.StableMatch != s.Rollout.Match) {
-			message = waitingForWave
+			reason, message = v1alpha1.ReasonWaitingForWave, "Waiting for its wave of the rollout"
 		}
-		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonOutstanding, Message: message})
+		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: reason, Message: message})
 		part = &ns.Parts[len(ns.Parts)-1]
 	case selected:
 		part.Outdated = !c.observed() || (part.Revision != "" && part.Revision != c.Revision)
@@ -261,7 +270,8 @@ func (f *Overview) findCauses() {
 				p.Reason, p.Message = v1alpha1.ReasonSuspended, "The Component is suspended, so nothing is repaired or updated"
 			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != v1alpha1.ReasonPaused:
 				p.Reason, p.Message = v1alpha1.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
-			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving || p.Reason == v1alpha1.ReasonOutstanding:
+			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving,
+				p.Reason == v1alpha1.ReasonOutstanding, p.Reason == v1alpha1.ReasonWaitingForWave:
 				continue
 			}
 			generic := screen.Generic(p.Message, ns.Name)

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -20,8 +21,9 @@ func (f *Overview) Healthy() bool {
 
 // Settled reports whether nothing more will happen, but for retries of what has failed.
 func (f *Overview) Settled() bool {
-	if f.tenantView {
-		return len(f.Namespaces) == 0 || f.Namespaces[0].settledAlone()
+	if f.tenantView && len(f.Namespaces) > 0 && len(f.Namespaces[0].Parts) == 0 {
+		// The server writes the condition once it has decided that there are none.
+		return f.Namespaces[0].Phase == v1alpha1.PhasePending && !f.Namespaces[0].Since.IsZero()
 	}
 	if slices.ContainsFunc(f.Components, func(c *Component) bool { return !c.observed() }) {
 		return false
@@ -36,7 +38,7 @@ func (f *Overview) Settled() bool {
 		}
 	}
 	return !slices.ContainsFunc(f.Namespaces, func(ns Namespace) bool {
-		return slices.ContainsFunc(ns.Parts, func(p Part) bool { return o.moves(ns, p, 0) })
+		return slices.ContainsFunc(ns.Parts, func(p Part) bool { return o.of(ns, p.Component) == nsmeta.Moving })
 	})
 }
 
@@ -50,36 +52,41 @@ type outlook struct {
 func (o outlook) rolloutStuck(c *Component) bool {
 	return c.Rollout == v1alpha1.ReasonHalted || c.object.Spec.Suspend || meta.IsStatusConditionTrue(c.object.Status.Conditions, v1alpha1.ConditionRemovalsHeld) ||
 		slices.ContainsFunc(o.Namespaces, func(ns Namespace) bool {
-			p := ns.part(c.Name)
-			// No wave waits for a part whose dependency fails.
-			return p != nil && p.Reason == v1alpha1.ReasonWaitingForDependency && ns.Phase != v1alpha1.PhaseFailed && !o.moves(ns, *p, 0)
+			return o.of(ns, c.Name) == nsmeta.Stranded // no wave waits for a part whose dependency fails
 		})
 }
 
-// moves follows dependencies no deeper than there are Components, so that it ends on a cycle.
-func (o outlook) moves(ns Namespace, p Part, depth int) bool {
-	c := o.component(p.Component)
-	switch {
-	case c == nil || c.cannotWork() || p.Paused || p.Reason == v1alpha1.ReasonRemovalHeld || depth > len(o.Components):
-		return false
-	case p.Reason == v1alpha1.ReasonWaitingForDependency:
-		return !slices.ContainsFunc(c.object.Spec.DependsOn, func(name string) bool {
-			other := ns.part(name)
-			return other == nil || (other.Phase != v1alpha1.PhaseActive && !o.moves(ns, *other, depth+1))
-		})
-	case p.Phase == v1alpha1.PhaseRemoving:
-		// It may wait behind a dependent that is held.
-		return !slices.ContainsFunc(ns.Parts, func(other Part) bool {
-			dependent := o.component(other.Component)
-			return dependent != nil && other.Phase != v1alpha1.PhaseActive && slices.Contains(dependent.object.Spec.DependsOn, c.Name) && !o.moves(ns, other, depth+1)
-		})
-	case p.Phase == v1alpha1.PhasePending && p.Message != waitingForWave:
-		return true
-	case c.Waves > 0:
-		return !o.stuck[c.Name]
-	default:
-		return p.Outdated
+func (o outlook) of(ns Namespace, component string) nsmeta.Outlook {
+	progress := func(component string) nsmeta.Progress { return o.progress(ns, component) }
+	return progress(component).Outlook(progress)
+}
+
+// progress reads from the Namespace what the core has in memory.
+func (o outlook) progress(ns Namespace, component string) nsmeta.Progress {
+	p, c := ns.part(component), o.component(component)
+	if p == nil {
+		return nsmeta.Progress{}
 	}
+	progress := nsmeta.Progress{Phase: p.Phase, Held: p.Paused || p.Reason == v1alpha1.ReasonRemovalHeld, Due: p.Outdated}
+	if c == nil {
+		// A tenant cannot tell what a part waits for. If that moves, it does so itself.
+		progress.Held = progress.Held || !o.tenantView || p.Reason == v1alpha1.ReasonSuspended || p.Reason == v1alpha1.ReasonWaitingForDependency
+		return progress
+	}
+	progress.Held = progress.Held || c.cannotWork()
+	switch {
+	case p.Reason == v1alpha1.ReasonWaitingForDependency:
+		progress.WaitsFor = c.object.Spec.DependsOn
+	case p.Phase == v1alpha1.PhaseRemoving:
+		for _, other := range ns.Parts {
+			if dependent := o.component(other.Component); dependent != nil && slices.Contains(dependent.object.Spec.DependsOn, component) {
+				progress.WaitsFor = append(progress.WaitsFor, other.Component)
+			}
+		}
+	case c.Waves > 0 && (p.Phase != v1alpha1.PhasePending || p.Reason == v1alpha1.ReasonWaitingForWave):
+		progress.Due, progress.Held = true, progress.Held || o.stuck[component]
+	}
+	return progress
 }
 
 func (c *Component) cannotWork() bool {

@@ -2,7 +2,6 @@ package overview
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // rightPatience is how long Poll bears a refusal at first, since the tenant's right may come from a Component.
@@ -45,17 +43,4 @@ func Poll(ctx context.Context, c *cluster.Cluster, name string, out *screen.Scre
 		return nil, err
 	}
 	return all, out.Flush()
-}
-
-// settledAlone is Settled for a namespace whose Components cannot be read.
-func (ns Namespace) settledAlone() bool {
-	if len(ns.Parts) == 0 {
-		// The server writes the condition once it has decided that there are none.
-		return ns.Phase == v1alpha1.PhasePending && !ns.Since.IsZero()
-	}
-	// A part that waits for another moves only if that one does.
-	stuck := []string{v1alpha1.ReasonSuspended, v1alpha1.ReasonPaused, v1alpha1.ReasonRemovalHeld, v1alpha1.ReasonWaitingForDependency}
-	return !slices.ContainsFunc(ns.Parts, func(p Part) bool {
-		return (p.Phase == v1alpha1.PhasePending || p.Phase == v1alpha1.PhaseRemoving) && !slices.Contains(stuck, p.Reason)
-	})
 }

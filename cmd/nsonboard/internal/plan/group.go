@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/cause"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
+
+// actions lists those that a plan shows, from the mildest to the gravest.
+var actions = []decide.Action{decide.Create, decide.Adopt, decide.Update, decide.Release, decide.Recreate, decide.Delete}
 
 // Group is one thing that would happen in some namespaces, alike but for their names.
 type Group struct {
@@ -21,7 +24,7 @@ type Group struct {
 
 // Finding is a change, with Action, Object and Diff, or else only has a Message.
 type Finding struct {
-	Action  change.Action `json:"action,omitempty"`
+	Action  decide.Action `json:"action,omitempty"`
 	Object  string        `json:"object,omitempty"`
 	Diff    string        `json:"diff,omitempty"`
 	Reason  string        `json:"reason,omitempty"`
@@ -56,13 +59,13 @@ func (g *grouping) add(namespace string, found Finding) {
 // sorted puts the gravest actions first, and then the largest groups.
 func (g *grouping) sorted() []*Group {
 	slices.SortStableFunc(g.groups, func(a, b *Group) int {
-		return cmp.Or(slices.Index(change.Actions, b.Action)-slices.Index(change.Actions, a.Action), len(b.Namespaces)-len(a.Namespaces))
+		return cmp.Or(slices.Index(actions, b.Action)-slices.Index(actions, a.Action), len(b.Namespaces)-len(a.Namespaces))
 	})
 	return g.groups
 }
 
 // group sorts the outcomes' findings. Today holds each namespace's part as it is.
-func (c *Component) group(outcomes []change.Outcome, today map[string]nsmeta.Part) {
+func (c *Component) group(outcomes []preview.Outcome, today map[string]nsmeta.Part) {
 	var changes, calls, failures, stillFailing, undecided grouping
 	for _, o := range outcomes {
 		for _, made := range o.Changes {
@@ -81,7 +84,7 @@ func (c *Component) group(outcomes []change.Outcome, today map[string]nsmeta.Par
 		if o.Err == nil {
 			continue
 		}
-		failure := Finding{Reason: cause.Reason(o.Err), Message: screen.Plain(cause.Message(manifests.WithoutSecrets(&c.proposed.Spec, o.Err.Error())))}
+		failure := Finding{Reason: cause.Reason(o.Err), Message: screen.Plain(cause.Message(o.Err.Error()))}
 		if failsAnew {
 			failures.add(o.Namespace, failure)
 		} else {

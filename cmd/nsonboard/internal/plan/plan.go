@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,8 +22,8 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/change"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -51,7 +52,9 @@ type Component struct {
 	Name string `json:"name"`
 	Edit Edit   `json:"edit"`
 	// Refused is the API server's answer to the Component itself, if that is no.
-	Refused  string   `json:"refused,omitempty"`
+	Refused string `json:"refused,omitempty"`
+	// Broken tells of each dependency that would not exist, so that a Component would not be Ready.
+	Broken   []string `json:"broken,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Namespaces counts those that it serves or would leave, and Affected those in which something would change or begin to fail.
 	Namespaces int `json:"namespaces"`
@@ -66,7 +69,7 @@ type Component struct {
 	Undecided    []*Group `json:"undecided,omitempty"`
 
 	proposed *render.Component
-	preview  change.Preview
+	preview  preview.Preview
 }
 
 // Differs reports whether applying the files would change anything.
@@ -74,9 +77,9 @@ func (p *Plan) Differs() bool {
 	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Edit != Unchanged || c.Affected > 0 })
 }
 
-// Fails reports whether a Component would be refused, or a part would fail that does not today.
+// Fails reports whether a Component would be refused or lack a dependency, or a part would fail that does not today.
 func (p *Plan) Fails() bool {
-	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Refused != "" || len(c.Failures) > 0 })
+	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Refused != "" || len(c.Broken)+len(c.Failures) > 0 })
 }
 
 // Make plans the Components of some files, and the deletion of others. The namespaces that match onboard are taken as opted in. ServerNamespace may be empty.
@@ -85,7 +88,7 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if err != nil && !errors.Is(err, cluster.ErrNoCRD) {
 		return nil, err
 	}
-	request := change.Request{All: map[string]*v1alpha1.Component{}}
+	request := preview.Request{Cluster: preview.Cluster{Config: c.Config, Mapper: c.RESTMapper()}, All: map[string]*v1alpha1.Component{}}
 	for i := range live {
 		request.All[live[i].Name] = &live[i]
 	}
@@ -99,11 +102,12 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace); err != nil {
 		return nil, err
 	}
-	if err := p.simulate(ctx, c, request); err != nil {
+	if err := p.simulate(ctx, request); err != nil {
 		return nil, err
 	}
 	for _, component := range p.Components {
 		if component.Refused == "" {
+			component.checkDependencies(request.All)
 			component.sumUp(request.Namespaces)
 		}
 	}
@@ -114,7 +118,7 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*v1alpha1.Component, files *manifests.Set, deletions []string) error {
 	others := map[string]*render.Component{}
 	for name, live := range all {
-		if checked, errs := render.Check(live); len(errs) == 0 && !slices.Contains(deletions, name) { // admission leaves out an invalid one too
+		if checked, errs := render.Load(live); len(errs) == 0 && !slices.Contains(deletions, name) { // admission leaves out an invalid one too
 			others[name] = checked
 		}
 	}
@@ -161,16 +165,20 @@ func edited(ctx context.Context, c *cluster.Cluster, given *render.Component, li
 		}
 	}
 	object.Spec, object.Labels, object.Annotations = given.Spec, labels.Merge(object.Labels, given.Labels), labels.Merge(object.Annotations, given.Annotations)
-	component.proposed = &render.Component{Component: object, Revision: given.Revision, Selector: given.Selector}
+	component.proposed = &render.Component{Component: object, Revision: given.Revision, Audience: given.Audience}
 
+	// The plan itself tells of removals and dependencies, since admission sees only one Component and one cause of removals.
+	sent := object.DeepCopy()
+	metav1.SetMetaDataAnnotation(&sent.ObjectMeta, v1alpha1.AnnotationApproveRemovals, time.Now().UTC().Format(time.RFC3339))
 	var err error
 	switch ctx := cluster.WithWarnings(ctx, &component.Warnings); component.Edit {
 	case Created:
-		err = c.Create(ctx, object.DeepCopy(), client.DryRunAll)
+		err = c.Create(ctx, sent, client.DryRunAll)
 	case Edited:
 		// A patch has no resourceVersion, which the server's status writes would outdate.
-		err = c.Patch(ctx, object.DeepCopy(), client.MergeFrom(live), client.DryRunAll)
+		err = c.Patch(ctx, sent, client.MergeFrom(live), client.DryRunAll)
 	}
+	component.Warnings = slices.DeleteFunc(component.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "spec.dependsOn:") })
 	// Admission does not see one that is unchanged, and may be older than this program.
 	for _, warning := range given.Revision.Warnings() {
 		if !slices.Contains(component.Warnings, warning.String()) {
@@ -193,7 +201,7 @@ func sameSpec(a, b *v1alpha1.ComponentSpec) (bool, error) {
 	return reflect.DeepEqual(first, second), errors.Join(firstErr, secondErr)
 }
 
-func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace string, request *change.Request) error {
+func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace string, request *preview.Request) error {
 	server, err := c.FindServer(ctx, namespace)
 	if request.ServerNamespace = server.Namespace; err != nil || server.Account == nil {
 		return err
@@ -205,28 +213,34 @@ func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace str
 	return err
 }
 
-func (c *Component) sumUp(namespaces []*corev1.Namespace) {
-	preview := c.preview
-	today := map[string]nsmeta.Part{}
-	for _, ns := range namespaces {
-		if part := nsmeta.PartOf(ns, c.Name); part.Phase != "" && ns.DeletionTimestamp == nil {
-			today[ns.Name] = part
+func (c *Component) checkDependencies(all map[string]*v1alpha1.Component) {
+	staying := maps.Clone(all)
+	maps.DeleteFunc(staying, func(_ string, other *v1alpha1.Component) bool { return other.DeletionTimestamp != nil })
+	if missing := nsmeta.MissingDependencies(&c.proposed.Spec, staying); missing != nil && c.Edit != Deleted {
+		c.Broken = append(c.Broken, missing.Error())
+	}
+	for _, name := range slices.Sorted(maps.Keys(staying)) {
+		if c.Edit == Deleted && slices.Contains(staying[name].Spec.DependsOn, c.Name) {
+			c.Broken = append(c.Broken, "Component "+name+" depends on it")
 		}
 	}
-	c.Namespaces, c.Waves = len(preview.Outcomes), preview.Waves
-	c.group(preview.Outcomes, today)
+}
 
-	losing := 0
-	for _, outcome := range preview.Outcomes {
-		if outcome.Loses {
-			losing++
-		}
+func (c *Component) sumUp(namespaces []*corev1.Namespace) {
+	outcomes, losing := c.preview.Outcomes, map[string]bool{}
+	for _, outcome := range outcomes {
+		losing[outcome.Namespace] = outcome.Loses
 	}
-	// This says what admission's warning does, and covers more causes.
-	advice := removals.HowToApprove(c.Name)
-	c.Warnings = slices.DeleteFunc(c.Warnings, func(warning string) bool { return strings.Contains(warning, advice) })
-	if removals.NeedsApproval(c.proposed.Component, losing, len(today), time.Now()) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, which the removal guard would stop. To let them, %s", losing, len(today), advice))
+	today, guard := map[string]nsmeta.Part{}, removals.NewForecast(c.proposed.Component)
+	for _, ns := range namespaces {
+		today[ns.Name] = nsmeta.PartOf(ns, c.Name)
+		guard.Add(ns, losing[ns.Name])
+	}
+	c.Namespaces, c.Waves = len(outcomes), c.preview.Waves
+	c.group(outcomes, today)
+	if held, served := guard.Held(time.Now()); held > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, which the removal guard would stop. To let them, %s",
+			held, served, removals.HowToApprove(c.Name)))
 	}
 	if c.proposed.Spec.Suspend {
 		c.Warnings = append(c.Warnings, "It is suspended, so none of this happens until it is resumed")

@@ -8,20 +8,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/controller"
 )
 
 // simulate plans each Component on top of what those before it would do. One that a later one
 // could unblock gets a second turn, as the server's retry would give it.
-func (p *Plan) simulate(ctx context.Context, c *cluster.Cluster, request change.Request) error {
+func (p *Plan) simulate(ctx context.Context, request preview.Request) error {
 	ordered, stored := p.byDependency(), request.Namespaces
 	turn := func(component *Component) (err error) {
 		request.Component, request.Planned = component.proposed, plannedBy(ordered, component)
 		request.Namespaces = patched(stored, request.Planned)
-		if component.preview, err = controller.Plan(ctx, c.Config, c.RESTMapper(), request); err != nil {
+		if component.preview, err = preview.Plan(ctx, request); err != nil {
 			return fmt.Errorf("plan Component %s: %w", component.Name, err)
 		}
 		return nil
@@ -33,7 +32,7 @@ func (p *Plan) simulate(ctx context.Context, c *cluster.Cluster, request change.
 	}
 	for i, component := range ordered {
 		later := plannedBy(ordered[i:], component)
-		blocked := slices.ContainsFunc(component.preview.Outcomes, func(o change.Outcome) bool { return o.Err != nil || o.Waits })
+		blocked := slices.ContainsFunc(component.preview.Outcomes, func(o preview.Outcome) bool { return o.Err != nil || o.Waits })
 		if len(later) > 0 && (blocked || !slices.Equal(patched(stored, later), stored)) {
 			if err := turn(component); err != nil {
 				return err
@@ -65,8 +64,8 @@ func (p *Plan) byDependency() (ordered []*Component) {
 	return ordered
 }
 
-func plannedBy(components []*Component, except *Component) change.Planned {
-	planned := change.Planned{}
+func plannedBy(components []*Component, except *Component) kube.Planned {
+	planned := kube.Planned{}
 	for _, c := range components {
 		for _, outcome := range c.preview.Outcomes {
 			for _, made := range outcome.Changes {
@@ -80,7 +79,7 @@ func plannedBy(components []*Component, except *Component) change.Planned {
 }
 
 // patched returns the namespaces with the labels and annotations that they would have.
-func patched(namespaces []*corev1.Namespace, planned change.Planned) []*corev1.Namespace {
+func patched(namespaces []*corev1.Namespace, planned kube.Planned) []*corev1.Namespace {
 	namespaces = slices.Clone(namespaces)
 	for i, ns := range namespaces {
 		if after := planned[""][render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: ns.Name}]; after != nil {

@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
-	"github.com/nsonboard/nsonboard/internal/change"
+	"github.com/nsonboard/nsonboard/internal/decide"
 )
 
 // shownVariants is how many groups that differ only in their values are shown without -o wide, for an edit that differs in every namespace.
 const shownVariants = 5
 
-var tones = map[change.Action]screen.Tone{
-	change.Create: screen.Good, change.Adopt: screen.Warning, change.Update: screen.Warning,
-	change.Release: screen.Warning, change.Recreate: screen.Bad, change.Delete: screen.Bad,
+var tones = map[decide.Action]screen.Tone{
+	decide.Create: screen.Good, decide.Adopt: screen.Warning, decide.Update: screen.Warning,
+	decide.Release: screen.Warning, decide.Recreate: screen.Bad, decide.Delete: screen.Bad,
 }
 
 // Write prints each Component's groups, and a total. With wide set it leaves nothing out.
@@ -45,6 +45,9 @@ func (c *Component) write(out writer) {
 	if len(c.Waves) > 0 {
 		out.Line("  In waves of %s", strings.ReplaceAll(strings.Trim(fmt.Sprint(c.Waves), "[]"), " ", ", "))
 	}
+	for _, problem := range c.Broken {
+		out.Line("  %s %s", out.Paint(screen.Bad, "Error:"), screen.Plain(problem))
+	}
 	for _, warning := range c.Warnings {
 		out.Line("  %s %s", out.Paint(screen.Warning, "Warning:"), screen.Plain(warning))
 	}
@@ -61,9 +64,9 @@ func (c *Component) write(out writer) {
 // likeness is the same for groups of which a few examples tell enough. It is empty for one that must always be shown.
 func (g *Group) likeness(sort string) string {
 	switch g.Action {
-	case "", change.Create:
+	case "", decide.Create:
 		return sort
-	case change.Update:
+	case decide.Update:
 		fields := []string{sort, g.Object}
 		for line := range strings.Lines(g.Diff) {
 			if field, _, isField := strings.Cut(line, ":"); line[0] != ' ' && isField {
@@ -103,7 +106,7 @@ func (out writer) groups(groups []*Group, heading func(*Group) (sort, name strin
 }
 
 func (p *Plan) total() string {
-	actions, affected, failing := map[change.Action]int{}, map[string]bool{}, map[string]bool{}
+	objects, affected, failing := map[decide.Action]int{}, map[string]bool{}, map[string]bool{}
 	note := func(set map[string]bool, groups []*Group) {
 		for _, g := range groups {
 			for _, name := range g.Namespaces {
@@ -116,16 +119,16 @@ func (p *Plan) total() string {
 		note(affected, slices.Concat(c.Changes, c.Calls))
 		note(failing, c.Failures)
 		for _, g := range c.Changes {
-			actions[g.Action] += len(g.Namespaces)
+			objects[g.Action] += len(g.Namespaces)
 		}
 		for _, g := range c.Calls {
 			calls += len(g.Namespaces)
 		}
 	}
 	var counts []string
-	for _, action := range change.Actions {
-		if actions[action] > 0 {
-			counts = append(counts, fmt.Sprintf("%d to %s", actions[action], action))
+	for _, action := range actions {
+		if objects[action] > 0 {
+			counts = append(counts, fmt.Sprintf("%d to %s", objects[action], action))
 		}
 	}
 	if calls > 0 {

@@ -21,11 +21,12 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/leader"
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/provisioner/controller"
 	"github.com/nsonboard/nsonboard/webhook"
 )
 
@@ -130,7 +131,7 @@ func (p *process) run(ctx context.Context) error {
 	}
 	// The manager stops its probe server last, and would say ready until then.
 	running := func(*http.Request) error { return ctx.Err() }
-	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addController(mgr)); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addLeader(mgr)); err != nil {
 		return err
 	}
 	if err := p.lease.whileTrusted(ctx, mgr.Start); err != nil {
@@ -167,11 +168,11 @@ func (p *process) prepareCluster(ctx context.Context) error {
 	}
 }
 
-func (p *process) addController(mgr manager.Manager) error {
-	provisioner, err := controller.New(controller.Options{
+func (p *process) addLeader(mgr manager.Manager) error {
+	provisioner, err := leader.New(leader.Config{
 		REST: p.leaderConfig, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
 		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval, CheckLease: p.lease.check,
-		AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == "",
+		Config: core.Config{AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == ""},
 	})
 	if err != nil {
 		return err

@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// grant is a role or a binding, as a Component has it.
+type grant struct {
+	metav1.TypeMeta
+	Metadata struct{ Name, Namespace string }
+	Rules    []rbacv1.PolicyRule
+	RoleRef  rbacv1.RoleRef
+}
+
+// grantsOf leaves out what depends on an expression. The server tells of that once a namespace runs into it.
+func grantsOf(revision *render.Revision) (grants []grant) {
+	varies := func(value fmt.Stringer) bool { return strings.Contains(value.String(), "${") }
+	for _, resource := range revision.Spec.Resources {
+		var g grant
+		if resource.Manifest == nil || json.Unmarshal(resource.Manifest.Raw, &g) != nil ||
+			g.GroupVersionKind().Group != rbacv1.GroupName || varies(&g.RoleRef) {
+			continue
+		}
+		g.Rules = slices.DeleteFunc(g.Rules, func(rule rbacv1.PolicyRule) bool { return varies(&rule) })
+		grants = append(grants, g)
+	}
+	return grants
+}
+
+// lackedToGrant follows RBAC's rule: an account may give only what it holds, unless it may escalate or bind the role.
+func (e *exam) lackedToGrant(ctx context.Context, account *v1alpha1.ServiceAccountRef, revision *render.Revision, sample string) (lacks []right, err error) {
+	grants := grantsOf(revision)
+	for _, g := range grants {
+		namespace := cmp.Or(strings.TrimPrefix(g.Metadata.Namespace, "${ns.name}"), sample)
+		if strings.HasPrefix(g.Kind, "Cluster") || strings.Contains(namespace, "${") {
+			namespace = ""
+		}
+		bypass, binds := right{cause.RoleRule("escalate", g.Kind, g.Metadata.Name), namespace}, g.RoleRef.Name != ""
+		if binds {
+			bypass.PolicyRule = cause.RoleRule("bind", g.RoleRef.Kind, g.RoleRef.Name)
+		}
+		denied, err := e.lacking(ctx, account, bypass)
+		if err != nil {
+			return nil, err
+		} else if len(denied) == 0 {
+			continue
+		}
+		rules, exists := g.Rules, true
+		if binds {
+			if rules, exists, err = e.boundRules(ctx, g.RoleRef, namespace, grants); err != nil {
+				return nil, err
+			}
+		}
+		var given []right
+		for _, rule := range rules {
+			given = append(given, right{rule, namespace})
+		}
+		if given, err = e.lacking(ctx, account, given...); err != nil {
+			return nil, err
+		}
+		if binds && (len(given) > 0 || !exists) {
+			given = denied
+		}
+		lacks = append(lacks, given...)
+	}
+	return lacks, nil
+}
+
+// boundRules returns those of a role that the Component has itself, or else of the stored one.
+func (e *exam) boundRules(ctx context.Context, role rbacv1.RoleRef, namespace string, own []grant) (rules []rbacv1.PolicyRule, exists bool, err error) {
+	if at := slices.IndexFunc(own, func(g grant) bool { return g.Kind == role.Kind && g.Metadata.Name == role.Name }); at >= 0 {
+		return own[at].Rules, true, nil
+	}
+	switch {
+	case role.Kind != "Role":
+		var stored rbacv1.ClusterRole
+		err = e.Get(ctx, client.ObjectKey{Name: role.Name}, &stored)
+		rules = stored.Rules
+	case namespace != "":
+		var stored rbacv1.Role
+		err = e.Get(ctx, client.ObjectKey{Namespace: namespace, Name: role.Name}, &stored)
+		rules = stored.Rules
+	}
+	return rules, err == nil, client.IgnoreNotFound(err)
+}

@@ -1,0 +1,42 @@
+package cause
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Shown is how many errors of a ListError its message holds.
+const Shown = 3
+
+// ListError is the errors of several objects. The first gives the reason.
+type ListError []error
+
+func (l ListError) Error() string {
+	var texts []string
+	for _, err := range l[:min(len(l), Shown)] {
+		texts = append(texts, err.Error())
+	}
+	if len(l) > Shown {
+		texts = append(texts, fmt.Sprintf("and %d more", len(l)-Shown))
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (l ListError) Unwrap() []error { return l }
+
+// Err is nil for an empty ListError.
+func (l ListError) Err() error {
+	if len(l) == 0 {
+		return nil
+	}
+	return &Error{Reason: Reason(l[0]), RetryAfter: RetryAfter(l[0]), Err: l}
+}
+
+// Each returns the errors of the ListError in err or, if it has none, err itself.
+func Each(err error) []error {
+	if list, ok := errors.AsType[ListError](err); ok || err == nil {
+		return list
+	}
+	return []error{err}
+}

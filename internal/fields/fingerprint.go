@@ -1,0 +1,85 @@
+package fields
+
+import (
+	"fmt"
+	"hash/maphash"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/internal/ownership"
+)
+
+// A fingerprint is the sum of a keyed hash of each path and value. So one that is taken from another leaves just
+// what differs between the two, whatever else they hold: a stored object's less its manifest's is zero, or the
+// same number for every object to which the API server has added the same defaults.
+//
+// managedFields only chooses the paths that are summed. Whoever tampers with it changes the sum too.
+
+// seed is new in each process, so that nobody can work out two sets of values with one sum.
+var seed = maphash.MakeSeed()
+
+// Summarize is ownership.Read, with the fingerprint of the fields that we have written.
+func Summarize(kind schema.GroupKind, stored *unstructured.Unstructured) ownership.Object {
+	summary := ownership.Read(kind, stored)
+	if !summary.Enforced() {
+		return summary
+	}
+	// Without a fingerprint, as where managedFields cannot be read, the object matches no manifest and is read whole.
+	switch managed, err := Read(stored, nil); {
+	case err != nil || managed.ours.Empty():
+	case managed.version != stored.GetAPIVersion(): // the paths are those of another version
+		summary.Fingerprint = fingerprint(stored.Object, summary.For)
+	default:
+		ours, _ := project(stored.Object, managed.ours).(map[string]any)
+		summary.Fingerprint = fingerprint(ours, summary.For)
+	}
+	return summary
+}
+
+// Deviation sums up how a stored object differs from its manifest.
+func Deviation(stored *ownership.Object, manifest *unstructured.Unstructured) uint64 {
+	return stored.Fingerprint - fingerprint(withLimitDefaults(manifest).Object, stored.For)
+}
+
+// fingerprint leaves out the object's identity, its status and our marks.
+func fingerprint(content map[string]any, tenant string) (sum uint64) {
+	for name, value := range content {
+		if name != "apiVersion" && name != "kind" && name != "metadata" && name != "status" {
+			sum += sumOf([]byte(name), value)
+		}
+	}
+	metadata, _ := content["metadata"].(map[string]any)
+	for name, value := range ownership.Unmarked(metadata, tenant) {
+		if name == "labels" || name == "annotations" || name == "finalizers" || name == "ownerReferences" {
+			sum += sumOf([]byte("metadata\x00"+name), value)
+		}
+	}
+	return sum
+}
+
+func sumOf(path []byte, value any) (sum uint64) {
+	switch v := value.(type) {
+	case map[string]any:
+		for name, field := range v {
+			sum += sumOf(strconv.AppendQuote(path, name), field)
+		}
+		if len(v) > 0 {
+			return sum
+		}
+	case []any:
+		for i, entry := range v {
+			sum += sumOf(strconv.AppendInt(append(path, '#'), int64(i), 10), entry)
+		}
+		if len(v) > 0 {
+			return sum
+		}
+	}
+	// A number counts as its text, which is how the API server stores a quantity.
+	text, isText := value.(string)
+	if !isText {
+		text = fmt.Sprint(value)
+	}
+	return maphash.Comparable(seed, [2]string{string(path), text})
+}

@@ -1,0 +1,71 @@
+package preview
+
+import (
+	"cmp"
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/render"
+)
+
+// lists is the render.Reader of a command. It lists each thing the first time that it is asked for.
+type lists struct {
+	ctx    context.Context
+	client *kube.Client
+	// oneByOne lists each looked-up object by its name, which suits a single namespace.
+	oneByOne bool
+	read     map[listed]map[string]*unstructured.Unstructured
+	// err is the first failure to read.
+	err error
+}
+
+type listed struct {
+	render.Ref
+	version string
+}
+
+func newLists(ctx context.Context, client *kube.Client) *lists {
+	return &lists{ctx: ctx, client: client, read: map[listed]map[string]*unstructured.Unstructured{}}
+}
+
+func (l *lists) list(scope render.Ref, version string) map[string]*unstructured.Unstructured {
+	key := listed{scope, version}
+	if l.read[key] == nil {
+		l.read[key] = map[string]*unstructured.Unstructured{}
+		if err := l.client.Each(l.ctx, scope.Kind.WithVersion(version), scope.Namespace, scope.Name, func(object *unstructured.Unstructured) error {
+			l.read[key][object.GetName()] = object
+			return nil
+		}); !meta.IsNoMatchError(err) {
+			l.err = cmp.Or(l.err, err)
+		}
+	}
+	return l.read[key]
+}
+
+func (l *lists) LookUp(lookup render.Lookup, ref render.Ref) (map[string]any, error) {
+	if l.oneByOne {
+		lookup.Scope = ref
+	}
+	if object := l.list(lookup.Scope, lookup.Version)[ref.Name]; object != nil {
+		return render.AsLookedUp(object), nil
+	}
+	return nil, l.err
+}
+
+func (l *lists) Sources(from render.Source) (map[string]map[string]any, error) {
+	found := map[string]map[string]any{}
+	for name, object := range l.list(from.Ref, "v1") {
+		if from.Matches(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: name}, object.GetLabels()) {
+			found[name] = object.Object
+		}
+	}
+	return found, l.err
+}
+
+func (l *lists) Namespaced(kind schema.GroupKind) (bool, error) {
+	return l.client.NamespacedIfServed(kind)
+}

@@ -1,0 +1,203 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/decide"
+	"github.com/nsonboard/nsonboard/internal/hooks"
+	"github.com/nsonboard/nsonboard/internal/inventory"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/records"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/worker"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+const (
+	parallelRuns = 16
+	// noRelist is longer than any plan.
+	noRelist = 24 * time.Hour
+)
+
+// Request asks what a Component would do.
+type Request struct {
+	Cluster
+	// Component is as it would be stored. One that is being deleted leaves every namespace.
+	Component *render.Component
+	// All holds every Component as it would be, by name.
+	All map[string]*v1alpha1.Component
+	// ServerAccount is impersonated, unless it is nil or the Component has an account of its own.
+	ServerAccount *v1alpha1.ServiceAccountRef
+	// Planned is what the other Components of the plan would do.
+	Planned kube.Planned
+}
+
+// Preview is what a Component would do.
+type Preview struct {
+	// Outcomes has one for each namespace that it serves or would leave.
+	Outcomes []Outcome
+	// Waves holds the size of each wave, and last of the rest, if the edit would be staged.
+	Waves []int
+}
+
+// Outcome is what would happen in one namespace.
+type Outcome struct {
+	Namespace string
+	Changes   []Change
+	// Calls tells of what outside systems would hear.
+	Calls []string
+	// Err is what the part would fail with.
+	Err error
+	// Undecided says why the changes cannot be told, or not all of them.
+	Undecided string
+	// Waits means that the part would wait for an object.
+	Waits bool
+	// Loses means that the namespace would lose all that it has of the Component, which the removal guard counts.
+	Loses bool
+}
+
+// plan is one Component's, and stands in for the leader.
+type plan struct {
+	Request
+	asServer, asUser *worker.Worker
+	others           worker.Others
+}
+
+// Plan dry-runs the server's run for each namespace that a Component serves or would leave.
+func Plan(ctx context.Context, request Request) (Preview, error) {
+	ctx, stop := context.WithCancel(ctx)
+	var watches sync.WaitGroup
+	defer watches.Wait()
+	defer stop()
+
+	client, coreV1, err := request.connect()
+	if err != nil {
+		return Preview{}, err
+	}
+	store := records.NewStore(coreV1, request.ServerNamespace, zap.NewNop(), func(core.RecordsChanged) {})
+	watches.Go(func() { store.Run(ctx, noRelist) })
+	if err := store.Synced(ctx); err != nil {
+		return Preview{}, fmt.Errorf("read the records in namespace %s: %w", request.ServerNamespace, err)
+	}
+
+	p, spec := &plan{Request: request}, &request.Component.Spec
+	never := func() error { return errors.New("a plan calls no hook") }
+	workerAs := func(client *kube.Client) *worker.Worker {
+		return worker.New(inventory.New(inventory.Config{
+			Component: request.Component.Name, Client: client, PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: noRelist,
+			// A broken watch fails the runs that need it.
+			Tell: func(func() core.Event) {},
+		}), nil, store, hooks.NewCaller(store, coreV1.Secrets(request.ServerNamespace), never))
+	}
+	p.asServer, p.asUser = workerAs(client.As(request.ServerAccount).As(spec.ServiceAccountRef)), workerAs(client)
+	defer p.asServer.Inventory.Close()
+	defer p.asUser.Inventory.Close()
+	return p.run(ctx)
+}
+
+func (p *plan) run(ctx context.Context) (Preview, error) {
+	forecasts, waves, err := p.simulated(p.All, p.Component).Forecast(p.Component.Name)
+	if err != nil {
+		return Preview{}, err
+	}
+	p.gatherOthers(forecasts)
+	preview := Preview{Outcomes: make([]Outcome, len(forecasts)), Waves: waves}
+	var runs errgroup.Group
+	runs.SetLimit(parallelRuns)
+	for i, f := range forecasts {
+		runs.Go(func() (err error) {
+			if ctx.Err() == nil {
+				preview.Outcomes[i], err = p.foretell(ctx, f)
+			}
+			return err
+		})
+	}
+	err = errors.Join(runs.Wait(), ctx.Err())
+	failClashes(p.Component.Name, preview.Outcomes)
+	return preview, err
+}
+
+func (p *plan) gatherOthers(forecasts []core.Forecast) {
+	p.others = worker.Others{Components: p.All, Holders: map[string]worker.Job{}}
+	for _, c := range p.All {
+		for _, r := range c.Spec.Resources {
+			if c.DeletionTimestamp == nil && r.Copy != nil {
+				p.others.Sources = append(p.others.Sources, render.SourceOf(r.Copy))
+			}
+		}
+	}
+	for _, f := range forecasts {
+		if f.Paused {
+			p.others.Holders[f.Job.Key.Namespace] = worker.Job{}
+		} else if !f.Job.Remove {
+			p.others.Holders[f.Job.Key.Namespace] = p.job(f)
+		}
+	}
+}
+
+func (p *plan) job(f core.Forecast) worker.Job {
+	return worker.Job{Job: f.Job, Revision: p.Component.Revision, Kinds: inventory.RecordedKinds(p.Component.Component)}
+}
+
+func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (outcome Outcome, err error) {
+	outcome.Namespace = f.Job.Key.Namespace
+	switch external := p.Component.Spec.External; {
+	case f.Paused && f.Outdated:
+		outcome.Undecided = "Paused by the annotation " + v1alpha1.AnnotationPaused
+	case f.Paused:
+	case f.Err != nil:
+		outcome.Err = f.Err
+	case f.Outdated && f.Lacks != "":
+		outcome.Undecided = fmt.Sprintf("It would wait for Component %s, which does not serve the namespace", f.Lacks)
+	case external && !f.Job.Remove:
+		if _, outcome.Err = p.Component.Revision.Params(f.Job.Namespace); f.Outdated && outcome.Err == nil {
+			outcome.Calls = []string{"the subscriber: provision"}
+		}
+	default:
+		if external && !f.Job.Orphan {
+			outcome.Calls = []string{"the subscriber: remove"}
+		}
+		err = p.work(ctx, w, p.job(f), &outcome)
+	}
+	return outcome, err
+}
+
+func (p *plan) work(ctx context.Context, w *worker.Worker, job worker.Job, outcome *Outcome) (err error) {
+	ctx, dryRun := kube.WithDryRun(ctx, p.Planned)
+	defer w.Inventory.Forget(job.Key.Namespace)
+	actions := map[render.Ref]decide.Action{}
+	// A copy's source may come from this very run. The server's retry would then find it.
+	for first := true; first || cause.Reason(outcome.Err) == v1alpha1.ReasonSourceMissing; first = false {
+		run, steps := w.NewRun(job), len(dryRun.Steps)
+		dryRun.Calls = nil
+		var needs worker.Needs
+		if needs, outcome.Err = run.Prepare(ctx); outcome.Err == nil {
+			outcome.Err = run.Apply(ctx, p.others)
+		}
+		maps.DeleteFunc(run.Actions, func(_ render.Ref, action decide.Action) bool { return action == decide.Leave })
+		maps.Copy(run.Actions, actions)
+		actions, outcome.Loses, outcome.Waits = run.Actions, needs.Guard, run.Result.Waiting != ""
+		if job.Restoring {
+			outcome.Undecided = run.Result.Waiting
+		}
+		if outcome.Err == nil || len(dryRun.Steps) == steps {
+			break
+		}
+	}
+	outcome.Calls = append(outcome.Calls, dryRun.Calls...)
+	if _, missing := errors.AsType[*render.MissingOutputError](outcome.Err); missing && len(dryRun.Calls) > 0 {
+		outcome.Err, outcome.Undecided = nil, "Its objects depend on what the hooks answer"
+	}
+	outcome.Changes, err = changesOf(dryRun, actions, job.Key.Namespace)
+	return err
+}

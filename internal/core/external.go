@@ -32,8 +32,8 @@ func subscriberParams(revision *nsmeta.Revision, inputs nsmeta.Inputs) (map[stri
 // owedTo returns a UID, of another tenant than the one given, whose removal an external subscriber has yet to confirm.
 func (p *part) owedTo(except Tenant) string {
 	for _, record := range p.records() {
-		unmigrated := record.OnboardingID == "" && except.UID != ""
-		if p.component.external() && !unmigrated && !record.IsOf(except) {
+		spared := except.UID != "" && (record.IsOf(except) || record.OnboardingID == "") // the latter until it is migrated
+		if p.component.external() && !spared {
 			return record.UID
 		}
 	}

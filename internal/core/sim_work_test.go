@@ -249,7 +249,7 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	if (revision.hook || revision.content == initial) &&
 		!slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid && (record.OwesRemoval || !revision.hook) }) {
 		steps = append(steps, func(then func(error)) {
-			r.writeRecord(key, core.Record{UID: uid, OwesRemoval: revision.hook, Requesters: []string{}}, then)
+			r.writeRecord(key, core.Record{UID: uid, OnboardingID: r.job.Tenant().OnboardingID, OwesRemoval: revision.hook, Requesters: []string{}}, then)
 		})
 	}
 	if revision.hook {

@@ -23,7 +23,15 @@ func (m *Managed) Difference(current bool) Difference {
 	// Kubernetes itself adds to the lists and selectors of these.
 	completed := builtIn && (m.manifest.GetKind() == "Pod" || m.manifest.GetKind() == "Job")
 	untouched := current && m.Taken() == ""
+	// A value that we wrote and no longer want is no default, unless every object has it.
+	claimed, dropped := m.Dropped(false), &comparison{builtIn: builtIn, allows: IsConstantDefault}
+	if gone := m.droppedByApply(claimed); !gone.Empty() {
+		dropped.walk("", m.Without(gone).Object, m.Stored.Object)
+	}
 	c := &comparison{builtIn: builtIn, allows: func(path string, value any) bool {
+		if slices.Contains(dropped.paths, path) {
+			return false
+		}
 		if builtIn {
 			return (completed && untouched) || mayBeDefault(path, value)
 		}
@@ -31,7 +39,7 @@ func (m *Managed) Difference(current bool) Difference {
 		inEntry := strings.Contains(path, "]") && !strings.HasSuffix(path, "]")
 		return inEntry && (untouched || (m.ours.Empty() && isScalar(value)))
 	}}
-	applied, _ := c.walk("", m.applied(manifest, m.Dropped(false)).Object, m.Stored.DeepCopy().Object).(map[string]any)
+	applied, _ := c.walk("", m.applied(manifest, claimed).Object, m.Stored.DeepCopy().Object).(map[string]any)
 	slices.Sort(c.paths)
 	return Difference{c.paths, &unstructured.Unstructured{Object: applied}}
 }

@@ -158,10 +158,13 @@ func (m *Managed) Applied(claimed *fieldpath.Set) *unstructured.Unstructured {
 }
 
 func (m *Managed) applied(manifest map[string]any, claimed *fieldpath.Set) *unstructured.Unstructured {
-	alone := m.ours.Difference(m.ownedBy(anyone))
-	object := m.Without(filter(alone.Union(claimed), m.unwanted))
+	object := m.Without(m.droppedByApply(claimed))
 	merge(object.Object, runtime.DeepCopyJSON(manifest), m.owned())
 	return object
+}
+
+func (m *Managed) droppedByApply(claimed *fieldpath.Set) *fieldpath.Set {
+	return filter(m.ours.Difference(m.ownedBy(anyone)).Union(claimed), m.unwanted)
 }
 
 // Claim returns the managedFields in which the fields, and those of our create, are our apply's alone.

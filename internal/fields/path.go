@@ -3,6 +3,7 @@
 package fields
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -43,11 +44,16 @@ func names(step fieldpath.PathElement, entry any) bool {
 	fields, _ := entry.(map[string]any)
 	return !slices.ContainsFunc(*step.Key, func(key value.Field) bool {
 		given, ok := fields[key.Name]
-		if !ok && key.Name == "protocol" {
-			given, ok = "TCP", true // the one built-in key with a default, and ports often differ in it alone
+		if key.Name == "protocol" { // the one built-in key with a default, and ports often differ in it alone
+			return orTCP(given) != orTCP(key.Value.Unstructured())
 		}
 		return ok && !value.Equals(key.Value, value.NewValueInterface(given))
 	})
+}
+
+func orTCP(protocol any) string {
+	text, _ := protocol.(string)
+	return cmp.Or(text, "TCP")
 }
 
 // steps returns the first steps of a set's paths.

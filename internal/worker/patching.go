@@ -171,10 +171,12 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 			return err
 		}
 		result = patched
-		if ref.IsNamespace(p.record.Namespace) && patched.GetResourceVersion() != stored.GetResourceVersion() {
+		if target.Edits = slices.Concat(plan.Kept, plan.Added); patched.GetResourceVersion() == stored.GetResourceVersion() {
+			return p.store(ctx, target)
+		}
+		if ref.IsNamespace(p.record.Namespace) {
 			p.Result.PatchedNamespace = patched.GetResourceVersion()
 		}
-		target.Edits = slices.Concat(plan.Kept, plan.Added)
 		return errors.Join(p.store(ctx, target), p.reportUndone(stored, plan.Kept, earlier))
 	})
 	return result, err

@@ -49,13 +49,19 @@ func upgrade(s *scenario.Scenario) {
 	s.Must(s.Server.Start(s.Context()))
 }
 
-// everything lists the objects that nsonboard has made or marked.
+const formatPath = `.metadata.annotations.nsonboard\.dev/format`
+
+func volume(name string) scenario.Ref {
+	return scenario.Ref{APIVersion: "v1", Kind: "PersistentVolume", Name: name}
+}
+
+// everything lists the objects that nsonboard has made or marked, but for its records and the volumes, whose marks an upgrade may rewrite.
 func everything(s *scenario.Scenario) (refs []scenario.Ref) {
-	const kinds = "namespaces,configmaps,secrets,serviceaccounts,resourcequotas,networkpolicies,deployments,persistentvolumes,persistentvolumeclaims,rolebindings,controllerrevisions"
+	const kinds = "namespaces,configmaps,secrets,serviceaccounts,resourcequotas,networkpolicies,deployments,persistentvolumeclaims,rolebindings,controllerrevisions"
 	var list unstructured.UnstructuredList
 	s.Must(list.UnmarshalJSON([]byte(s.Kubectl("get", kinds, "--all-namespaces", "-o", "json").Stdout)))
 	for _, item := range list.Items {
-		if !strings.HasPrefix(item.GetNamespace(), "kube-") {
+		if !strings.HasPrefix(item.GetNamespace(), "kube-") && item.GetLabels()[harness.Prefix+"record-of"] == "" {
 			refs = append(refs, scenario.Ref{APIVersion: item.GetAPIVersion(), Kind: item.GetKind(), Namespace: item.GetNamespace(), Name: item.GetName()})
 		}
 	}
@@ -81,15 +87,21 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	s.WaitField(scenario.Component(all), ".status.namespaces", `{"active":3,"failed":1,"pending":0,"removing":0,"total":4}`)
 	s.Must(s.Server.Stop())
 	refs, callsBefore := everything(s), calls.Load()
-	if !s.StampsByPolicy() { // with it, GateGuaranteed rightly turns True
-		refs = append(refs, scenario.Component(all))
-	}
 	unchanged := s.Unchanged(refs...)
+	const allButMarks = "['metadata.uid','metadata.generation','metadata.labels','spec']"
+	marked := map[scenario.Ref]string{scenario.Component(all): "", volume(fresh): "", volume(paused): ""}
+	for ref := range marked {
+		marked[ref] = s.Field(ref, allButMarks)
+	}
 
 	upgrade(s)
 
 	s.WaitMetric("nsonboard_redeliveries_total", nil, 2, 1000) // the failing part's, so the others have had their check
 	s.Consistently("no change", unchanged)
+	for ref, before := range marked {
+		s.Must(s.HasField(ref, allButMarks, before))
+	}
+	s.WaitField(scenario.Component(all), formatPath, "3")
 	if calls.Load() != callsBefore {
 		t.Errorf("the hook got %d calls", calls.Load()-callsBefore)
 	}

@@ -54,8 +54,8 @@ func TestDriftIsJudgedByValues(t *testing.T) {
 	awaitRepairs(late)
 }
 
-func TestARestartReadsNoMoreForMoreNamespaces(t *testing.T) {
-	const count = 24
+func TestARestartReadsTheObjectsOfOneNamespaceAtMost(t *testing.T) {
+	const count = 6
 	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
 	s.Component("config", resources(
 		manifest("ConfigMap", "settings", "data: {of: '${ns.name}'}"),
@@ -71,6 +71,9 @@ func TestARestartReadsNoMoreForMoreNamespaces(t *testing.T) {
 	for _, name := range names {
 		s.WaitPhase(name, harness.Active)
 	}
+	for _, name := range names[1:] { // so that the first has shown what the API server adds, before the others run
+		s.SetAnnotation(scenario.Namespace(name), harness.PausedAnnotation, "*")
+	}
 	s.Must(s.Server.Stop())
 	for _, name := range names {
 		s.Delete(scenario.ServiceAccount(name, "last"))
@@ -78,20 +81,16 @@ func TestARestartReadsNoMoreForMoreNamespaces(t *testing.T) {
 	s.Proxy.Forget()
 
 	s.Must(s.Server.Start(s.Context()))
-
 	for _, name := range names {
+		s.SetAnnotation(scenario.Namespace(name), harness.PausedAnnotation, "")
 		s.WaitObject(scenario.ServiceAccount(name, "last")) // so the run has been through the others
 	}
+
 	for _, resource := range []string{"configmaps", "resourcequotas", "rolebindings", "services", "deployments"} {
-		requests := s.Proxy.Requests(harness.Match{Resource: resource, Where: func(r harness.Request) bool { return r.Name != "" }})
-		asked := map[string]bool{}
-		for _, request := range requests {
-			if asked[request.Namespace] = true; request.Verb != "get" && !request.DryRun {
-				t.Errorf("a restart wrote %v", request)
+		for _, request := range s.Proxy.Requests(harness.Match{Resource: resource, Where: func(r harness.Request) bool { return r.Name != "" }}) {
+			if request.Namespace != names[0] || (request.Verb != "get" && !request.DryRun) {
+				t.Errorf("a restart made the request %v", request)
 			}
-		}
-		if len(asked) > count/2 {
-			t.Errorf("the %s of %d namespaces were read one by one", resource, len(asked))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,12 +36,15 @@ type history struct {
 	bodies map[string][]map[string]any
 	kinds  []string
 	// current holds each kind's manifest, and foreign the kinds whose object has someone else's annotation.
-	current            map[string]*unstructured.Unstructured
-	foreign, adopted   map[string]bool
-	namespace, scratch string
+	current                  map[string]*unstructured.Unstructured
+	foreign, adopted, edited map[string]bool
+	namespace, scratch       string
+	// spec is the Component's.
+	spec string
 }
 
-func TestAnObjectEndsUpAsIfMadeFromItsLastManifest(t *testing.T) {
+// After any series of edits and drift, plan and audit foretell what the server does, and each object is as if just made.
+func TestPlanAuditAndTheServerAgree(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{Scenario: scenario.Shared(t), random: rand.New(rand.NewPCG(seed, 0)), current: map[string]*unstructured.Unstructured{}, foreign: map[string]bool{}, adopted: map[string]bool{}}
@@ -49,8 +53,10 @@ func TestAnObjectEndsUpAsIfMadeFromItsLastManifest(t *testing.T) {
 			h.kinds, h.namespace, h.scratch = slices.Sorted(maps.Keys(h.bodies)), h.Namespace("team"), h.PlainNamespace("scratch")
 
 			for range stepsPerSeed {
-				h.edit()
+				h.edit(len(h.current) > 0 && h.random.IntN(2) == 0)
 				h.tamper()
+				h.Eventually("the repairs", h.fresh)
+				h.WaitPhase(h.namespace, harness.Active)
 			}
 		})
 	}
@@ -58,15 +64,25 @@ func TestAnObjectEndsUpAsIfMadeFromItsLastManifest(t *testing.T) {
 
 func (h *history) ref(kind string) scenario.Ref { return ref(kind, h.namespace, "it") }
 
-// edit gives each kind another manifest. A kind joins the Component at some step, half the time with an object to adopt.
-func (h *history) edit() {
+// edit gives kinds another manifest. A kind joins the Component at some step, half the time with an object to adopt.
+// With drift, the objects are first tampered with while the server looks away.
+func (h *history) edit(drift bool) {
+	if drift {
+		h.Component("config", "suspend: true"+h.spec)
+		h.tamper()
+	}
 	var entries []string
+	h.edited = map[string]bool{}
 	for _, kind := range h.kinds {
 		if h.current[kind] == nil && h.random.IntN(3) == 0 {
 			continue
 		}
 		next := ref(kind, "", "it").Object()
 		maps.Copy(next.Object, h.bodies[kind][h.random.IntN(len(h.bodies[kind]))])
+		if h.current[kind] != nil && h.random.IntN(3) == 0 {
+			next = h.current[kind]
+		}
+		h.edited[kind] = !reflect.DeepEqual(next, h.current[kind])
 		text, err := next.MarshalJSON()
 		h.Must(err)
 		if h.current[kind] == nil && h.random.IntN(2) == 0 {
@@ -75,14 +91,19 @@ func (h *history) edit() {
 		}
 		h.current[kind], entries = next, append(entries, fmt.Sprintf("adopt: %t, manifest: %s", h.adopted[kind], strings.TrimSpace(string(text))))
 	}
-	before, spec := h.stored(), resources(entries...)
-	planned := run(h.Scenario, "config", spec, "plan", "-o", "json")
+	h.spec = resources(entries...)
+	before := h.stored()
+	planned, audited := run(h.Scenario, "config", h.spec, "plan", "-o", "json"), h.audit()
 
-	edit(h.Scenario, spec, h.namespace)
+	edit(h.Scenario, h.spec, h.namespace)
 
-	h.checkPlan(planned, before, h.stored())
-	h.Must(h.fresh())
-	if part := harness.PartOf(h.GetNamespace(h.namespace), h.Name("config")); strings.Contains(part.Message, "but") {
+	h.Eventually("the objects to follow", h.fresh)
+	h.WaitPhase(h.namespace, harness.Active)
+	h.checkForecasts(planned, audited, before, h.stored())
+	if left := h.audit(); len(left) > 0 {
+		h.T.Errorf("the namespace is Active, but audit finds %v", left)
+	}
+	if part := harness.PartOf(h.GetNamespace(h.namespace), h.Name("config")); part.Reason != "Provisioned" {
 		h.T.Errorf("no webhook is there, but the part says: %s", part.Message)
 	}
 }
@@ -104,8 +125,25 @@ func (h *history) tamper() {
 			h.drift(kind)
 		}
 	}
-	h.Eventually("the repairs", h.fresh)
-	h.WaitPhase(h.namespace, harness.Active)
+}
+
+// audit returns the state of each kind that has a finding.
+func (h *history) audit() map[string]string {
+	result := run(h.Scenario, "config", h.spec, "audit", "-o", "json", "-l", "kubernetes.io/metadata.name="+h.namespace)
+	var report struct {
+		Findings []struct {
+			Kind, State string
+			Fields      []string
+		}
+	}
+	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
+		h.T.Fatalf("audit gave %v, %+v", err, result)
+	}
+	states := map[string]string{}
+	for _, finding := range report.Findings {
+		states[finding.Kind] = fmt.Sprint(finding.State, finding.Fields)
+	}
+	return states
 }
 
 // drift takes one of the manifest's fields out, or gives a plain one the value that another body has.
@@ -125,7 +163,8 @@ func (h *history) drift(kind string) {
 		}
 		patch, err := json.Marshal(map[string]any{top: map[string]any{name: value}})
 		h.Must(err)
-		if err := h.Admin.Patch(h.Context(), h.ref(kind).Object(), client.RawPatch(types.MergePatchType, patch)); !apierrors.IsInvalid(err) {
+		manager := client.FieldOwner([]string{"tenant", "nsonboard", "nsonboard-create"}[h.random.IntN(3)])
+		if err := h.Admin.Patch(h.Context(), h.ref(kind).Object(), client.RawPatch(types.MergePatchType, patch), manager); !apierrors.IsInvalid(err) {
 			h.Must(err)
 		}
 	}
@@ -174,8 +213,8 @@ func (h *history) fresh() error {
 	return errors.Join(errs...)
 }
 
-// checkPlan wants each object's lines in the plan to be those of what then happened to it.
-func (h *history) checkPlan(planned harness.Result, before, after map[string]map[string]any) {
+// checkForecasts wants each object's lines in the plan to be those of what then happened to it, and a finding for just those that changed.
+func (h *history) checkForecasts(planned harness.Result, audited map[string]string, before, after map[string]map[string]any) {
 	var plan struct {
 		Components []struct {
 			Changes []struct{ Action, Object, Diff string }
@@ -196,6 +235,9 @@ func (h *history) checkPlan(planned harness.Result, before, after map[string]map
 			if foretold[kind] == "" && len(bodyOf(after[kind])) > 2 {
 				h.T.Errorf("the %s was made, and the plan did not show it", kind)
 			}
+			if missing := strings.HasPrefix(audited[kind], "Missing"); audited[kind] == "" || missing != (before[kind] == nil) {
+				h.T.Errorf("the %s was made, and audit said %q", kind, audited[kind])
+			}
 			continue
 		}
 		for _, object := range []map[string]any{before[kind], after[kind]} { // a plan leaves the marks out
@@ -211,6 +253,10 @@ func (h *history) checkPlan(planned harness.Result, before, after map[string]map
 		h.Must(err)
 		if !slices.Equal(changed(foretold[kind]), changed(happened)) {
 			h.T.Errorf("for the %s the plan said\n%s\nbut this happened:\n%s", kind, foretold[kind], happened)
+		}
+		// With no dry run, audit can't tell that a field which an edit drops comes back as a default.
+		if (audited[kind] != "") != (happened != "") && (happened != "" || !h.edited[kind]) {
+			h.T.Errorf("for the %s audit said %q, but this happened:\n%s", kind, audited[kind], happened)
 		}
 	}
 }

@@ -57,5 +57,8 @@ func TestEmptyFieldsRaiseNoAlarmAndARestartLeavesThemAlone(t *testing.T) {
 	if message := harness.PartOf(s.GetNamespace(name), config).Message; strings.Contains(message, "admission") || uids() != before {
 		t.Errorf("the part says %q, and the objects are the same: %t", message, uids() == before)
 	}
+	if repairs := s.Events(name, "Repaired"); len(repairs) != 1 {
+		t.Errorf("only the deleted object was repaired, but the Events are %v", repairs)
+	}
 	s.Must(errors.Join(scenario.Contains(run(s, "config", spec, "plan").Stdout, "affects 0 of 1"), scenario.Contains(run(s, "config", spec, "audit", "-l", scenario.Label).Stdout, "No findings")))
 }

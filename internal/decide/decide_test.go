@@ -1,0 +1,201 @@
+package decide
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// The part is Component "c" in namespace "shop", whose UID is "uid". It renders the hash "h".
+var (
+	part     = Part{Component: "c", Namespace: "shop", UID: "uid"}
+	settings = render.Ref{Kind: schema.GroupKind{Kind: "ConfigMap"}, Namespace: "shop", Name: "it"}
+	inHub    = render.Ref{Kind: settings.Kind, Namespace: "hub", Name: "it"}
+	binding  = render.Ref{Kind: schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}, Namespace: "shop", Name: "it"}
+	claim    = render.Ref{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: "shop", Name: "it"}
+	volume   = render.Ref{Kind: schema.GroupKind{Kind: "PersistentVolume"}, Name: "it"}
+)
+
+type spec = v1alpha1.Resource
+
+func wants(s spec) *Desired {
+	if s.Mode == v1alpha1.ModeCreateOnce || s.Mode == v1alpha1.ModeInitial {
+		return &Desired{Spec: &s, Hash: ownership.HashOnce}
+	}
+	return &Desired{Spec: &s, Hash: "h"}
+}
+
+// stored reads words such as "c h for=shop owner keep": the Component, the hash, and then the flags.
+func stored(words string) *ownership.Object {
+	all := append(strings.Fields(words), "", "")
+	has := func(flag string) bool { return slices.Contains(all, flag) }
+	o := &ownership.Object{Terminating: has("terminating"), Tampered: has("tampered")}
+	if all[0] == "-" {
+		return o
+	}
+	o.Marks = ownership.Marks{
+		Component: all[0], Hash: all[1], For: strings.TrimPrefix(all[2], "for="),
+		Keep: has("keep"), Adopted: has("adopted"), Shared: has("shared"), Protected: has("protected"), Released: has("released"),
+	}
+	if has("owner") {
+		o.Owner = part.UID
+	}
+	return o
+}
+
+type decisionTest struct {
+	name string
+	Case
+	action Action
+	// marks are as stored takes them. For a Conflict they are some words of the error.
+	marks  string
+	repair bool
+}
+
+func check(t *testing.T, tests []decisionTest) {
+	t.Helper()
+	for _, test := range tests {
+		c := test.Case
+		c.Component, c.Namespace, c.UID, c.Ref = part.Component, part.Namespace, part.UID, cmp.Or(c.Ref, settings)
+		d := Object(c)
+		switch {
+		case d.Action != test.action || d.Repair != test.repair:
+			t.Errorf("%s: %s with repair %t, want %s with %t", test.name, d.Action, d.Repair, test.action, test.repair)
+		case d.Action == Conflict:
+			if d.Err == nil || !strings.Contains(d.Err.Error(), test.marks) || cause.Reason(d.Err) != v1alpha1.ReasonConflict {
+				t.Errorf("%s: the error is %v, want a Conflict with %q", test.name, d.Err, test.marks)
+			}
+		case d.Err != nil || d.Marks != stored(cmp.Or(test.marks, "-")).Marks:
+			t.Errorf("%s: the marks are %+v with the error %v, want %q", test.name, d.Marks, d.Err, test.marks)
+		}
+	}
+}
+
+func TestAMissingObject(t *testing.T) {
+	plain, restoring := wants(spec{}), Part{Restoring: true}
+	once, initial := wants(spec{Mode: v1alpha1.ModeCreateOnce}), wants(spec{Mode: v1alpha1.ModeInitial})
+	bySelector := wants(spec{Copy: &v1alpha1.Copy{Selector: &metav1.LabelSelector{}}})
+	check(t, []decisionTest{
+		{"new", Case{Desired: plain}, Create, "c h for=shop owner", false},
+		{"lost", Case{Desired: plain, Lost: true}, Create, "c h for=shop owner", true},
+		{"a new source's copy", Case{Desired: bySelector, Lost: true}, Create, "c h for=shop owner", false},
+		{"protected", Case{Desired: wants(spec{Protect: true})}, Create, "c h for=shop owner protected", false},
+		{"never pruned", Case{Desired: wants(spec{Prune: new(false)})}, Create, "c h for=shop owner keep", false},
+		{"created once", Case{Desired: once}, Create, "c once for=shop owner keep", false},
+		{"initial", Case{Desired: initial}, Create, "c once for=shop owner keep released", false},
+		{"initial, elsewhere", Case{Ref: inHub, Desired: initial}, Create, "c once for=shop keep released", false},
+		{"elsewhere", Case{Ref: inHub, Desired: plain}, Create, "c h for=shop owner", false},
+		{"elsewhere, with Orphan", Case{Part: Part{Orphan: true}, Ref: inHub, Desired: plain}, Create, "c h for=shop", false},
+		{"data inside", Case{Ref: claim, Desired: plain}, Create, "c h for=shop owner keep", false},
+		{"data elsewhere outlives the tenant", Case{Ref: volume, Desired: plain}, Create, "c h for=shop keep", false},
+		{"data that is pruned", Case{Ref: volume, Desired: wants(spec{Prune: new(true)})}, Create, "c h for=shop owner", false},
+		{"the manifest names the owner", Case{Ref: volume, Desired: &Desired{Spec: &spec{}, Hash: "h", Owner: "uid"}}, Create, "c h for=shop owner keep", false},
+		{"in a restore", Case{Part: restoring, Desired: plain}, Create, "c h for=shop owner", false},
+		{"a claim in a restore", Case{Part: restoring, Ref: claim, Desired: plain}, AwaitRestore, "", false},
+		{"created once, in a restore", Case{Part: restoring, Desired: once}, AwaitRestore, "", false},
+		{"initial, in a restore", Case{Part: restoring, Desired: initial}, AwaitRestore, "", false},
+	})
+}
+
+func TestAnObjectOfOurs(t *testing.T) {
+	const ours = "c h for=shop owner"
+	plain, old := wants(spec{}), stored("c old for=shop owner")
+	check(t, []decisionTest{
+		{"intact", Case{Desired: plain, Stored: stored(ours), Intact: true}, Leave, ours, false},
+		{"drifted", Case{Desired: plain, Stored: stored(ours)}, Update, ours, true},
+		{"edited", Case{Desired: plain, Stored: old, Intact: true}, Update, ours, false},
+		{"changed by its tenant", Case{Desired: wants(spec{Mode: v1alpha1.ModeCreateOnce}), Stored: stored("c once for=shop owner keep")}, Leave, "c once for=shop owner keep", false},
+		{"now initial", Case{Desired: wants(spec{Mode: v1alpha1.ModeInitial}), Stored: old}, Leave, "", false},
+		{"adopted earlier", Case{Desired: plain, Stored: stored("c old for=shop owner keep adopted")}, Update, ours + " keep adopted", false},
+		{"released earlier", Case{Desired: plain, Stored: stored("c h for=shop released")}, Adopt, ours, false},
+		{"its label removed", Case{Desired: plain, Stored: stored(ours + " released"), Lost: true}, Update, ours, true},
+		{"its marks removed", Case{Desired: plain, Stored: stored("- tampered")}, Update, ours, true},
+		{"its marks and managers removed", Case{Desired: wants(spec{Adopt: true}), Stored: stored("-"), WasOurs: true}, Update, ours + " keep adopted", true},
+		{"held by a finalizer", Case{Desired: plain, Stored: stored(ours + " terminating")}, Conflict, "finalizer", false},
+
+		{"immutable", Case{Desired: plain, Stored: old, Immutable: true}, Conflict, "recreate: true", false},
+		{"immutable, with recreate", Case{Desired: wants(spec{Recreate: true}), Stored: old, Immutable: true}, Recreate, ours, false},
+		{"a binding", Case{Ref: binding, Desired: plain, Stored: old, Immutable: true}, Recreate, ours, false},
+		{"a binding that is never pruned", Case{Ref: binding, Desired: wants(spec{Prune: new(false)}), Stored: old, Immutable: true}, Conflict, "prune: false", false},
+		{"data", Case{Ref: claim, Desired: wants(spec{Recreate: true}), Stored: old, Immutable: true}, Conflict, "holds data", false},
+		{"data that is pruned", Case{Ref: claim, Desired: wants(spec{Recreate: true, Prune: new(true)}), Stored: old, Immutable: true}, Recreate, ours, false},
+	})
+}
+
+func TestSomeoneElsesObject(t *testing.T) {
+	const adopted = "c h for=shop owner keep adopted"
+	plain, adopting, theirs := wants(spec{}), wants(spec{Adopt: true}), stored("d h for=shop owner")
+	made := func(name string, second int64, deleted bool) *v1alpha1.Component {
+		c := &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.Unix(second, 0)}}
+		if c.Spec.Resources = []spec{{Adopt: true}}; deleted {
+			c.DeletionTimestamp = &c.CreationTimestamp
+		}
+		return c
+	}
+	beside := func(other *v1alpha1.Component) Case {
+		return Case{Desired: adopting, Stored: theirs, Components: map[string]*v1alpha1.Component{"c": made("c", 5, false), "d": other}}
+	}
+	check(t, []decisionTest{
+		{"unmarked", Case{Desired: plain, Stored: stored("-")}, Conflict, "someone else's", false},
+		{"unmarked, with adopt", Case{Desired: adopting, Stored: stored("-")}, Adopt, adopted, false},
+		{"adopted, to be pruned", Case{Desired: wants(spec{Adopt: true, Prune: new(true)}), Stored: stored("-")}, Adopt, "c h for=shop owner adopted", false},
+		{"another Component's", Case{Desired: plain, Stored: theirs}, Conflict, "Component d", false},
+		{"that of one that is gone", beside(nil), Adopt, adopted, false},
+		{"an older one's", beside(made("d", 4, false)), Adopt, adopted, false},
+		{"a newer one's", beside(made("d", 6, false)), Conflict, "Component d", false},
+		{"that of a newer one that leaves", beside(made("d", 6, true)), Adopt, adopted, false},
+		{"a tie goes by name", beside(made("d", 5, false)), Conflict, "Component d", false},
+	})
+}
+
+func TestAnObjectThatAnotherNamespaceAnswersFor(t *testing.T) {
+	const ours, joined = "c h for=shop owner", "c h for=blog shared"
+	held := func(marks string, rendered map[string]string) Case {
+		return Case{Ref: inHub, Desired: wants(spec{}), Stored: stored(marks), Sharer: "blog", Rendered: rendered, Intact: true}
+	}
+	check(t, []decisionTest{
+		{"alike", held("c h for=blog", nil), Update, joined, false},
+		{"joined already", held(joined, nil), Leave, joined, false},
+		{"otherwise", held("c other for=blog", nil), Conflict, "namespace blog", false},
+		{"an edit that reaches us first", held("c old for=blog shared", map[string]string{"blog": "h"}), Update, joined, false},
+		{"no longer rendered there", held("c old for=blog", map[string]string{"blog": ""}), Update, ours, false},
+		{"it is in that namespace", held("c other for=hub", nil), Conflict, "namespace hub", false},
+		{"a forged name", Case{Desired: wants(spec{}), Stored: stored("c h for=blog"), Intact: true}, Update, ours, false},
+		{"no name", Case{Desired: wants(spec{}), Stored: stored("c h for="), Intact: true}, Update, ours, false},
+	})
+}
+
+func TestAnObjectThatIsNoLongerRendered(t *testing.T) {
+	const ours, released = "c h for=shop owner", "c h for=shop released"
+	check(t, []decisionTest{
+		{"ours", Case{Stored: stored(ours)}, Delete, "", false},
+		{"gone", Case{}, Leave, "", false},
+		{"being deleted", Case{Stored: stored(ours + " terminating")}, Leave, "", false},
+		{"unmarked", Case{Stored: stored("- tampered")}, Leave, "", false},
+		{"another Component's", Case{Stored: stored("d h for=shop")}, Leave, "", false},
+		{"released already", Case{Stored: stored(released)}, Leave, "", false},
+		{"kept", Case{Stored: stored(ours + " keep protected")}, Release, released + " keep", false},
+		{"kept, whatever a later spec says", Case{Stored: stored(ours + " keep"), Prune: new(true)}, Release, released + " keep", false},
+		{"kept by a spec that it never had", Case{Stored: stored(ours), Prune: new(false)}, Release, released, false},
+		{"needed", Case{Stored: stored(ours), Needed: true}, Release, released, false},
+
+		{"another namespace's", Case{Ref: inHub, Stored: stored("c h for=blog")}, Leave, "", false},
+		{"another namespace wants it otherwise", Case{Ref: inHub, Stored: stored(ours), Sharer: "blog"}, Delete, "", false},
+		{"shared", Case{Ref: inHub, Stored: stored("c h for=shop shared"), Sharer: "blog"}, HandOver, "c h for=blog shared", false},
+		{"shared, and we are the last", Case{Ref: inHub, Stored: stored("c h for=shop shared")}, Delete, "", false},
+		{"its holder stays", Case{Ref: inHub, Stored: stored("c h for=blog shared"), Sharer: "blog"}, Leave, "", false},
+		{"it is in its holder", Case{Ref: inHub, Stored: stored("c h for=hub shared")}, Leave, "", false},
+		{"its holder has left", Case{Ref: inHub, Stored: stored("c h for=blog shared"), Sharer: "docs"}, HandOver, "c h for=docs shared", false},
+		{"its holder leaves with us", Case{Ref: inHub, Stored: stored("c h for=blog shared")}, Delete, "", false},
+	})
+}

@@ -93,7 +93,14 @@ func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	names := map[string]bool{}
 	for _, c := range files.Components {
+		names[c.Name] = true
+	}
+	for _, c := range files.Components {
+		if missing := nsmeta.MissingDependencies(&c.Spec, names); missing != nil {
+			cmd.PrintErrln(screen.Plain(c.Origin.Errorf("spec.dependsOn", "Warning: %v in the files", missing).Error()))
+		}
 		for _, warning := range c.Revision.Warnings() {
 			cmd.PrintErrln(screen.Plain(c.Origin.Errorf(warning.Field.String(), "Warning: %s", warning).Error()))
 		}

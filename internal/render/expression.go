@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -175,8 +174,11 @@ func (e *expression) notePath(node ast.NavigableExpr) *read {
 		if !ok || !isStep(parent, node) {
 			return found
 		}
-		field, _ := selected(node)
-		found.path, node = found.path+"."+cmp.Or(field, "*"), parent
+		field, plain := selected(node)
+		if !plain { // a text in quotes may be a Secret's value
+			field = "*"
+		}
+		found.path, node = found.path+"."+field, parent
 	}
 }
 

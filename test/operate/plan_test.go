@@ -134,7 +134,7 @@ func TestAPlanShowsWhatWouldFail(t *testing.T) {
 	golden(t, "plan/invalid", plan(s, "config", settings("v1")+badQuota))
 	golden(t, "plan/conflict", plan(s, "config", settings("v1")+account("taken", "")))
 	exits(t, plan(s, "config", settings("v1")+"- manifest: {apiVersion: example.com/v1, kind: Widget, metadata: {name: w}}"), 2, "fail with UnknownKind in 2")
-	exits(t, plan(s, "config", settings("v2")+"dependsOn: [nowhere]"), 1, "would wait for Component nowhere")
+	exits(t, plan(s, "config", settings("v2")+"dependsOn: [nowhere]"), 2, "Component nowhere does not exist", "would wait for Component nowhere")
 	exits(t, plan(s, "config", settings("v2")+"dependsOn: ["+config+"]"), 2, "stdin:", "a cycle")
 	exits(t, nsonboard(s, "plan", "--delete", "typo"), 2, "no such Component")
 

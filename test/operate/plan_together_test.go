@@ -37,7 +37,7 @@ func TestComponentsOfOnePlanSeeEachOther(t *testing.T) {
 				"resources: [copy: {kind: Secret, namespace: "+platform+", name: registry}]"),
 			"access", `resources: [manifest: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: copier},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}, subjects: [{kind: ServiceAccount, name: copier, namespace: ` + platform + `}]}]`,
-		}), 1, "create Secret registry", "create RoleBinding copier", "RoleBinding copier of this plan may give")
+		}), 1, "create Secret registry", "create RoleBinding copier", "RoleBinding copier of this plan gives")
 	})
 	s.Run("a patch's target and a copy's source", func(s *scenario.Scenario) {
 		exits(s.T, planAll(s, []string{

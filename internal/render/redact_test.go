@@ -31,7 +31,7 @@ func TestNoErrorQuotesASecretsExpression(t *testing.T) {
 	const hidden = "the cause is hidden"
 	for entry, want := range map[string]string{
 		`stringData: {a: "${'hunter2@' + ns.labels.db}"}}`:    "manifest.stringData.a: ns.labels.db is missing",
-		`stringData: {a: "hunter2@${ns.labels['a.b/c']}"}}`:   "ns.labels.a.b/c is missing",
+		`stringData: {a: "hunter2@${ns.labels['a.b/c']}"}}`:   "ns.labels.* is missing",
 		`stringData: {a: "${ns.labels['hunter' + '2']}"}}`:    "ns.labels.* is missing",
 		`stringData: {a: "${'hunter2' + hooks.vault.role}"}}`: "hooks.vault.role is missing; a hook gives outputs",
 		`stringData: {a: "${{'a': 'b'}['hunter2']}"}}`:        hidden,

@@ -103,6 +103,19 @@ func (c *catalog) selecting(ns *corev1.Namespace) []*render.Component {
 	return selected
 }
 
+// dependents returns a warning for each Component that stays, and depends on one.
+func (c *catalog) dependents(name string) (warnings []string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, other := range c.byName {
+		if other.DeletionTimestamp == nil && slices.Contains(other.Spec.DependsOn, name) {
+			warnings = append(warnings, "Component "+other.Name+" depends on it, and is not Ready without it")
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
 // current reads the Components from the API server, since one `kubectl apply` outruns the watch.
 func (c *catalog) current(ctx context.Context) (map[string]*render.Component, error) {
 	var list v1alpha1.ComponentList

@@ -136,7 +136,7 @@ func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Comp
 	}
 	losing, _, err := v.heldByGuard(ctx, c, func(nsmeta.Inputs) bool { return false })
 	if err != nil || losing == 0 {
-		return admission.Allowed(""), err
+		return admission.Allowed("").WithWarnings(v.catalog.dependents(c.Name)...), err
 	}
 	return admission.Denied(fmt.Sprintf("deleting Component %s would remove its objects from %d namespaces. To go on, first %s; to keep the objects, set spec.removalPolicy to Orphan",
 		c.Name, losing, removals.HowToApprove(c.Name))), nil

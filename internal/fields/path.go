@@ -4,9 +4,11 @@ package fields
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
@@ -131,10 +133,15 @@ func project(from any, paths *fieldpath.Set) any {
 		return from
 	}
 	if list, isList := from.([]any); isList {
+		// By a map, since a tenant can make the list long, and a watch waits for this.
+		byKey := make(map[string]fieldpath.PathElement, len(known))
+		for _, step := range known {
+			byKey[keyOf(known[0], entryOf(step))] = step
+		}
 		var kept []any
 		for _, entry := range list {
-			if k := slices.IndexFunc(known, func(step fieldpath.PathElement) bool { return names(step, entry) }); k >= 0 {
-				kept = append(kept, project(entry, paths.WithPrefix(known[k])))
+			if step, ok := byKey[keyOf(known[0], entry)]; ok {
+				kept = append(kept, project(entry, paths.WithPrefix(step)))
 			}
 		}
 		return kept
@@ -147,6 +154,36 @@ func project(from any, paths *fieldpath.Set) any {
 		}
 	}
 	return kept
+}
+
+// maxKeyFields is far more than any list has.
+const maxKeyFields = 16
+
+// keyOf tells a list's entry from the others, by what one of the list's steps goes by.
+func keyOf(like fieldpath.PathElement, entry any) string {
+	if like.Key == nil {
+		return fmt.Sprint(entry)
+	}
+	fields, _ := entry.(map[string]any)
+	var key []any
+	for _, field := range (*like.Key)[:min(len(*like.Key), maxKeyFields)] {
+		if key = append(key, fields[field.Name]); field.Name == "protocol" {
+			key[len(key)-1] = orTCP(fields[field.Name])
+		}
+	}
+	return fmt.Sprintln(key...)
+}
+
+// entryOf returns the least entry that a step names.
+func entryOf(step fieldpath.PathElement) any {
+	if step.Value != nil {
+		return (*step.Value).Unstructured()
+	}
+	entry := map[string]any{}
+	for _, field := range ptr.Deref(step.Key, nil) {
+		entry[field.Name] = field.Value.Unstructured()
+	}
+	return entry
 }
 
 // merge puts a manifest's value over a stored one, in place. The owned paths tell which lists merge by entry.

@@ -11,7 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,20 +94,6 @@ func (p *plan) wouldHold(ctx context.Context, namespace string, given []rbacv1.P
 	return true, nil
 }
 
-// grant is a role or a binding of either scope.
-type grant struct {
-	Rules    []rbacv1.PolicyRule `json:"rules"`
-	Subjects []rbacv1.Subject    `json:"subjects"`
-	RoleRef  rbacv1.RoleRef      `json:"roleRef"`
-}
-
-func grantIn(object *unstructured.Unstructured) (g grant, err error) {
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g); err != nil {
-		return g, fmt.Errorf("read %s %s: %w", object.GetKind(), object.GetName(), err)
-	}
-	return g, nil
-}
-
 // plannedRules returns what the planned roles and bindings give an account in a namespace, and names one of them.
 func (p *plan) plannedRules(ctx context.Context, account *v1alpha1.ServiceAccountRef, namespace string) (rules []rbacv1.PolicyRule, by string, err error) {
 	ctx, _ = kube.WithDryRun(ctx, p.Planned) // which shows the planned roles
@@ -117,26 +102,23 @@ func (p *plan) plannedRules(ctx context.Context, account *v1alpha1.ServiceAccoun
 		return nil, "", err
 	}
 	for _, ref := range slices.SortedFunc(maps.Keys(bindings), compareRefs) {
-		binding, err := grantIn(bindings[ref])
+		binding, err := kube.GrantIn(bindings[ref])
 		if err != nil {
 			return nil, "", err
 		}
 		if !slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool { return isAccount(s, ref.Namespace, account) }) {
 			continue
 		}
-		role := roleOf(binding.RoleRef, ref.Namespace)
-		news := ref
-		if p.Planned[ref.Namespace][ref] == nil {
-			news = role
-		}
-		if p.Planned[news.Namespace][news] == nil {
+		role := binding.Role(ref.Namespace)
+		planned := slices.DeleteFunc([]render.Ref{ref, role}, func(r render.Ref) bool { return p.Planned[r.Namespace][r] == nil })
+		if len(planned) == 0 {
 			continue
 		}
-		more, err := rulesOf(ctx, p.asUser.Inventory.Client, binding.RoleRef, ref.Namespace)
+		more, err := p.asUser.Inventory.Client.RulesOf(ctx, role)
 		if client.IgnoreNotFound(err) != nil {
 			return nil, "", err
 		}
-		rules, by = append(rules, more...), cmp.Or(by, news.Kind.Kind+" "+news.Name)
+		rules, by = append(rules, more...), cmp.Or(by, planned[0].Kind.Kind+" "+planned[0].Name)
 	}
 	return rules, by, nil
 }
@@ -153,10 +135,10 @@ func (p *plan) bindings(ctx context.Context, namespace string) (map[render.Ref]*
 			}
 		}
 	}
+	if !rolePlanned {
+		return all, nil
+	}
 	for scope, kind := range map[string]string{namespace: "RoleBinding", "": "ClusterRoleBinding"} {
-		if !rolePlanned {
-			break
-		}
 		ref := render.Ref{Kind: schema.GroupKind{Group: rbacv1.GroupName, Kind: kind}, Namespace: scope}
 		list, err := p.asUser.Inventory.Client.Handle(ref, "v1", kube.ReadVerbs).List(ctx, "")
 		if err != nil {
@@ -168,24 +150,6 @@ func (p *plan) bindings(ctx context.Context, namespace string) (map[render.Ref]*
 		}
 	}
 	return all, nil
-}
-
-func roleOf(role rbacv1.RoleRef, namespace string) render.Ref {
-	if role.Kind != "Role" {
-		namespace = ""
-	}
-	return render.Ref{Kind: schema.GroupKind{Group: rbacv1.GroupName, Kind: role.Kind}, Namespace: namespace, Name: role.Name}
-}
-
-// rulesOf reads the role that a binding in a namespace refers to.
-func rulesOf(ctx context.Context, c *kube.Client, role rbacv1.RoleRef, namespace string) ([]rbacv1.PolicyRule, error) {
-	ref := roleOf(role, namespace)
-	stored, err := c.Handle(ref, "v1", kube.ReadVerbs).Get(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", ref, err)
-	}
-	g, err := grantIn(stored)
-	return g.Rules, err
 }
 
 func isAccount(s rbacv1.Subject, home string, account *v1alpha1.ServiceAccountRef) bool {

@@ -82,6 +82,7 @@ func TestADependencyThatDoesNotExistIsToldOf(t *testing.T) {
 	s.WaitPart(name, config, harness.Active)
 	waitCondition(s, config, "Ready", "Serving")
 	exits(t, nsonboard(s, "plan", "--delete", base), 2, "Component "+config+" depends on it")
+	s.Must(scenario.Contains(s.Kubectl("delete", "component", base, "--dry-run=server").Stderr, "Warning: Component "+config+" depends on it"))
 }
 
 func TestARoleThatGrantsMoreThanWeHoldPassesNoCheck(t *testing.T) {

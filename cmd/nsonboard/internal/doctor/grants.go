@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -21,8 +22,7 @@ import (
 type grant struct {
 	metav1.TypeMeta
 	Metadata struct{ Name, Namespace string }
-	Rules    []rbacv1.PolicyRule
-	RoleRef  rbacv1.RoleRef
+	kube.Grant
 }
 
 // grantsOf leaves out what depends on an expression. The server tells of that once a namespace runs into it.
@@ -60,7 +60,7 @@ func (e *exam) lackedToGrant(ctx context.Context, account *v1alpha1.ServiceAccou
 		}
 		rules, exists := g.Rules, true
 		if binds {
-			if rules, exists, err = e.boundRules(ctx, g.RoleRef, namespace, grants); err != nil {
+			if rules, exists, err = e.boundRules(ctx, g.Role(namespace), grants); err != nil {
 				return nil, err
 			}
 		}
@@ -80,19 +80,16 @@ func (e *exam) lackedToGrant(ctx context.Context, account *v1alpha1.ServiceAccou
 }
 
 // boundRules returns those of a role that the Component has itself, or else of the stored one.
-func (e *exam) boundRules(ctx context.Context, role rbacv1.RoleRef, namespace string, own []grant) (rules []rbacv1.PolicyRule, exists bool, err error) {
-	if at := slices.IndexFunc(own, func(g grant) bool { return g.Kind == role.Kind && g.Metadata.Name == role.Name }); at >= 0 {
+func (e *exam) boundRules(ctx context.Context, role render.Ref, own []grant) (rules []rbacv1.PolicyRule, exists bool, err error) {
+	if at := slices.IndexFunc(own, func(g grant) bool { return g.Kind == role.Kind.Kind && g.Metadata.Name == role.Name }); at >= 0 {
 		return own[at].Rules, true, nil
 	}
-	switch {
-	case role.Kind != "Role":
-		var stored rbacv1.ClusterRole
-		err = e.Get(ctx, client.ObjectKey{Name: role.Name}, &stored)
-		rules = stored.Rules
-	case namespace != "":
-		var stored rbacv1.Role
-		err = e.Get(ctx, client.ObjectKey{Namespace: namespace, Name: role.Name}, &stored)
-		rules = stored.Rules
+	if role.Kind.Kind == "Role" && role.Namespace == "" { // there is no namespace to look in
+		return nil, true, nil
+	}
+	reader, err := kube.New(e.Config, e.RESTMapper())
+	if err == nil {
+		rules, err = reader.RulesOf(ctx, role)
 	}
 	return rules, err == nil, client.IgnoreNotFound(err)
 }

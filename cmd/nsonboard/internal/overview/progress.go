@@ -1,8 +1,11 @@
 package overview
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -41,4 +44,51 @@ func (f *Overview) progress(width int) string {
 		line = line[:width-1]
 	}
 	return line
+}
+
+// bar stays on one line on a terminal. Elsewhere each change is a line.
+type bar struct {
+	out  *screen.Screen
+	last string
+}
+
+// follow draws each overview that next gives, until ctx ends or enough says so, and returns the last.
+func (b *bar) follow(ctx context.Context, all *Overview, enough func(*Overview) bool, next func() (*Overview, error)) (*Overview, error) {
+	err := b.draw(all.progress(b.out.Width))
+	for err == nil && !enough(all) && sleep(ctx) {
+		if all, err = next(); err == nil {
+			err = b.draw(all.progress(b.out.Width))
+		}
+	}
+	b.end()
+	return all, cmp.Or(err, b.out.Flush())
+}
+
+func (b *bar) draw(line string) error {
+	switch {
+	case line == b.last:
+	case b.out.Width > 0:
+		fmt.Fprint(b.out, "\r\x1b[K", line)
+	default:
+		b.out.Line("%s", line)
+	}
+	b.last = line
+	return b.out.Flush()
+}
+
+// end leaves the bar's line on a terminal.
+func (b *bar) end() {
+	if b.out.Width > 0 && b.last != "" {
+		b.out.Line("")
+		b.last = ""
+	}
+}
+
+func sleep(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(redrawInterval):
+		return true
+	}
 }

@@ -32,15 +32,8 @@ func Poll(ctx context.Context, c *cluster.Cluster, name string, out *screen.Scre
 	for apierrors.IsForbidden(err) && time.Since(began) < rightPatience && sleep(ctx) {
 		all, err = read()
 	}
-	bar := &bar{out: out}
-	for ; err == nil; all, err = read() {
-		if err = bar.draw(all.progress(out.Width)); err != nil || enough(all) || !sleep(ctx) {
-			break
-		}
-	}
-	bar.end()
 	if err != nil {
 		return nil, err
 	}
-	return all, out.Flush()
+	return (&bar{out: out}).follow(ctx, all, enough, read)
 }

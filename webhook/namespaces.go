@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -62,7 +63,7 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 	if err := s.takeStamps(ctx, ns, &asked, &old, request); err != nil {
 		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
-	if !isDryRun(request) {
+	if !ptr.Deref(request.DryRun, false) {
 		s.publisher.publish(ns, action, components)
 	}
 

@@ -9,21 +9,13 @@ import (
 
 	"go.uber.org/zap"
 	"k8s.io/client-go/kubernetes"
-	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
-)
-
-// The handlers' names. Each is also a path, and a metric's label.
-const (
-	namespacesName = "namespaces"
-	earlyPodsName  = "early-pods"
-	podsName       = "pods"
-	componentsName = "components"
 )
 
 // Options sets up the handlers and their registration.
@@ -35,30 +27,29 @@ type Options struct {
 	Log        *zap.Logger
 }
 
-// Serve adds the handlers to the manager's webhook server. The check passes once they know the Components.
-func Serve(ctx context.Context, mgr manager.Manager, o Options) (healthz.Checker, error) {
+// Serve adds the handlers to a server, and to the manager a check that passes once they know the Components.
+func Serve(ctx context.Context, mgr manager.Manager, server ctrlwebhook.Server, o Options) error {
 	kube, err := kubernetes.NewForConfig(mgr.GetConfig())
 	if err != nil {
-		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
+		return fmt.Errorf("make a Kubernetes client: %w", err)
 	}
 	components, err := newCatalog(ctx, mgr)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	// Each name is a path, and a metric's label.
 	for name, handler := range map[string]admission.Handler{
-		namespacesName: &namespaceStamper{Options: o, catalog: components, publisher: newPublisher(o), kube: kube},
-		earlyPodsName:  admission.HandlerFunc(markEarly),
-		podsName:       &podHolder{namespaces: kube.CoreV1().Namespaces(), catalog: components},
-		componentsName: &componentValidator{Options: o, catalog: components, kube: kube},
+		"namespaces": &namespaceStamper{Options: o, catalog: components, publisher: newPublisher(o), kube: kube},
+		"early-pods": admission.HandlerFunc(markEarly),
+		"pods":       &podHolder{core: kube.CoreV1(), catalog: components},
+		"components": &componentValidator{Options: o, catalog: components, kube: kube},
 	} {
 		duration := metrics.AdmissionDuration.WithLabelValues(name)
 		timed := func(ctx context.Context, request admission.Request) admission.Response {
 			defer func(began time.Time) { duration.Observe(time.Since(began).Seconds()) }(time.Now())
 			return handler.Handle(ctx, request)
 		}
-		mgr.GetWebhookServer().Register("/"+name, &admission.Webhook{Handler: admission.HandlerFunc(timed)})
+		server.Register("/"+name, &admission.Webhook{Handler: admission.HandlerFunc(timed)})
 	}
-	return components.ready, nil
+	return mgr.AddReadyzCheck("components", components.ready)
 }
-
-func isDryRun(request admission.Request) bool { return request.DryRun != nil && *request.DryRun }

@@ -51,12 +51,10 @@ func All() []prometheus.Collector {
 	}
 }
 
-// CertificateExpiry returns the collector of when the serving certificate ends, in Unix seconds.
-func CertificateExpiry(seconds func() float64) prometheus.Collector {
-	return prometheus.NewGaugeFunc(prometheus.GaugeOpts{
-		Namespace: prefix, Name: "certificate_expiry_timestamp_seconds", Help: "When the webhook's certificate expires.",
-	}, seconds)
-}
+// CertificateExpiry is in Unix seconds. It is not among All, since only a replica that serves the webhooks has one.
+var CertificateExpiry = prometheus.NewGauge(prometheus.GaugeOpts{
+	Namespace: prefix, Name: "certificate_expiry_timestamp_seconds", Help: "When the webhook's certificate expires.",
+})
 
 // ForgetComponent drops the series of a deleted Component.
 func ForgetComponent(name string) {

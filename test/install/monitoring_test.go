@@ -25,7 +25,7 @@ func exported() map[string][]string {
 	descriptions := make(chan *prometheus.Desc)
 	go func() {
 		defer close(descriptions)
-		for _, collector := range append(metrics.All(), metrics.CertificateExpiry(nil)) {
+		for _, collector := range append(metrics.All(), metrics.CertificateExpiry) {
 			collector.Describe(descriptions)
 		}
 	}()

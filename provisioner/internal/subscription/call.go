@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"go.uber.org/zap"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nsonboard/nsonboard/internal/dispatch"
@@ -93,9 +93,8 @@ func (v view) behind(work queue.Work) bool {
 	case work.ResourceVersion == "":
 		return work.Action == queue.Remove && v.has(work.UID) && !v.part.Leaving()
 	default:
-		seen, seenErr := strconv.ParseUint(v.ns.ResourceVersion, 10, 64)
-		wanted, wantedErr := strconv.ParseUint(work.ResourceVersion, 10, 64)
-		return seenErr == nil && wantedErr == nil && seen < wanted
+		order, err := resourceversion.CompareResourceVersion(v.ns.ResourceVersion, work.ResourceVersion)
+		return err == nil && order < 0 // one that is no number cannot be waited for
 	}
 }
 

@@ -4,19 +4,17 @@ package charthook
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -38,15 +36,8 @@ func New(out io.Writer) (Hook, error) {
 		return Hook{}, fmt.Errorf("find the cluster: %w", err)
 	}
 	access.WarningHandler = rest.NewWarningWriter(out, rest.WarningWriterOptions{Deduplicate: true})
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return Hook{}, fmt.Errorf("register the API types: %w", err)
-	}
-	c, err := client.New(access, client.Options{Scheme: scheme})
-	if err != nil {
-		return Hook{}, fmt.Errorf("make a Kubernetes client: %w", err)
-	}
-	return Hook{client: c, out: out}, nil
+	c, err := cluster.NewClient(access)
+	return Hook{client: c, out: out}, err
 }
 
 // retry calls step until it succeeds, is refused for what it sent, or ctx ends.

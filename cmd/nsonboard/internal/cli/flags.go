@@ -132,39 +132,31 @@ func (o *output) print(cmd *cobra.Command, value any, write func(*screen.Screen)
 	return cmp.Or(err, out.Flush())
 }
 
-// selection is the value of -l.
+// selection is the value of -l or --onboard. In their usage, the word in backquotes also names the value.
 type selection struct{ labels.Selector }
 
 func selectorFlag(cmd *cobra.Command) *selection {
 	s := &selection{labels.Everything()}
-	cmd.Flags().VarP(s, "selector", "l", "label selector of the namespaces; if repeated, all must match")
+	const usage = "label `selector` of the namespaces; if repeated, all must match"
+	cmd.Flags().FuncP("selector", "l", usage, func(text string) error {
+		requirements, err := labels.ParseToRequirements(text)
+		s.Selector = s.Add(requirements...)
+		return err
+	})
 	completeFlag(cmd, "selector", cobra.NoFileCompletions)
 	return s
 }
 
-func (s *selection) Type() string { return "selector" }
-
-func (s *selection) Set(text string) error {
-	requirements, err := labels.ParseToRequirements(text)
-	s.Selector = s.Add(requirements...)
-	return err
-}
-
-// onboarding is the value of --onboard. It matches nothing until it is set, and an empty one matches all.
-type onboarding struct{ labels.Selector }
-
-func onboardFlag(cmd *cobra.Command) *onboarding {
-	o := &onboarding{labels.Nothing()}
-	cmd.Flags().Var(o, "onboard", "label selector of the namespaces to take as opted in")
+// onboardFlag matches nothing until it is set, and an empty one matches all.
+func onboardFlag(cmd *cobra.Command) *selection {
+	s := &selection{labels.Nothing()}
+	const usage = "label `selector` of the namespaces to take as opted in"
+	cmd.Flags().Func("onboard", usage, func(text string) (err error) {
+		s.Selector, err = labels.Parse(text)
+		return err
+	})
 	completeFlag(cmd, "onboard", cobra.NoFileCompletions)
-	return o
-}
-
-func (o *onboarding) Type() string { return "selector" }
-
-func (o *onboarding) Set(text string) (err error) {
-	o.Selector, err = labels.Parse(text)
-	return err
+	return s
 }
 
 // namesOrSelector refuses names beside -l, as kubectl does. It runs before the environment sets any flag.

@@ -40,11 +40,17 @@ type Cluster struct {
 	Config *rest.Config
 }
 
-// Kubeconfig follows kubectl's rules. Either argument may be empty.
-func Kubeconfig(path, contextName string) clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = path
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: contextName})
+// NewClient returns a client that knows Kubernetes' own kinds and Component.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, fmt.Errorf("register the API types: %w", err)
+	}
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
+	}
+	return c, nil
 }
 
 // Connect makes the clients, and no request.
@@ -55,16 +61,12 @@ func Connect(kubeconfig clientcmd.ClientConfig, userAgent string) (*Cluster, err
 	}
 	// Each command bounds what it has in flight.
 	config.QPS, config.UserAgent, config.WarningHandlerWithContext = -1, userAgent, warnings{}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, fmt.Errorf("register the API types: %w", err)
-	}
 	c, timed := &Cluster{Config: config}, rest.CopyConfig(config)
 	timed.Timeout, config.Timeout = cmp.Or(config.Timeout, requestTimeout), 0
-	if c.Client, err = client.New(timed, client.Options{Scheme: scheme}); err == nil {
-		c.Kube, err = kubernetes.NewForConfig(timed)
+	if c.Client, err = NewClient(timed); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	if c.Kube, err = kubernetes.NewForConfig(timed); err != nil {
 		return nil, fmt.Errorf("make a Kubernetes client: %w", err)
 	}
 	return c, nil

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -11,7 +10,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -33,12 +32,8 @@ func (r *Result) Write(out io.Writer) error {
 }
 
 func (d *draft) write(out io.Writer) error {
-	encoded, err := json.Marshal(d.spec)
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&d.spec)
 	if err != nil {
-		return err
-	}
-	var spec map[string]any
-	if err := kjson.Unmarshal(encoded, &spec); err != nil {
 		return err
 	}
 	document, err := toNode(map[string]any{

@@ -11,7 +11,6 @@ import (
 
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/nsonboard/nsonboard/certs"
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
@@ -26,11 +25,11 @@ func TestStoppingServerEndsConnectionsWithAnAnswer(t *testing.T) {
 	must(harness.ReserveAddresses(t.Context(), &address))
 	host, port, err := splitAddress("webhook-listen", address)
 	must(err)
-	certificate, authority, err := certs.SelfSigned(host)
+	certificate, authority, err := selfSigned(host)
 	must(err)
 	server := &drainingServer{quiet: time.Hour, limit: 5 * time.Second, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
-			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate, nil }
+			config.GetCertificate = certificate
 		}},
 	})}
 	server.Register("/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

@@ -27,63 +27,71 @@ import (
 
 const installTimeout = time.Minute
 
-// InstallCRD applies the CRD, and waits until Components are served.
-func InstallCRD(ctx context.Context, c client.Client) error {
+// install does what --install asks for, but for the webhooks' registration, which has to wait until they are served.
+func (p *process) install(ctx context.Context) error {
 	crd := &unstructured.Unstructured{}
 	if err := yaml.Unmarshal([]byte(v1alpha1.CRD()), crd); err != nil {
 		return fmt.Errorf("read the CRD: %w", err)
 	}
-	if err := applyObject(ctx, c, crd); err != nil {
+	if err := p.apply(ctx, crd); err != nil {
 		return err
 	}
-	return await(ctx, "the CRD to be served", func(ctx context.Context) error {
-		return c.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1))
-	})
+	if err := await(ctx, "the CRD to be served", p.checkCRD); err != nil {
+		return err
+	}
+	// Ahead of the provisioner, which tells of them in GateGuaranteed.
+	if p.WebhookURL != "" {
+		if err := p.installMutatingPolicies(ctx); err != nil {
+			return err
+		}
+	}
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}}
+	if err := p.client.Create(ctx, ns); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("create Namespace %s: %w", p.Namespace, err)
+	}
+	return nil
+}
+
+func (p *process) checkCRD(ctx context.Context) error {
+	switch err := p.client.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1)); {
+	case meta.IsNoMatchError(err):
+		return errors.New("the cluster has no Component CRD: install the Helm chart, or give --install")
+	case err != nil:
+		return fmt.Errorf("list Components: %w", err)
+	default:
+		return nil
+	}
 }
 
 // installMutatingPolicies does nothing on a cluster that has no MutatingAdmissionPolicy.
-func installMutatingPolicies(ctx context.Context, c client.Client, o webhook.Options) error {
-	mapping, err := c.RESTMapper().RESTMapping(schema.GroupKind{Group: admissionregistrationv1.GroupName, Kind: "MutatingAdmissionPolicy"})
+func (p *process) installMutatingPolicies(ctx context.Context) error {
+	kind := schema.GroupKind{Group: admissionregistrationv1.GroupName, Kind: "MutatingAdmissionPolicy"}
+	mapping, err := p.client.RESTMapper().RESTMapping(kind)
 	if meta.IsNoMatchError(err) || (err == nil && !slices.Contains(gate.PolicyVersions, mapping.Resource.Version)) {
 		return nil
 	}
 	if err != nil {
 		return fmt.Errorf("look for MutatingAdmissionPolicy: %w", err)
 	}
-	policies, err := webhook.MutatingPolicies(o, mapping.Resource.Version)
+	policies, err := webhook.MutatingPolicies(webhook.Options{Selector: p.selector}, mapping.Resource.Version)
 	if err != nil {
 		return err
 	}
-	return applyAll(ctx, c, policies)
+	return p.apply(ctx, policies...)
 }
 
-func createNamespace(ctx context.Context, c client.Client, name string) error {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if err := c.Create(ctx, ns); err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("create Namespace %s: %w", name, err)
-	}
-	return nil
-}
-
-func applyAll(ctx context.Context, c client.Client, objects []client.Object) error {
+func (p *process) apply(ctx context.Context, objects ...client.Object) error {
 	for _, object := range objects {
-		if err := applyObject(ctx, c, object); err != nil {
-			return err
+		name := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+		if err != nil {
+			return fmt.Errorf("encode %s: %w", name, err)
 		}
-	}
-	return nil
-}
-
-func applyObject(ctx context.Context, c client.Client, object client.Object) error {
-	name := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", name, err)
-	}
-	delete(content, "status")
-	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: content}),
-		client.FieldOwner("nsonboard"), client.ForceOwnership); err != nil {
-		return fmt.Errorf("apply %s: %w", name, err)
+		delete(content, "status")
+		wanted := client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: content})
+		if err := p.client.Apply(ctx, wanted, client.FieldOwner("nsonboard"), client.ForceOwnership); err != nil {
+			return fmt.Errorf("apply %s: %w", name, err)
+		}
 	}
 	return nil
 }
@@ -105,7 +113,8 @@ func await(ctx context.Context, what string, check func(context.Context) error) 
 }
 
 // probeAdmission shows with two dry runs that the API server calls this process, which it does only a moment after it is told to.
-func probeAdmission(ctx context.Context, c client.Client, selector nsmeta.Selector) error {
+func (p *process) probeAdmission(ctx context.Context) error {
+	c, selector := p.client, p.selector
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-probe-", Labels: selector.Example()}}
 	if err := c.Create(ctx, ns, client.DryRunAll); err != nil {
 		return fmt.Errorf("try a Namespace: %w", err)

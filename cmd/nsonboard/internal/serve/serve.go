@@ -11,9 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -26,8 +25,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
-	"github.com/nsonboard/nsonboard/webhook"
 )
 
 const shutdownTimeout = 20 * time.Second
@@ -88,7 +85,9 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func (p *process) connect() (err error) {
-	p.config, err = cluster.Kubeconfig(p.Kubeconfig, p.Context).ClientConfig()
+	files, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
+	files.ExplicitPath, overrides.CurrentContext = p.Kubeconfig, p.Context
+	p.config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(files, overrides).ClientConfig()
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig (see --kubeconfig): %w", err)
 	}
@@ -97,14 +96,8 @@ func (p *process) connect() (err error) {
 	if p.leaderConfig, err = p.lease.fence(p.config); err != nil {
 		return err
 	}
-	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return fmt.Errorf("register the API types: %w", err)
-	}
-	if p.client, err = client.New(p.config, client.Options{Scheme: scheme}); err != nil {
-		return fmt.Errorf("make a Kubernetes client: %w", err)
-	}
-	return nil
+	p.client, err = cluster.NewClient(p.config)
+	return err
 }
 
 func (p *process) run(ctx context.Context) error {
@@ -121,17 +114,14 @@ func (p *process) run(ctx context.Context) error {
 	}
 	ctrlmetrics.Registry.MustRegister(metrics.All()...)
 	ctrlmetrics.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	admission, err := p.newAdmission(&options)
-	if err != nil {
-		return err
-	}
 	mgr, err := manager.New(p.config, options)
 	if err != nil {
 		return fmt.Errorf("set up (see --health-listen): %w", err)
 	}
 	// The manager stops its probe server last, and would say ready until then.
 	running := func(*http.Request) error { return ctx.Err() }
-	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running), admission.addTo(ctx, mgr), p.addLeader(mgr)); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("alive", healthz.Ping), mgr.AddReadyzCheck("running", running),
+		p.addAdmission(ctx, mgr), p.addLeader(mgr)); err != nil {
 		return err
 	}
 	if err := p.lease.whileTrusted(ctx, mgr.Start); err != nil {
@@ -147,25 +137,9 @@ func (p *process) prepareCluster(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
 	if p.Install {
-		if err := InstallCRD(ctx, p.client); err != nil {
-			return err
-		}
-		// Ahead of the provisioner, which tells of them in GateGuaranteed.
-		if p.WebhookURL != "" {
-			if err := installMutatingPolicies(ctx, p.client, webhook.Options{Selector: p.selector}); err != nil {
-				return err
-			}
-		}
-		return createNamespace(ctx, p.client, p.Namespace)
+		return p.install(ctx)
 	}
-	switch err := p.client.List(ctx, &v1alpha1.ComponentList{}, client.Limit(1)); {
-	case meta.IsNoMatchError(err):
-		return errors.New("the cluster has no Component CRD: install the Helm chart, or give --install")
-	case err != nil:
-		return fmt.Errorf("list Components: %w", err)
-	default:
-		return nil
-	}
+	return p.checkCRD(ctx)
 }
 
 func (p *process) addLeader(mgr manager.Manager) error {

@@ -1,4 +1,4 @@
-package certs_test
+package serve
 
 import (
 	"crypto/x509"
@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/nsonboard/nsonboard/certs"
 )
 
 func must(t *testing.T, err error) {
@@ -19,7 +17,8 @@ func must(t *testing.T, err error) {
 
 func TestFolderWithoutAPairIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := certs.Watch(dir); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, "tls.crt")) {
+	p := &process{Options: Options{CertDir: dir}}
+	if _, err := p.watchCertificate(); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, "tls.crt")) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -28,7 +27,7 @@ func TestAuthorityIsTheCAOrElseTheCertificate(t *testing.T) {
 	dir := t.TempDir()
 	for _, want := range []string{"tls.crt", "ca.crt"} {
 		must(t, os.WriteFile(filepath.Join(dir, want), []byte(want), 0o600))
-		if got, err := certs.Authority(dir); err != nil || string(got) != want {
+		if got, err := readAuthority(dir); err != nil || string(got) != want {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}
@@ -36,7 +35,9 @@ func TestAuthorityIsTheCAOrElseTheCertificate(t *testing.T) {
 
 func TestSelfSignedIsTrustedForItsHostOnly(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "::1", "nsonboard.example.com"} {
-		certificate, caPEM, err := certs.SelfSigned(host)
+		get, caPEM, err := selfSigned(host)
+		must(t, err)
+		certificate, err := get(nil)
 		must(t, err)
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(caPEM)

@@ -83,7 +83,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-			for _, delivery := range d.held() {
+			for _, delivery := range d.deliveries() {
 				d.check(delivery, delivery.KeepAlive())
 			}
 		case <-ctx.Done():
@@ -93,7 +93,8 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	}
 }
 
-func (d *Dispatcher) held() []*queue.Delivery {
+// deliveries returns all that wait or run.
+func (d *Dispatcher) deliveries() []*queue.Delivery {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var held []*queue.Delivery
@@ -156,7 +157,7 @@ func (d *Dispatcher) Offer(work queue.Work, attempt int) {
 	defer d.mu.Unlock()
 	if s := d.slot(work.Namespace); s.waiting == nil {
 		s.waiting = &queue.Delivery{Work: work, Attempt: attempt}
-		d.lineUp(work.Namespace, s)
+		d.enqueue(work.Namespace, s)
 	}
 }
 
@@ -180,7 +181,7 @@ func (d *Dispatcher) Wake(namespace string) bool {
 	if s.parked != nil {
 		s.parked.Stop()
 		s.parked = nil
-		d.lineUp(namespace, s)
+		d.enqueue(namespace, s)
 	}
 	return first
 }
@@ -199,7 +200,7 @@ func (d *Dispatcher) Held() []string {
 	return slices.Collect(maps.Keys(d.slots))
 }
 
-func (d *Dispatcher) lineUp(namespace string, s *slot) {
+func (d *Dispatcher) enqueue(namespace string, s *slot) {
 	if s.running != nil || s.parked != nil {
 		return
 	}
@@ -273,6 +274,6 @@ func (d *Dispatcher) run(delivery *queue.Delivery, s *slot, l *lane) {
 	if s.waiting == nil {
 		delete(d.slots, delivery.Work.Namespace)
 	} else {
-		d.lineUp(delivery.Work.Namespace, s)
+		d.enqueue(delivery.Work.Namespace, s)
 	}
 }

@@ -170,8 +170,8 @@ func (c *Client) logNew(message string, err error) {
 	}
 }
 
-// Reconnected returns a channel that closes when the connection next comes up.
-func (c *Client) Reconnected() <-chan struct{} {
+// nextConnect returns a channel that closes when the connection next comes up.
+func (c *Client) nextConnect() <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.connected

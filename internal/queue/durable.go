@@ -37,7 +37,7 @@ func (c *Client) Keep(ctx context.Context, d Durable) {
 	defer func() { current.stop() }()
 	told := "nothing yet"
 	for {
-		reconnected := c.Reconnected()
+		reconnected := c.nextConnect()
 		next, err := c.renew(ctx, d, current)
 		if ctx.Err() != nil {
 			next.stop()

@@ -23,8 +23,8 @@ const (
 	failureType = typePrefix + "failure"
 )
 
-// MaxMessageBytes is the size past which a message or a report is refused.
-const MaxMessageBytes = 256 << 10
+// maxMessageBytes is the size past which a message or a report is refused.
+const maxMessageBytes = 256 << 10
 
 // Key names a part.
 type Key struct {
@@ -143,8 +143,8 @@ type BadMessageError struct {
 func (e *BadMessageError) Error() string { return e.Reason + ": " + e.Detail }
 
 func decodeInto[T any](data []byte, into *T) error {
-	if len(data) > MaxMessageBytes {
-		return &BadMessageError{Oversized, fmt.Sprintf("%d bytes, and the limit is %d", len(data), MaxMessageBytes)}
+	if len(data) > maxMessageBytes {
+		return &BadMessageError{Oversized, fmt.Sprintf("%d bytes, and the limit is %d", len(data), maxMessageBytes)}
 	}
 	if err := json.Unmarshal(data, into); err != nil {
 		return &BadMessageError{Malformed, err.Error()}

@@ -118,7 +118,7 @@ func (i *Informer[T]) trim(stored metav1.Object) *T {
 		return nil
 	}
 	object.SetManagedFields(nil)
-	i.tell(i.options.Transform, object)
+	i.callHandler(i.options.Transform, object)
 	return &object
 }
 
@@ -126,20 +126,20 @@ func (i *Informer[T]) changed(change mirror.Change[T]) {
 	before, after := change.Old, change.New
 	if before != nil && after != nil && (*before).GetUID() == (*after).GetUID() {
 		if i.options.OnUpdate != nil {
-			i.tell(func(object T) { i.options.OnUpdate(*before, object) }, *after)
+			i.callHandler(func(object T) { i.options.OnUpdate(*before, object) }, *after)
 		}
 		return
 	}
 	if before != nil {
-		i.tell(i.options.OnDelete, *before)
+		i.callHandler(i.options.OnDelete, *before)
 	}
 	if after != nil {
-		i.tell(i.options.OnAdd, *after)
+		i.callHandler(i.options.OnAdd, *after)
 	}
 }
 
-// tell calls a function of the options, if it is set. One tenant's object must not end the process.
-func (i *Informer[T]) tell(handler func(T), object T) {
+// callHandler calls a function of the options, if it is set. One tenant's object must not end the process.
+func (i *Informer[T]) callHandler(handler func(T), object T) {
 	if handler == nil {
 		return
 	}

@@ -183,7 +183,7 @@ func (i *Informer[T]) start(namespace string) *namespaceWatch[T] {
 		defer close(w.done)
 		w.cache.Run(ctx, 0)
 		for _, object := range w.cache.All() {
-			i.tell(i.options.OnForget, *object)
+			i.callHandler(i.options.OnForget, *object)
 		}
 		i.mu.Lock()
 		defer i.mu.Unlock()

@@ -17,17 +17,18 @@ type State interface {
 
 // Attachments counts who holds what, so that subscribers can share a State. The zero value is ready.
 type Attachments struct {
-	mu     sync.Mutex
-	leases map[leaseKey]*lease
+	mu          sync.Mutex
+	attachments map[attachmentKey]*attachment
 }
 
-type leaseKey struct {
+type attachmentKey struct {
 	state     State
 	namespace string
 }
 
-// lease is one State in one namespace.
-type lease struct {
+// attachment is one State in one namespace.
+type attachment struct {
+	attachmentKey
 	// users counts the Holders that know of it. The Attachments's mutex guards it.
 	users int
 
@@ -42,7 +43,7 @@ type Holder struct {
 	table          *Attachments
 	namespace, uid string
 	// The Attachments's mutex guards these.
-	states   []State
+	attached []*attachment
 	released bool
 }
 
@@ -56,72 +57,69 @@ func (h *Holder) Attach(ctx context.Context, state State) error {
 	if state == nil || !reflect.ValueOf(state).Comparable() {
 		return fmt.Errorf("cannot attach a %T: pass a pointer", state)
 	}
-	l := h.lease(state)
-	if l == nil {
+	a := h.attachment(state)
+	if a == nil {
 		return fmt.Errorf("namespace %s has left", h.namespace)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if err := ctx.Err(); err != nil {
 		return err // its namespace may be an earlier one of the name
 	}
-	if l.uid != h.uid && len(l.holders) > 0 {
+	if a.uid != h.uid && len(a.holders) > 0 {
 		state.Remove(h.namespace) // another subscriber has yet to let go of the earlier namespace
-		clear(l.holders)
+		clear(a.holders)
 	}
-	l.uid, l.holders[h] = h.uid, struct{}{}
+	a.uid, a.holders[h] = h.uid, struct{}{}
 	return state.Add(ctx, h.namespace)
 }
 
-func (h *Holder) lease(state State) *lease {
-	t, at := h.table, leaseKey{state, h.namespace}
+func (h *Holder) attachment(state State) *attachment {
+	t, at := h.table, attachmentKey{state, h.namespace}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h.released {
 		return nil
 	}
-	if t.leases == nil {
-		t.leases = map[leaseKey]*lease{}
+	if t.attachments == nil {
+		t.attachments = map[attachmentKey]*attachment{}
 	}
-	if t.leases[at] == nil {
-		t.leases[at] = &lease{holders: map[*Holder]struct{}{}}
+	if t.attachments[at] == nil {
+		t.attachments[at] = &attachment{attachmentKey: at, holders: map[*Holder]struct{}{}}
 	}
-	if !slices.Contains(h.states, state) {
-		h.states = append(h.states, state)
-		t.leases[at].users++
+	a := t.attachments[at]
+	if !slices.Contains(h.attached, a) {
+		h.attached = append(h.attached, a)
+		a.users++
 	}
-	return t.leases[at]
+	return a
 }
 
 // Release removes the namespace from each State that no one else holds, the last one first.
 func (h *Holder) Release() {
 	h.table.mu.Lock()
-	states := h.states
-	h.states, h.released = nil, true
+	attached := h.attached
+	h.attached, h.released = nil, true
 	h.table.mu.Unlock()
-	for _, state := range states {
-		defer h.release(state) // deferred, so that one that panics does not keep the others running
+	for _, a := range attached {
+		defer h.release(a) // deferred, so that one that panics does not keep the others running
 	}
 }
 
-func (h *Holder) release(state State) {
-	t, at := h.table, leaseKey{state, h.namespace}
-	t.mu.Lock()
-	l := t.leases[at]
-	t.mu.Unlock()
+func (h *Holder) release(a *attachment) {
 	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if l.users--; l.users == 0 {
-			delete(t.leases, at)
+		h.table.mu.Lock()
+		defer h.table.mu.Unlock()
+		if a.users--; a.users == 0 {
+			delete(h.table.attachments, a.attachmentKey)
 		}
 	}()
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	_, held := l.holders[h]
-	if delete(l.holders, h); held && len(l.holders) == 0 {
-		state.Remove(h.namespace)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, held := a.holders[h]
+	if delete(a.holders, h); held && len(a.holders) == 0 {
+		a.state.Remove(h.namespace)
 	}
 }
 

@@ -24,8 +24,8 @@ func TestALateReleaseOfAnEarlierNamespaceSparesTheNewOne(t *testing.T) {
 	if stuck.Release(); state.text != "+-+" {
 		t.Errorf("got %s, want the old one removed before the new one is added, and no more", state.text)
 	}
-	if fresh.Release(); state.text != "+-+-" || len(table.leases) > 0 {
-		t.Errorf("got %s and %d leases, want it removed and forgotten", state.text, len(table.leases))
+	if fresh.Release(); state.text != "+-+-" || len(table.attachments) > 0 {
+		t.Errorf("got %s and %d attachments, want it removed and forgotten", state.text, len(table.attachments))
 	}
 	if err := fresh.Attach(t.Context(), state); err == nil {
 		t.Error("a namespace that has left was attached")

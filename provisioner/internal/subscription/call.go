@@ -38,11 +38,11 @@ type call struct {
 	quiet  bool
 	began  time.Time
 	cancel context.CancelCauseFunc
-	// overtaken is set if the call was cancelled because the namespace is leaving.
-	overtaken bool
+	// cancelled is set if the call was cut short because the namespace is leaving.
+	cancelled bool
 }
 
-// handle gets messages, and the work that review offers, which has no Action.
+// handle gets messages, and the work that reconcile offers, which has no Action.
 func (s *subscription) handle(ctx context.Context, work queue.Work) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -61,8 +61,8 @@ func (s *subscription) handle(ctx context.Context, work queue.Work) error {
 		return nil
 	}
 	err := s.invoke(ctx, c)
-	if c.overtaken = errors.Is(context.Cause(ctx), errLeft); c.overtaken {
-		s.log.Debug("A call was overtaken", zap.String("namespace", work.Namespace), zap.Error(err))
+	if c.cancelled = errors.Is(context.Cause(ctx), errLeft); c.cancelled {
+		s.log.Debug("Cancelled a leaving namespace's call", zap.String("namespace", work.Namespace), zap.Error(err))
 		return nil
 	}
 	return err
@@ -101,7 +101,7 @@ func (v view) behind(work queue.Work) bool {
 // confirms reports whether Kubernetes still wants what a message asks for. If not, the leader has moved on too.
 func (v view) confirms(work queue.Work) bool {
 	switch {
-	case v.component == nil || v.frozen():
+	case v.component == nil || v.paused():
 		return false
 	case work.Action == queue.Provision:
 		return v.has(work.UID) && !v.part.Leaving()
@@ -152,7 +152,7 @@ func (s *subscription) begin(c *call) bool {
 	case t.uid == c.work.UID:
 		c.verb, c.tenant = Resync, t
 	default:
-		return false // the name changed hands just now; review forgets the old tenant, and the sweep asks again
+		return false // the name changed hands just now; reconcile forgets the old tenant, and the sweep asks again
 	}
 	if t = c.tenant; t != nil {
 		t.hash, t.shown, t.params = c.work.Hash, v.part.Hash.String(), c.work.Params

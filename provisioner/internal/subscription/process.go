@@ -57,7 +57,7 @@ func NewProcess(c client.WithWatch, log *zap.Logger) (*Process, error) {
 		},
 		Changed: func(change mirror.Change[corev1.Namespace]) {
 			for _, s := range p.subscriptions {
-				s.review(change.Key.Name)
+				s.reconcile(change.Key.Name)
 			}
 		},
 		Health: mirror.LogErrors(log, "namespaces"),

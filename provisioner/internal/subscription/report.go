@@ -26,7 +26,7 @@ const (
 // settled reports a call's outcome, and plans the next.
 func (s *subscription) settled(ctx context.Context, outcome dispatch.Outcome) {
 	name := outcome.Work.Namespace
-	defer s.review(name)
+	defer s.reconcile(name)
 	s.mu.Lock()
 	c := s.calls[name]
 	s.mu.Unlock()
@@ -34,7 +34,7 @@ func (s *subscription) settled(ctx context.Context, outcome dispatch.Outcome) {
 		return
 	}
 	reported := true
-	if !c.overtaken && (outcome.Err != nil || !c.quiet) {
+	if !c.cancelled && (outcome.Err != nil || !c.quiet) {
 		reported = s.send(ctx, c.report(outcome))
 	}
 
@@ -47,7 +47,7 @@ func (s *subscription) settled(ctx context.Context, outcome dispatch.Outcome) {
 	}
 	t.tried, t.permanent, t.permanentShown = true, false, false
 	switch {
-	case c.overtaken:
+	case c.cancelled:
 		s.callAgain(name, t, 0) // in case it stays after all
 	case outcome.Err == nil:
 		t.worked, t.failures = true, 0

@@ -102,7 +102,7 @@ func (s *subscription) componentChanged(change mirror.Change[v1alpha1.Component]
 	s.mu.Unlock()
 	if c == nil || change.Old == nil || change.Old.UID != c.UID || change.Old.Generation != c.Generation {
 		for _, ns := range s.namespaces.All() {
-			s.review(ns.Name)
+			s.reconcile(ns.Name)
 		}
 	}
 }

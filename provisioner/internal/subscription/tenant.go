@@ -56,8 +56,8 @@ func (v view) keeps(uid string) bool {
 
 func (v view) held() bool { return v.part.Reason == v1alpha1.ReasonRemovalHeld }
 
-// frozen reports whether an administrator wants the part left alone.
-func (v view) frozen() bool {
+// paused reports whether an administrator wants the part left alone.
+func (v view) paused() bool {
 	return (v.component != nil && v.component.Spec.Suspend) ||
 		(v.ns != nil && v.ns.DeletionTimestamp == nil && nsmeta.Lists(v.ns.Annotations[v1alpha1.AnnotationPaused], v.part.Component))
 }
@@ -79,7 +79,7 @@ func (v view) wantsCall(t *tenant) bool {
 	switch {
 	case v.ns == nil || !v.keeps(string(v.ns.UID)):
 		return false
-	case v.frozen() || v.held():
+	case v.paused() || v.held():
 		// The namespace is in use, so a new process needs its state. Nothing else is done.
 		inUse := v.part.Phase == v1alpha1.PhaseActive || v.held()
 		return inUse && (t == nil || (!t.worked && !t.permanent && !time.Now().Before(t.due)))
@@ -128,8 +128,8 @@ func (s *subscription) readParams(v view) (map[string]string, error) {
 	return nsmeta.ReadParameters(parameters, v.ns.Labels, v.ns.Annotations)
 }
 
-// review looks at a namespace, and lines up whatever it needs here.
-func (s *subscription) review(name string) {
+// reconcile looks at a namespace, and lines up whatever it needs here.
+func (s *subscription) reconcile(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	v, t := s.view(name), s.tenants[name]
@@ -137,7 +137,7 @@ func (s *subscription) review(name string) {
 		if c.verb != Remove && (!v.keeps(c.work.UID) || (v.part.Leaving() && !v.held())) {
 			c.cancel(errLeft)
 		}
-		return // it is reviewed again when the call is settled
+		return // it is reconciled again when the call is settled
 	}
 	attempt := 1
 	if t != nil {
@@ -158,7 +158,7 @@ func (s *subscription) review(name string) {
 func (s *subscription) callAgain(name string, t *tenant, after time.Duration) {
 	t.due = time.Now().Add(after)
 	if t.timer == nil {
-		t.timer = time.AfterFunc(after, func() { s.review(name) })
+		t.timer = time.AfterFunc(after, func() { s.reconcile(name) })
 	} else {
 		t.timer.Reset(after)
 	}

@@ -110,7 +110,7 @@ func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness,
 		objection = "There was nothing to wait for: -l matches no namespace that has opted in."
 	case !all.Settled():
 		objection = "The wait was cut short: work is still under way."
-	case liveness == cluster.Untold:
+	case liveness == cluster.Unknown:
 		s.PrintErrln("Whether the server runs cannot be told from here.")
 	}
 	if objection != "" {

@@ -58,7 +58,7 @@ type Liveness int
 
 // The answers. It cannot be told without the rights, or of a server with neither a Lease nor webhooks.
 const (
-	Untold Liveness = iota
+	Unknown Liveness = iota
 	Alive
 	Down
 )
@@ -67,13 +67,13 @@ const (
 func (c *Cluster) AwaitServer(ctx context.Context, patience time.Duration) (liveness Liveness, err error) {
 	server, err := c.FindServer(ctx, "")
 	if err != nil {
-		return Untold, err
+		return Unknown, err
 	}
 	switch leader, leased, err := c.AwaitRenewal(ctx, server.Namespace, patience); {
 	case leader != "":
 		return Alive, nil
 	case err != nil && !apierrors.IsForbidden(err):
-		return Untold, fmt.Errorf("read the server's Lease: %w", err)
+		return Unknown, fmt.Errorf("read the server's Lease: %w", err)
 	case leased:
 		return Down, nil
 	}

@@ -30,7 +30,7 @@ func FromNamespace(ctx context.Context, c *cluster.Cluster, namespace, name stri
 	if _, err := c.Kube.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("read the namespace: %w", err)
 	}
-	m := &model{Result: &Result{}, namespace: namespace, draft: &draft{
+	m := &plainImport{Result: &Result{}, namespace: namespace, draft: &draft{
 		name: name, comments: []string{"From the objects in the namespace " + namespace + ", without its own labels and annotations."},
 	}}
 	kinds, err := declarableKinds(c)
@@ -75,7 +75,8 @@ func declarableKinds(c *cluster.Cluster) (kinds []schema.GroupVersionKind, err e
 	lists, err := c.Kube.Discovery().ServerPreferredNamespacedResources()
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "create", "patch"}}, lists) {
 		for _, found := range list.APIResources {
-			if kind := schema.FromAPIVersionAndKind(list.GroupVersion, found.Kind); !slices.Contains(recordKinds, kind.GroupKind().String()) {
+			kind := schema.FromAPIVersionAndKind(list.GroupVersion, found.Kind)
+			if !slices.Contains(historyKinds, kind.GroupKind().String()) {
 				kinds = append(kinds, kind)
 			}
 		}

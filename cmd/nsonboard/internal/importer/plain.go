@@ -20,8 +20,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// model is the objects of one namespace, on their way to a Component that gives the like to all.
-type model struct {
+// plainImport turns the objects of one namespace into a Component that gives the like to all.
+type plainImport struct {
 	*Result
 	*draft
 	// namespace is empty if the objects name none.
@@ -35,7 +35,9 @@ func (r *Result) addManifests(objects []manifests.Object, files *manifests.Set, 
 	if r.isTaken(o.Name) {
 		return fmt.Errorf("--name: a policy's Component is called %s already", o.Name)
 	}
-	m := &model{Result: r, draft: &draft{name: o.Name}, namespace: o.Namespace, clusterScoped: files.ClusterScoped}
+	m := &plainImport{
+		Result: r, draft: &draft{name: o.Name}, namespace: o.Namespace, clusterScoped: files.ClusterScoped,
+	}
 	if m.namespace == "" {
 		if err := m.findNamespace(objects, files.Namespaces); err != nil {
 			return err
@@ -53,7 +55,7 @@ func (r *Result) addManifests(objects []manifests.Object, files *manifests.Set, 
 }
 
 // findNamespace takes the only Namespace in the files, or else the one that most objects are in.
-func (m *model) findNamespace(objects []manifests.Object, namespaces []manifests.Namespace) error {
+func (m *plainImport) findNamespace(objects []manifests.Object, namespaces []manifests.Namespace) error {
 	counts := map[string]int{}
 	for _, object := range objects {
 		counts[object.GetNamespace()]++
@@ -76,7 +78,7 @@ func (m *model) findNamespace(objects []manifests.Object, namespaces []manifests
 	return nil
 }
 
-func (m *model) addAll(objects []manifests.Object) error {
+func (m *plainImport) addAll(objects []manifests.Object) error {
 	for _, object := range objects {
 		if target, _, _ := unstructured.NestedStringMap(object.Object, "spec", "scaleTargetRef"); object.GetKind() == "HorizontalPodAutoscaler" {
 			m.scaled = append(m.scaled, target["kind"]+" "+target["name"])
@@ -108,7 +110,7 @@ func (m *model) addAll(objects []manifests.Object) error {
 	return nil
 }
 
-func (m *model) add(object manifests.Object) {
+func (m *plainImport) add(object manifests.Object) {
 	res, notes, err := m.resource(object.DeepCopy())
 	if err == nil && res != nil {
 		err = check(v1alpha1.ComponentSpec{Resources: []v1alpha1.Resource{*res}})
@@ -126,7 +128,7 @@ func (m *model) add(object manifests.Object) {
 }
 
 // resource returns nil for an object that every namespace has anyway.
-func (m *model) resource(object *unstructured.Unstructured) (res *v1alpha1.Resource, notes []string, err error) {
+func (m *plainImport) resource(object *unstructured.Unstructured) (res *v1alpha1.Resource, notes []string, err error) {
 	res, kind := &v1alpha1.Resource{Adopt: true}, object.GroupVersionKind().GroupKind()
 	if kind.String() == "Job.batch" || object.GetAnnotations()[helmHook] != "" {
 		res.Mode, notes = v1alpha1.ModeInitial, []string{"it is made once for each namespace, and never again"}
@@ -173,7 +175,8 @@ func (m *model) resource(object *unstructured.Unstructured) (res *v1alpha1.Resou
 }
 
 // copy keeps a Secret's values out, and its annotations too, since some tools put the whole object in one.
-func (m *model) copy(res *v1alpha1.Resource, secret *unstructured.Unstructured) (*v1alpha1.Resource, []string, error) {
+func (m *plainImport) copy(res *v1alpha1.Resource,
+	secret *unstructured.Unstructured) (*v1alpha1.Resource, []string, error) {
 	if secret.GetNamespace() != "" {
 		return nil, nil, fmt.Errorf("a Secret becomes a copy, which cannot go into the namespace %s", secret.GetNamespace())
 	}

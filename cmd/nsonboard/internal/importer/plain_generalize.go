@@ -14,15 +14,18 @@ import (
 var (
 	// namespaceField is a path whose value is a namespace's name.
 	namespaceField = regexp.MustCompile(`(\.namespaces?|kubernetes\.io/metadata\.name)(\[\d+])?$`)
-	// vocabulary is a path whose value is a port's name, or a term of Kubernetes or of a registry, which a namespace's name may happen to equal.
-	vocabulary = regexp.MustCompile(`(^|\.)(apiVersion|kind|apiGroups?|resources|verbs|image|key|topologyKey|fieldPath|port|targetPort|ports?(\[\d+])?\.name|(storage|priority|ingress|runtime)ClassName)(\[\d+])?$|^binaryData\.`)
+	// keywordField is a path whose value is a port's name, or a term of Kubernetes or of a registry,
+	// which a namespace's name may happen to equal.
+	keywordField = regexp.MustCompile(`(^|\.)(apiVersion|kind|apiGroups?|resources|verbs|image|key|topologyKey|` +
+		`fieldPath|port|targetPort|ports?(\[\d+])?\.name|` +
+		`(storage|priority|ingress|runtime)ClassName)(\[\d+])?$|^binaryData\.`)
 	// inDefault finds the namespace default where it is no plain word: in an address, or in the name of a user or a group.
 	inDefault = regexp.MustCompile(`\.(default)\.svc\b|system:serviceaccounts?:(default)(?::|$)`)
 	wordRun   = regexp.MustCompile(`[\pL\pN_]+`)
 )
 
 // generalize returns a manifest with ${ns.name} for the namespace's name, and the paths where it stood. Other text stays text.
-func (m *model) generalize(object *unstructured.Unstructured) (manifest map[string]any, renamed []string) {
+func (m *plainImport) generalize(object *unstructured.Unstructured) (manifest map[string]any, renamed []string) {
 	roleKind, _, _ := unstructured.NestedString(object.Object, "roleRef", "kind")
 	manifest, _ = mapTexts(object.Object, "", func(path, text string) any {
 		var pieces []jmescel.Value
@@ -42,13 +45,13 @@ func (m *model) generalize(object *unstructured.Unstructured) (manifest map[stri
 }
 
 // occurrences returns where a text has the namespace's name as a word of its own, as shop is in shop-admins but not in workshop.
-func (m *model) occurrences(path, text string) (starts []int) {
+func (m *plainImport) occurrences(path, text string) (starts []int) {
 	switch {
 	case namespaceField.MatchString(path): // shop-ci is another namespace, and may well be everyone's
 		if text == m.namespace {
 			return []int{0}
 		}
-	case vocabulary.MatchString(path) && !strings.HasPrefix(path, "data."):
+	case keywordField.MatchString(path) && !strings.HasPrefix(path, "data."):
 	case m.namespace == "default":
 		for _, at := range inDefault.FindAllStringSubmatchIndex(text, -1) {
 			starts = append(starts, max(at[2], at[4]))
@@ -77,7 +80,7 @@ func refersToNamespace(object manifests.Object) (found bool) {
 }
 
 // noteRenamed lists the places where the name may have meant something else.
-func (m *model) noteRenamed(paths []string) []string {
+func (m *plainImport) noteRenamed(paths []string) []string {
 	if paths = slices.DeleteFunc(paths, namespaceField.MatchString); len(paths) == 0 {
 		return nil
 	}

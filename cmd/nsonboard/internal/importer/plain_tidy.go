@@ -17,12 +17,12 @@ import (
 const helmHook = "helm.sh/hook"
 
 var (
-	// recordKinds tell what has happened, and declare nothing.
-	recordKinds = []string{"Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "ControllerRevision.apps"}
-	// handedOut are the ConfigMaps that a controller puts in every namespace.
-	handedOut = []string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}
-	// makersMarks are the labels and annotations of controllers that set no owner.
-	makersMarks = []string{
+	// historyKinds tell what has happened, and declare nothing.
+	historyKinds = []string{"Event", "Event.events.k8s.io", "Lease.coordination.k8s.io", "ControllerRevision.apps"}
+	// injectedConfigMaps are the ConfigMaps that a controller puts in every namespace.
+	injectedConfigMaps = []string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}
+	// controllerMarks are the labels and annotations of controllers that set no owner.
+	controllerMarks = []string{
 		v1alpha1.LabelComponent, "generate.kyverno.io/policy-name", "cert-manager.io/certificate-name",
 		"endpoints.kubernetes.io/managed-by", "endpoints.kubernetes.io/last-change-trigger-time", "reflector.v1.k8s.emberstack.com/reflects",
 	}
@@ -45,14 +45,16 @@ var (
 // whyLeftOut returns nothing for an object that a person has declared.
 func whyLeftOut(object *unstructured.Unstructured) string {
 	kind, hook := object.GroupVersionKind().GroupKind().String(), object.GetAnnotations()[helmHook]
-	marked := slices.ContainsFunc(makersMarks, func(key string) bool { return object.GetLabels()[key]+object.GetAnnotations()[key] != "" })
+	marked := slices.ContainsFunc(controllerMarks, func(key string) bool {
+		return object.GetLabels()[key]+object.GetAnnotations()[key] != ""
+	})
 	managers := object.GetManagedFields()
 	ownWork := len(managers) > 0 && !slices.ContainsFunc(managers, func(e metav1.ManagedFieldsEntry) bool { return !slices.Contains(controlPlane, e.Manager) })
 	switch {
 	case kind == "Namespace":
 		return ""
-	case marked, ownWork, len(object.GetOwnerReferences()) > 0, slices.Contains(recordKinds, kind),
-		kind == "ConfigMap" && slices.Contains(handedOut, object.GetName()),
+	case marked, ownWork, len(object.GetOwnerReferences()) > 0, slices.Contains(historyKinds, kind),
+		kind == "ConfigMap" && slices.Contains(injectedConfigMaps, object.GetName()),
 		kind == "Secret" && object.Object["type"] == "helm.sh/release.v1",
 		isToken(object) && isStored(object):
 		return "as Kubernetes or a controller made them"

@@ -66,7 +66,7 @@ func (s *Set) addPiece(start Origin, piece []byte, values decoder) error {
 		if err := values.Decode(&encoded); errors.Is(err, io.EOF) {
 			if !errors.Is(outlineErr, io.EOF) && len(bytes.TrimSpace(piece)) > 0 { // kubectl would silently drop it
 				errs = append(errs, previous.Errorf("", "more follows this document with no line of --- between%s",
-					slipsIn(start, piece)))
+					hintsFor(start, piece)))
 			}
 			break
 		} else if err != nil {

@@ -43,7 +43,7 @@ func Decode(origin Origin, path string, content map[string]any, into any) error 
 	return errors.Join(unknown...)
 }
 
-// checkMetadata names the cause of the commonest slip: enabled: true, without quotes.
+// checkMetadata names the cause of the commonest mistake: enabled: true, without quotes.
 func checkMetadata(origin Origin, content map[string]any) error {
 	var errs []error
 	check := func(path string, value any) {

@@ -13,8 +13,8 @@ import (
 // out at the end is a dump of the document's values.
 var parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*?)(?:: map\[interface.*|, key: .*)?$`)
 
-// slips come with pasted text, and the parser's errors do not name them.
-var slips = []struct {
+// mistakes come with pasted text, and the parser's errors do not name them.
+var mistakes = []struct {
 	pattern *regexp.Regexp
 	cause   string
 }{
@@ -38,13 +38,13 @@ func syntaxError(o Origin, text []byte, err error) error {
 	if err != nil {
 		line = 1
 	}
-	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s%s", o.file, o.linesBefore+line, found[2], slipsIn(o, text))
+	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s%s", o.file, o.linesBefore+line, found[2], hintsFor(o, text))
 }
 
-func slipsIn(o Origin, text []byte) (hints string) {
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(text); at != nil {
-			hints += fmt.Sprintf(" (line %d %s)", o.linesBefore+1+lines(text[:at[0]]), slip.cause)
+func hintsFor(o Origin, text []byte) (hints string) {
+	for _, mistake := range mistakes {
+		if at := mistake.pattern.FindIndex(text); at != nil {
+			hints += fmt.Sprintf(" (line %d %s)", o.linesBefore+1+lines(text[:at[0]]), mistake.cause)
 		}
 	}
 	return hints

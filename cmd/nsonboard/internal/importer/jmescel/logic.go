@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-func condition(cel string) Value { return Value{cel: cel, looseness: comparison, kind: kindBool} }
+func condition(cel string) Value { return Value{cel: cel, precedence: comparison, kind: kindBool} }
 
 // All returns the conjunction of some conditions.
 func All(conditions ...Value) Value {
@@ -22,7 +22,7 @@ func All(conditions ...Value) Value {
 // Any returns the disjunction of some conditions.
 func Any(conditions ...Value) Value { return connect(conditions, " || ", disjunction, false) }
 
-func connect(given []Value, operator string, l looseness, neutral bool) Value {
+func connect(given []Value, operator string, l precedence, neutral bool) Value {
 	operands := slices.DeleteFunc(distinct(given), func(v Value) bool { return v.Is(neutral) })
 	switch {
 	case len(operands) == 0:
@@ -58,7 +58,7 @@ func Not(c Value) Value {
 	}
 	negation := derive(kindBool, sum, "!"+c.within(atom), c)
 	if c.opposite != nil {
-		negation.cel, negation.looseness = c.opposite.cel, c.opposite.looseness
+		negation.cel, negation.precedence = c.opposite.cel, c.opposite.precedence
 	}
 	negation.opposite = &c
 	return negation
@@ -120,7 +120,7 @@ func (v Value) orValue(fallback Value) Value {
 	if len(fallback.Needs()) > 0 || fallback.kind != v.kind && v.kind != kindUnknown {
 		return Choose(condition(v.present), found, fallback)
 	}
-	found.cel, found.looseness = v.optional+".orValue("+fallback.cel+")", atom
+	found.cel, found.precedence = v.optional+".orValue("+fallback.cel+")", atom
 	return found
 }
 

@@ -24,11 +24,11 @@ const (
 	kindMap     kind = "map"
 )
 
-// looseness says where an expression needs parentheses.
-type looseness int
+// precedence says where an expression needs parentheses. The higher it is, the looser the operator binds.
+type precedence int
 
 const (
-	atom looseness = iota
+	atom precedence = iota
 	sum
 	comparison
 	conjunction
@@ -39,9 +39,9 @@ const (
 // Value is a CEL expression, and what is known about its result.
 type Value struct {
 	// cel is empty for a Record, which only has fields.
-	cel       string
-	looseness looseness
-	kind      kind
+	cel        string
+	precedence precedence
+	kind       kind
 	// entry is the kind of a list's or a map's entries.
 	entry kind
 	// neverEmpty is set on a list that has a first and a last entry.
@@ -160,8 +160,8 @@ func commonKind(values ...Value) kind {
 }
 
 // derive returns an expression that fails wherever one of its operands does.
-func derive(k kind, l looseness, cel string, operands ...Value) Value {
-	v := Value{cel: cel, looseness: l, kind: k, entry: kindUnknown}
+func derive(k kind, l precedence, cel string, operands ...Value) Value {
+	v := Value{cel: cel, precedence: l, kind: k, entry: kindUnknown}
 	for _, operand := range operands {
 		v.needs = append(v.needs, operand.Needs()...)
 	}
@@ -173,8 +173,8 @@ func derive(k kind, l looseness, cel string, operands ...Value) Value {
 func (v Value) CEL() string { return v.cel }
 
 // within returns the source for a place that takes nothing looser than the limit.
-func (v Value) within(limit looseness) string {
-	if v.looseness > limit {
+func (v Value) within(limit precedence) string {
+	if v.precedence > limit {
 		return "(" + v.cel + ")"
 	}
 	return v.cel

@@ -55,7 +55,7 @@ func (s *Set) readFile(name string) error {
 
 func (s *Set) read(name string, from io.Reader) error {
 	if s.used.err != nil {
-		return nil // an earlier file has reported it
+		return nil //nolint:nilerr // an earlier file has reported it
 	}
 	// The validator refuses the bytes that kubectl would silently replace.
 	from = transform.NewReader(from, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))

@@ -57,7 +57,7 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports run one way: cmd, webhook, provisioner, internal. The API types are a
+      # Imports run one way: cmd, webhook, provisioner, certs, internal. The API types are a
       # leaf that all may import.
       rules:
         product:
@@ -71,15 +71,19 @@ linters:
             - {pkg: github.com/nats-io/nats-server, desc: only the command links the NATS server}
             - {pkg: github.com/spf13/cobra, desc: only the command links cobra}
         below-webhook:
-          files: ["${base-path}/provisioner/**", "${base-path}/internal/**"]
+          files: ["${base-path}/provisioner/**", "${base-path}/certs/**", "${base-path}/internal/**"]
           deny:
             - {pkg: github.com/nsonboard/nsonboard/webhook, desc: imports run down from webhook}
         below-provisioner:
-          files: ["${base-path}/internal/**"]
+          files: ["${base-path}/certs/**", "${base-path}/internal/**"]
           list-mode: lax
           allow: [github.com/nsonboard/nsonboard/provisioner/api]
           deny:
             - {pkg: github.com/nsonboard/nsonboard/provisioner, desc: imports run down from provisioner}
+        below-certs:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: github.com/nsonboard/nsonboard/certs, desc: imports run down from certs}
         api:
           files: ["${base-path}/provisioner/api/**"]
           list-mode: lax

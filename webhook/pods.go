@@ -14,10 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/watch"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -47,8 +44,8 @@ func markEarly(_ context.Context, request admission.Request) admission.Response 
 
 // podHolder sees only pods of namespaces whose gate is closed, or has only just opened.
 type podHolder struct {
-	core    corev1client.CoreV1Interface
-	catalog *catalog
+	namespaces corev1client.NamespaceInterface
+	catalog    *catalog
 }
 
 func (h *podHolder) Handle(ctx context.Context, request admission.Request) admission.Response {
@@ -85,20 +82,41 @@ func gateClosed(ns *corev1.Namespace) bool {
 func (h *podHolder) awaitGate(ctx context.Context, name string) (ns *corev1.Namespace, held bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, holdTimeout)
 	defer cancel()
-	if ns, err = h.core.Namespaces().Get(ctx, name, metav1.GetOptions{}); err != nil || !gateClosed(ns) {
-		return ns, false, err
+	ns, err = h.namespaces.Get(ctx, name, metav1.GetOptions{})
+	for ; err == nil && gateClosed(ns) && ctx.Err() == nil; held = true {
+		ns, err = h.watchGate(ctx, ns)
 	}
-	// The watch may start from an older state. That lets no pod in, since one that was held must start over.
-	byName := fields.OneTermEqualSelector("metadata.name", name)
-	source := cache.NewListWatchFromClient(h.core.RESTClient(), "namespaces", "", byName)
-	_, err = watchtools.UntilWithSync(ctx, source, &corev1.Namespace{}, nil, func(event watch.Event) (bool, error) {
-		ns = event.Object.(*corev1.Namespace)
-		return !gateClosed(ns), nil
+	return ns, held, err
+}
+
+// watchGate watches the namespace until its gate opens or the watch ends.
+func (h *podHolder) watchGate(ctx context.Context, ns *corev1.Namespace) (*corev1.Namespace, error) {
+	events, err := h.namespaces.Watch(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", ns.Name).String(), ResourceVersion: ns.ResourceVersion,
 	})
-	if ctx.Err() != nil {
-		return ns, true, nil
+	if err == nil {
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			next, ok := event.Object.(*corev1.Namespace)
+			if !ok {
+				break
+			}
+			if ns = next; !gateClosed(ns) {
+				return ns, nil
+			}
+		}
 	}
-	return ns, true, err
+	// The watch has failed, or its version is too old, so this becomes a poll.
+	select {
+	case <-ctx.Done():
+		return ns, nil
+	case <-time.After(cacheLag):
+	}
+	fresh, err := h.namespaces.Get(ctx, ns.Name, metav1.GetOptions{})
+	if ctx.Err() != nil {
+		return ns, nil
+	}
+	return fresh, err
 }
 
 // waitingFor names the part that keeps the gate closed, a failed one first, and its cause.

@@ -41,7 +41,7 @@ func Serve(ctx context.Context, mgr manager.Manager, server ctrlwebhook.Server, 
 	for name, handler := range map[string]admission.Handler{
 		"namespaces": &namespaceStamper{Options: o, catalog: components, publisher: newPublisher(o), kube: kube},
 		"early-pods": admission.HandlerFunc(markEarly),
-		"pods":       &podHolder{core: kube.CoreV1(), catalog: components},
+		"pods":       &podHolder{namespaces: kube.CoreV1().Namespaces(), catalog: components},
 		"components": &componentValidator{Options: o, catalog: components, kube: kube},
 	} {
 		duration := metrics.AdmissionDuration.WithLabelValues(name)

@@ -175,7 +175,7 @@ func (o *object) act(ctx context.Context, d decide.Decision) error {
 		case d.Marks == o.Stored.Marks:
 			return o.repair(ctx)
 		default:
-			err = o.orRecreate(ctx, o.update(ctx, d.Marks.Adopted))
+			err = o.orRecreate(ctx, o.update(ctx))
 		}
 	}
 	if err == nil {

@@ -34,7 +34,7 @@ func (o *object) repair(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = o.overwrite(ctx, managed, managed.Dropped(o.Stored.Adopted))
+	err = o.overwrite(ctx, managed, managed.Dropped())
 	// An edit can leave fields that are invalid beside ours. Those of the last editor go.
 	if clashing := managed.Clashing(err); !clashing.Empty() {
 		err = o.overwrite(ctx, managed, clashing)
@@ -59,7 +59,7 @@ func (o *object) intact(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	o.Altered = managed.Difference(true).Paths
-	if len(o.Altered) > 0 && !managed.Dropped(o.Stored.Adopted).Empty() { // a dry run would leave those
+	if len(o.Altered) > 0 && !managed.Dropped().Empty() { // a dry run would leave those
 		return false, nil
 	}
 	tried, err := o.send(ctx, o.Stored.ResourceVersion, metav1.DryRunAll)

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func TestAFightIsOneWriterUndoingRepairsInARow(t *testing.T) {
@@ -52,8 +52,12 @@ func TestOnlyAFullCountLetsARecreateGoAhead(t *testing.T) {
 		"requested: secrets=1, used: secrets=2, limited: secrets=1":                            false,
 		"requested: cpu=2,pods=1, used: cpu=1,pods=1, limited: cpu=1,pods=1":                   false,
 	} {
-		if got := oneTooMany(apierrors.NewForbidden(schema.GroupResource{}, "a", errors.New("exceeded quota: q, "+usage))); got != want {
+		if got := oneTooMany(apierrors.NewForbidden(corev1.Resource("secrets"), "a", errors.New("exceeded quota: q, "+usage))); got != want {
 			t.Errorf("%s: got %t", usage, got)
+		}
+		policy := errors.New("ValidatingAdmissionPolicy 'p' with binding 'b' denied request: exceeded quota: q, " + usage)
+		if oneTooMany(apierrors.NewForbidden(corev1.Resource("secrets"), "a", policy)) {
+			t.Errorf("%s: a policy passes for a quota", usage)
 		}
 	}
 }

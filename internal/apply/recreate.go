@@ -43,7 +43,7 @@ func (o *object) validIfNew(ctx context.Context, refusal error) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	merged := managed.Applied(managed.Dropped(o.Stored.Adopted))
+	merged := managed.Applied(managed.Dropped())
 	merged.SetResourceVersion("")
 	if _, err = o.handle.TryCreate(ctx, merged); err != nil && !apierrors.IsAlreadyExists(err) && !refused(err) {
 		return false, err

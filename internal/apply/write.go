@@ -20,7 +20,7 @@ import (
 )
 
 // update gives a stored object a new manifest.
-func (o *object) update(ctx context.Context, adopted bool) error {
+func (o *object) update(ctx context.Context) error {
 	// Only a spec has defaults that follow from other fields.
 	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil {
 		return o.apply(ctx, o.Stored.ResourceVersion)
@@ -29,7 +29,7 @@ func (o *object) update(ctx context.Context, adopted bool) error {
 	if err != nil {
 		return err
 	}
-	return o.overwrite(ctx, managed, managed.Dropped(adopted))
+	return o.overwrite(ctx, managed, managed.Dropped())
 }
 
 // overwrite applies the manifest so that the object is as if made from it. The unwanted fields go, and the

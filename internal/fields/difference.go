@@ -23,9 +23,9 @@ func (m *Managed) Difference(current bool) Difference {
 	// Kubernetes itself adds to the lists and selectors of these.
 	completed := builtIn && (m.manifest.GetKind() == "Pod" || m.manifest.GetKind() == "Job")
 	untouched := current && m.Taken() == ""
-	// A value that we wrote and no longer want is no default, unless every object has it.
-	claimed, dropped := m.Dropped(false), &comparison{builtIn: builtIn, allows: IsConstantDefault}
-	if gone := m.droppedByApply(claimed); !gone.Empty() {
+	// A value that we applied and no longer want is no default, unless every object has it.
+	claimed, dropped := m.Dropped(), &comparison{builtIn: builtIn, allows: IsConstantDefault}
+	if gone := m.droppedByApply(claimed).Difference(m.created); !gone.Empty() {
 		dropped.walk("", m.Without(gone).Object, m.Stored.Object)
 	}
 	c := &comparison{builtIn: builtIn, allows: func(path string, value any) bool {
@@ -55,7 +55,7 @@ func (m *Managed) Added() map[string]any {
 		return true
 	}}
 	// What nobody owns, the API server has put there.
-	c.walk("", manifest, project(m.applied(manifest, m.Dropped(false)).Object, m.owned()))
+	c.walk("", manifest, project(m.applied(manifest, m.Dropped()).Object, m.owned()))
 	return added
 }
 

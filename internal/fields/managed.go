@@ -15,7 +15,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/ownership"
 )
 
-// Managed is a stored object, beside the manifest that is about to be applied to it.
+// Managed is a stored object, beside the manifest that is about to be applied to it, marks and all.
 //
 // An apply drops only the fields that its manager had alone. To drop more, we claim them first.
 type Managed struct {
@@ -84,7 +84,8 @@ func (m *Managed) unwanted(path fieldpath.Path) bool { return !has(m.manifest.Ob
 
 // Dropped returns the fields that the manifest no longer has, but that whoever made the object would keep alive.
 // On an object that we made, one who has applied the same value on purpose keeps it.
-func (m *Managed) Dropped(adopted bool) *fieldpath.Set {
+func (m *Managed) Dropped() *fieldpath.Set {
+	adopted := ownership.Read(m.manifest.GroupVersionKind().GroupKind(), m.manifest).Adopted
 	shared := m.ours.Intersection(m.ownedBy(func(other manager) bool { return adopted || !other.meant() }))
 	return filter(shared.Union(m.created.Difference(m.ownedBy(anyone))), m.unwanted)
 }

@@ -137,12 +137,13 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 // spec mends the part.
 func (r *Run) survey(ctx context.Context, o render.Object, needs *Needs) error {
 	kind := o.Ref.Kind
-	if o.Spec.Mode == v1alpha1.ModePatch || r.unwatched[kind] != nil {
+	if _, unwatched := r.unwatched[kind]; unwatched || o.Spec.Mode == v1alpha1.ModePatch {
 		return nil
 	}
-	var stored *ownership.Object
-	if stored, r.unwatched[kind] = r.stored(ctx, r.job, o.Ref); r.unwatched[kind] != nil {
-		return nil
+	stored, err := r.stored(ctx, r.job, o.Ref)
+	if err != nil {
+		r.unwatched[kind] = err
+		return nil //nolint:nilerr // each object of the kind fails with it, and the others go ahead
 	}
 	if !slices.Contains(r.job.Kinds, kind) && !slices.Contains(needs.Kinds, kind.String()) {
 		needs.Kinds = append(needs.Kinds, kind.String())

@@ -36,9 +36,11 @@ type history struct {
 	bodies map[string][]map[string]any
 	kinds  []string
 	// current holds each kind's manifest, and foreign the kinds whose object has someone else's annotation.
-	current                  map[string]*unstructured.Unstructured
-	foreign, adopted, edited map[string]bool
-	namespace, scratch       string
+	current          map[string]*unstructured.Unstructured
+	foreign, adopted map[string]bool
+	// These hold the kinds that the last step has edited, and that drifted before that.
+	edited, drifted    map[string]bool
+	namespace, scratch string
 	// spec is the Component's.
 	spec string
 }
@@ -67,11 +69,12 @@ func (h *history) ref(kind string) scenario.Ref { return ref(kind, h.namespace, 
 // edit gives kinds another manifest. A kind joins the Component at some step, half the time with an object to adopt.
 // With drift, the objects are first tampered with while the server looks away.
 func (h *history) edit(drift bool) {
-	if drift {
+	if h.drifted = map[string]bool{}; drift {
 		h.Component("config", "suspend: true"+h.spec)
 		h.tamper()
 	}
-	var entries []string
+	// The first entry makes each step a new revision, which can be waited for.
+	entries := []string{manifest("ConfigMap", "step", fmt.Sprintf("data: {step: '%d'}", h.random.Int()))}
 	h.edited = map[string]bool{}
 	for _, kind := range h.kinds {
 		if h.current[kind] == nil && h.random.IntN(3) == 0 {
@@ -97,9 +100,15 @@ func (h *history) edit(drift bool) {
 
 	edit(h.Scenario, h.spec, h.namespace)
 
+	h.checkForecasts(planned, audited, before, h.stored())
+	for kind := range h.drifted {
+		if h.edited[kind] { // what the edit has dropped may be the tamperer's now
+			h.Delete(h.ref(kind))
+			h.foreign[kind] = false
+		}
+	}
 	h.Eventually("the objects to follow", h.fresh)
 	h.WaitPhase(h.namespace, harness.Active)
-	h.checkForecasts(planned, audited, before, h.stored())
 	if left := h.audit(); len(left) > 0 {
 		h.T.Errorf("the namespace is Active, but audit finds %v", left)
 	}
@@ -123,6 +132,7 @@ func (h *history) tamper() {
 			h.foreign[kind] = true
 		case 2, 3:
 			h.drift(kind)
+			h.drifted[kind] = true
 		}
 	}
 }
@@ -132,8 +142,8 @@ func (h *history) audit() map[string]string {
 	result := run(h.Scenario, "config", h.spec, "audit", "-o", "json", "-l", "kubernetes.io/metadata.name="+h.namespace)
 	var report struct {
 		Findings []struct {
-			Kind, State string
-			Fields      []string
+			Kind, Name, State string
+			Fields            []string
 		}
 	}
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
@@ -141,7 +151,9 @@ func (h *history) audit() map[string]string {
 	}
 	states := map[string]string{}
 	for _, finding := range report.Findings {
-		states[finding.Kind] = fmt.Sprint(finding.State, finding.Fields)
+		if finding.Name != "step" {
+			states[finding.Kind] = fmt.Sprint(finding.State, finding.Fields)
+		}
 	}
 	return states
 }
@@ -254,8 +266,8 @@ func (h *history) checkForecasts(planned harness.Result, audited map[string]stri
 		if !slices.Equal(changed(foretold[kind]), changed(happened)) {
 			h.T.Errorf("for the %s the plan said\n%s\nbut this happened:\n%s", kind, foretold[kind], happened)
 		}
-		// With no dry run, audit can't tell that a field which an edit drops comes back as a default.
-		if (audited[kind] != "") != (happened != "") && (happened != "" || !h.edited[kind]) {
+		// With no dry run, audit can't tell what default comes in the place of a field that an edit drops, or follows from it.
+		if found := audited[kind] != ""; (found && happened == "" && !h.edited[kind]) || (!found && happened != "" && (!h.edited[kind] || !h.drifted[kind])) {
 			h.T.Errorf("for the %s audit said %q, but this happened:\n%s", kind, audited[kind], happened)
 		}
 	}

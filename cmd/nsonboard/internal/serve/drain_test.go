@@ -11,6 +11,7 @@ import (
 
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/nsonboard/nsonboard/certs"
 	"github.com/nsonboard/nsonboard/test/harness"
 )
 
@@ -25,11 +26,11 @@ func TestStoppingServerEndsConnectionsWithAnAnswer(t *testing.T) {
 	must(harness.ReserveAddresses(t.Context(), &address))
 	host, port, err := splitAddress("webhook-listen", address)
 	must(err)
-	certificate, authority, err := selfSigned(host)
+	certificate, authority, err := certs.SelfSigned(host)
 	must(err)
 	server := &drainingServer{quiet: time.Hour, limit: 5 * time.Second, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
-			config.GetCertificate = certificate
+			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate, nil }
 		}},
 	})}
 	server.Register("/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

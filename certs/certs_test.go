@@ -1,4 +1,4 @@
-package serve
+package certs
 
 import (
 	"crypto/x509"
@@ -17,8 +17,7 @@ func must(t *testing.T, err error) {
 
 func TestFolderWithoutAPairIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	p := &process{Options: Options{CertDir: dir}}
-	if _, err := p.watchCertificate(); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, "tls.crt")) {
+	if _, err := Watch(dir); err == nil || !strings.Contains(err.Error(), filepath.Join(dir, "tls.crt")) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -27,7 +26,7 @@ func TestAuthorityIsTheCAOrElseTheCertificate(t *testing.T) {
 	dir := t.TempDir()
 	for _, want := range []string{"tls.crt", "ca.crt"} {
 		must(t, os.WriteFile(filepath.Join(dir, want), []byte(want), 0o600))
-		if got, err := readAuthority(dir); err != nil || string(got) != want {
+		if got, err := Authority(dir); err != nil || string(got) != want {
 			t.Errorf("got %s, %v; want %s", got, err, want)
 		}
 	}
@@ -35,9 +34,7 @@ func TestAuthorityIsTheCAOrElseTheCertificate(t *testing.T) {
 
 func TestSelfSignedIsTrustedForItsHostOnly(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "::1", "nsonboard.example.com"} {
-		get, caPEM, err := selfSigned(host)
-		must(t, err)
-		certificate, err := get(nil)
+		certificate, caPEM, err := SelfSigned(host)
 		must(t, err)
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM(caPEM)

@@ -5,7 +5,9 @@ import (
 	"hash/maphash"
 	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/ownership"
@@ -20,21 +22,24 @@ import (
 // seed is new in each process, so that nobody can work out two sets of values with one sum.
 var seed = maphash.MakeSeed()
 
-// Summarize is ownership.Read, with the fingerprint of the fields that we have written.
-func Summarize(kind schema.GroupKind, stored *unstructured.Unstructured) ownership.Object {
+// Summarize is ownership.Read, with the fingerprint of the fields that we have written. The object is
+// unstructured, or of a built-in kind that has one version.
+func Summarize(kind schema.GroupKind, stored metav1.Object) ownership.Object {
 	summary := ownership.Read(kind, stored)
 	if !summary.Enforced() {
 		return summary
 	}
-	// Without a fingerprint, as where managedFields cannot be read, the object matches no manifest and is read whole.
-	switch managed, err := Read(stored, nil); {
-	case err != nil || managed.ours.Empty():
-	case managed.version != stored.GetAPIVersion(): // the paths are those of another version
-		summary.Fingerprint = fingerprint(stored.Object, summary.For)
-	default:
-		ours, _ := project(stored.Object, managed.ours).(map[string]any)
-		summary.Fingerprint = fingerprint(ours, summary.For)
+	managed, readErr := readManagers(stored.GetManagedFields())
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
+	// Without a fingerprint the object matches no manifest. It is then read whole, which tells what is wrong.
+	if readErr != nil || err != nil || managed.ours.Empty() {
+		return summary
 	}
+	// If the paths are those of another version, all of the object counts.
+	if version, _ := content["apiVersion"].(string); version == "" || version == managed.version {
+		content, _ = project(content, managed.ours).(map[string]any)
+	}
+	summary.Fingerprint = fingerprint(content, summary.For)
 	return summary
 }
 

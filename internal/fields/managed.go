@@ -35,8 +35,16 @@ type manager struct {
 
 // Read parses the object's managedFields.
 func Read(stored, manifest *unstructured.Unstructured) (*Managed, error) {
-	m := &Managed{Stored: stored, manifest: manifest, ours: fieldpath.NewSet(), created: fieldpath.NewSet()}
-	for _, entry := range stored.GetManagedFields() {
+	m, err := readManagers(stored.GetManagedFields())
+	if err == nil {
+		m.Stored, m.manifest = stored, manifest
+	}
+	return m, err
+}
+
+func readManagers(entries []metav1.ManagedFieldsEntry) (*Managed, error) {
+	m := &Managed{ours: fieldpath.NewSet(), created: fieldpath.NewSet()}
+	for _, entry := range entries {
 		set := fieldpath.NewSet()
 		if entry.FieldsV1 != nil {
 			if err := set.FromJSON(strings.NewReader(entry.FieldsV1.GetRawString())); err != nil {

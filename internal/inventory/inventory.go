@@ -88,10 +88,9 @@ func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace 
 	scope := v.scope(kind, namespace)
 	return synced(ctx, v, v.owned, scope, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
 		return mirror.Config[ownership.Object]{
-			Source:   v.Client.Objects(kind, scope.Namespace).Where(v1alpha1.LabelComponent+"="+v.Component, ""),
+			Source:   v.Client.CheapObjects(kind, scope.Namespace).Where(v1alpha1.LabelComponent+"="+v.Component, ""),
 			PageSize: wholeObjects,
-			Trim: func(item metav1.Object) *ownership.Object {
-				stored, _ := item.(*unstructured.Unstructured)
+			Trim: func(stored metav1.Object) *ownership.Object {
 				if o := fields.Summarize(kind, stored); o.Component == v.Component && o.Watched() {
 					return &o
 				}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -44,7 +46,7 @@ type Client struct {
 	discovery *discovery
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
-	typed     client.Writer
+	typed     client.WithWatch
 	// err is what every request fails with, if the Client could not be made.
 	err error
 }
@@ -61,7 +63,7 @@ func newClient(config *rest.Config, d *discovery) *Client {
 		c.dynamic, c.err = dynamic.NewForConfig(config)
 	}
 	if c.err == nil {
-		c.typed, c.err = client.New(config, client.Options{Mapper: d.current()})
+		c.typed, c.err = client.NewWithWatch(config, client.Options{Mapper: d.current()})
 	}
 	if c.err != nil {
 		c.err = fmt.Errorf("make a Kubernetes client: %w", c.err)
@@ -136,6 +138,22 @@ func (c *Client) Objects(kind schema.GroupKind, namespace string) mirror.Source 
 	return c.source(kind, func(resource schema.GroupVersionResource) mirror.Source {
 		return mirror.From(c.dynamic.Resource(resource).Namespace(namespace))
 	})
+}
+
+// settledKinds have had no new field for years, so their Go types hold all that an API server sends.
+var settledKinds = map[string]client.ObjectList{
+	"ConfigMap": &corev1.ConfigMapList{}, "Secret": &corev1.SecretList{}, "ServiceAccount": &corev1.ServiceAccountList{},
+	"LimitRange": &corev1.LimitRangeList{}, "ResourceQuota": &corev1.ResourceQuotaList{},
+	"Role.rbac.authorization.k8s.io": &rbacv1.RoleList{}, "RoleBinding.rbac.authorization.k8s.io": &rbacv1.RoleBindingList{},
+	"NetworkPolicy.networking.k8s.io": &networkingv1.NetworkPolicyList{},
+}
+
+// CheapObjects is Objects, but gives those of the commonest kinds in their Go types. Protobuf costs both sides far less.
+func (c *Client) CheapObjects(kind schema.GroupKind, namespace string) mirror.Source {
+	if list := settledKinds[kind.String()]; list != nil && c.err == nil {
+		return mirror.FromList(c.typed, list, namespace)
+	}
+	return c.Objects(kind, namespace)
 }
 
 // Each lists a kind page by page, in one namespace or, for "", in all. With a name it lists only objects of that name.

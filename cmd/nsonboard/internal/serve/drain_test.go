@@ -30,7 +30,7 @@ func TestStoppingServerEndsConnectionsWithAnAnswer(t *testing.T) {
 	must(err)
 	server := &drainingServer{quiet: time.Hour, limit: 5 * time.Second, Server: ctrlwebhook.NewServer(ctrlwebhook.Options{
 		Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
-			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate, nil }
+			config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &certificate, nil }
 		}},
 	})}
 	server.Register("/", http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))

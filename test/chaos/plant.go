@@ -16,8 +16,8 @@ import (
 // The plant swallows the error of writing an object.
 const (
 	plantFile   = "internal/apply/apply.go"
-	plantBefore = `return nil, fmt.Errorf("%s: %w", o.Ref, explain(err, o))`
-	plantAfter  = `return nil, nil`
+	plantBefore = `return o.Outcome, explain(err, rendered)`
+	plantAfter  = `return o.Outcome, nil`
 	// plantSeed has the API server answer 503.
 	plantSeed = 5
 )

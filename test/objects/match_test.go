@@ -142,7 +142,7 @@ func TestALastingFightIsAConflict(t *testing.T) {
 
 	s.WaitPart(name, config, harness.Failed, "Conflict", "clusterrole-aggregation-controller keeps changing rules")
 	s.WaitField(ref("ClusterRole", "", name), ".rules[0].verbs[0]", "get")
-	s.Consistently("a truce", s.Unchanged(scenario.Namespace(name), ref("ClusterRole", "", name)))
+	s.Consistently("no more writes", s.Unchanged(scenario.Namespace(name), ref("ClusterRole", "", name)))
 	edit(s, role(""), name)
 	s.Must(s.HasField(ref("ClusterRole", "", name), ".rules[0].verbs[0]", "get"))
 }

@@ -31,7 +31,7 @@ const conflictTries = 5
 type Applier struct {
 	inventory *inventory.Inventory
 	records   *records.Store
-	// harmless holds each deviation that the API server itself has been seen to cause.
+	// harmless holds each deviation that the API server itself has been seen to cause, and each alteration of a write of ours.
 	harmless *lru.Cache
 	// fights holds a fight for each object that was lately repaired.
 	fights *lru.Cache
@@ -218,5 +218,13 @@ func (o *object) managed(ctx context.Context) (*fields.Managed, error) {
 	if err := o.readWhole(ctx); err != nil {
 		return nil, err
 	}
-	return fields.Read(o.whole, o.manifest)
+	return o.compare(o.whole, o.manifest)
+}
+
+func (o *object) compare(stored, manifest *unstructured.Unstructured) (*fields.Managed, error) {
+	managed, err := fields.Read(stored, manifest)
+	if err == nil {
+		managed.Schema, err = o.inventory.Client.Schema(manifest.GroupVersionKind())
+	}
+	return managed, err
 }

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -74,7 +75,20 @@ func (o *object) intact(ctx context.Context) (bool, error) {
 	if same && len(o.Altered) == 0 {
 		o.noteHarmless(&afterwards)
 	}
-	return same, nil
+	if _, asWritten := o.harmless.Get(alteration{o.Stored.UID, o.Stored.Fingerprint}); same || !asWritten {
+		return same, nil
+	}
+	// Admission's value may vary, as a time does. Another write is of use only if less of it would be altered.
+	if managed, err = o.compare(tried, o.manifest); err != nil {
+		return false, err
+	}
+	return len(managed.Difference(true).Paths) >= len(o.Altered), nil
+}
+
+// alteration is what admission has made of our write of one object.
+type alteration struct {
+	uid         types.UID
+	fingerprint uint64
 }
 
 // asIfNew reports whether an object that was made now would have the stored values at the paths.
@@ -88,7 +102,7 @@ func (o *object) asIfNew(ctx context.Context, paths []string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	managed, err := fields.Read(o.whole, twin)
+	managed, err := o.compare(o.whole, twin)
 	if err != nil {
 		return false, err
 	}
@@ -127,12 +141,14 @@ func (o *object) checkAnswer() error {
 	if o.Altered = nil; o.Desired.Hash == ownership.HashOnce || o.isHarmless(answer) {
 		return nil
 	}
-	managed, err := fields.Read(o.written, o.manifest)
+	managed, err := o.compare(o.written, o.manifest)
 	if err != nil {
 		return err
 	}
 	if o.Altered = managed.Difference(true).Paths; len(o.Altered) == 0 {
 		o.noteHarmless(answer)
+	} else {
+		o.harmless.Add(alteration{answer.UID, answer.Fingerprint}, nil)
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func explainBinding(err error, binding *unstructured.Unstructured) error {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "not currently held"):
 		err = cause.Needs(fmt.Errorf("forbidden to bind %s %s", kind, name), bind, rulesNotHeld(err)...)
 	case apierrors.IsNotFound(err) && !NamespaceGone(err):
-		err = cause.Needs(fmt.Errorf("%s %s does not exist; create it, or to bind it all the same", kind, name), bind)
+		err = cause.Needs(fmt.Errorf("%s %s does not exist, and the account may not bind it ahead of time", kind, name), bind)
 	default:
 		return err
 	}

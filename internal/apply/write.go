@@ -74,7 +74,8 @@ func (o *object) defaults(ctx context.Context, managed *fields.Managed) (*fieldp
 		if err == nil {
 			return managed.Defaults(left, answer), nil
 		}
-		if !refused(err) {
+		// Someone's webhook may break on an object that lacks a required field.
+		if broke := apierrors.IsInternalError(err) && !left.Equals(extra); !refused(err) && !broke {
 			return nil, err
 		}
 	}

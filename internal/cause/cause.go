@@ -77,10 +77,10 @@ func RetryAfter(err error) time.Duration {
 
 // Message returns text on one line, cut in the middle if it is too long,
 // since the object is named at its start and the cause at its end.
-func Message(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > MaxMessage {
-		const half = (MaxMessage - len(" … ")) / 2
+func Message(text string) string { return shorten(strings.Join(strings.Fields(text), " "), MaxMessage) }
+
+func shorten(text string, most int) string {
+	if half := (most - len(" … ")) / 2; len(text) > most {
 		text = text[:half] + " … " + text[len(text)-half:]
 	}
 	return strings.ToValidUTF8(text, "")

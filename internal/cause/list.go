@@ -17,6 +17,12 @@ func (l ListError) Error() string {
 	for _, err := range l[:min(len(l), Shown)] {
 		texts = append(texts, err.Error())
 	}
+	// So that one long error does not push the others out of the message.
+	if share := MaxMessage/max(len(texts), 1) - len("; and 100 more"); len(strings.Join(texts, "; ")) > MaxMessage {
+		for i, text := range texts {
+			texts[i] = shorten(text, share)
+		}
+	}
 	if len(l) > Shown {
 		texts = append(texts, fmt.Sprintf("and %d more", len(l)-Shown))
 	}

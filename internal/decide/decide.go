@@ -61,6 +61,9 @@ func DesiredOf(o render.Object, namespace string) (*Desired, error) {
 	return &Desired{Spec: o.Spec, Hash: hash, Owner: ownership.OwnerIn(o.Content, namespace)}, err
 }
 
+// Unrenderable stands for the hash of a namespace that is paused, or whose rendering fails.
+const Unrenderable = "unrenderable"
+
 // Case is all that bears on one object.
 type Case struct {
 	Part

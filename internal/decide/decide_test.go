@@ -169,6 +169,8 @@ func TestAnObjectThatAnotherNamespaceAnswersFor(t *testing.T) {
 		{"otherwise", held("c other for=blog", nil), Conflict, "namespace blog", false},
 		{"an edit that reaches us first", held("c old for=blog shared", map[string]string{"blog": "h"}), Update, joined, false},
 		{"no longer rendered there", held("c old for=blog", map[string]string{"blog": ""}), Update, ours, false},
+		{"stuck there", held("c old for=blog shared", map[string]string{"blog": Unrenderable}), Conflict, "can't be rendered", false},
+		{"stuck there, but alike", held(joined, map[string]string{"blog": Unrenderable}), Leave, joined, false},
 		{"it is in that namespace", held("c other for=hub", nil), Conflict, "namespace hub", false},
 		{"a forged name", Case{Desired: wants(spec{}), Stored: stored("c h for=blog"), Intact: true}, Update, ours, false},
 		{"no name", Case{Desired: wants(spec{}), Stored: stored("c h for="), Intact: true}, Update, ours, false},

@@ -10,16 +10,16 @@ type Ledger map[render.Ref]*ownership.Object
 
 // Add decides about an object as if all before it were made. Its error is the Conflict that one of two parts would have.
 func (l Ledger) Add(part Part, ref render.Ref, desired Desired) error {
-	// An adoption only turns the Conflict round, since the earlier Component renders the object too.
-	spec := *desired.Spec
-	spec.Adopt, desired.Spec = false, &spec
 	c := Case{Part: part, Ref: ref, Desired: &desired, Stored: l[ref]}
 	if c.Stored != nil {
 		c.Sharer = c.Stored.For
 	}
 	d := Object(c)
-	if d.Action == Create && d.Marks.Watched() {
+	switch {
+	case d.Action == Create:
 		l[ref] = &ownership.Object{Marks: d.Marks}
+	case d.Action == Adopt && c.Stored.Watched():
+		return conflict("it belongs to Component %s, which would fail once it is adopted", c.Stored.Component).Err
 	}
 	return d.Err
 }

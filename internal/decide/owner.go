@@ -55,13 +55,15 @@ func (c Case) keep() Decision {
 		return d
 	}
 	theirs, known := c.Rendered[stored.For]
-	if !known {
+	if !known || (theirs == Unrenderable && stored.Hash == c.Desired.Hash) {
 		theirs = stored.Hash
 	}
 	switch theirs {
 	case "":
 	case c.Desired.Hash:
 		d.Marks = c.marks(stored.Adopted, true, stored.For)
+	case Unrenderable:
+		return conflict("namespace %s has it with other content, and is paused or can't be rendered, so it stays as it is", stored.For)
 	default:
 		return conflict("namespace %s renders it differently, and had it first", stored.For)
 	}

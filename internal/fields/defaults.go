@@ -96,6 +96,34 @@ func withLimitDefaults(manifest *unstructured.Unstructured) *unstructured.Unstru
 	return manifest
 }
 
+// fillDefaults gives a value those of its OpenAPI schema, in place, as the API server does for a custom resource.
+func fillDefaults(schema map[string]any, value any) {
+	below := func(in map[string]any, name string) map[string]any {
+		inner, _ := in[name].(map[string]any)
+		return inner
+	}
+	if schema == nil {
+		return
+	}
+	switch v := value.(type) {
+	case []any:
+		for _, entry := range v {
+			fillDefaults(below(schema, "items"), entry)
+		}
+	case map[string]any:
+		properties := below(schema, "properties")
+		for name := range properties {
+			if byDefault := below(properties, name)["default"]; byDefault != nil && v[name] == nil {
+				v[name] = runtime.DeepCopyJSONValue(byDefault)
+			}
+		}
+		for name, field := range v {
+			fillDefaults(below(properties, name), field)
+			fillDefaults(below(schema, "additionalProperties"), field)
+		}
+	}
+}
+
 // normalize returns a manifest's fields as the API server would write them, and whether its kind is built in.
 // Such a kind goes through its Go type there, which rewrites quantities and leaves out some zeros. Those become nil.
 func normalize(manifest *unstructured.Unstructured) (content map[string]any, builtIn bool) {

@@ -35,11 +35,13 @@ func (m *Managed) Difference(current bool) Difference {
 		if builtIn {
 			return (completed && untouched) || mayBeDefault(path, value)
 		}
-		// A custom kind's defaults are not known. They matter only in a list, which an apply may replace whole.
+		// Without a schema the defaults are not known. They matter only in a list, which an apply may replace whole.
 		inEntry := strings.Contains(path, "]") && !strings.HasSuffix(path, "]")
-		return inEntry && (untouched || (m.ours.Empty() && isScalar(value)))
+		return m.Schema == nil && inEntry && (untouched || (m.ours.Empty() && isScalar(value)))
 	}}
-	applied, _ := c.walk("", m.applied(manifest, claimed).Object, m.Stored.DeepCopy().Object).(map[string]any)
+	wanted := m.applied(manifest, claimed).Object
+	fillDefaults(m.Schema, wanted)
+	applied, _ := c.walk("", wanted, m.Stored.DeepCopy().Object).(map[string]any)
 	slices.Sort(c.paths)
 	return Difference{c.paths, &unstructured.Unstructured{Object: applied}}
 }
@@ -55,7 +57,9 @@ func (m *Managed) Added() map[string]any {
 		return true
 	}}
 	// What nobody owns, the API server has put there.
-	c.walk("", manifest, project(m.applied(manifest, m.Dropped()).Object, m.owned()))
+	theirs := project(m.applied(manifest, m.Dropped()).Object, m.owned())
+	fillDefaults(m.Schema, manifest)
+	c.walk("", manifest, theirs)
 	return added
 }
 
@@ -149,7 +153,7 @@ func (c *comparison) walkList(path string, want, have []any) any {
 			}
 		}
 	}
-	var result []any
+	result := []any{}
 	var order []int
 	for i, value := range have {
 		if j, paired := pairs[i]; paired {

@@ -21,6 +21,8 @@ import (
 type Managed struct {
 	Stored   *unstructured.Unstructured
 	manifest *unstructured.Unstructured
+	// Schema is that of a custom kind, if it is known. It tells the defaults from what someone has set.
+	Schema map[string]any
 	// ours holds the fields of our apply, and those of our create, which created holds too.
 	ours, created *fieldpath.Set
 	others        []manager

@@ -20,23 +20,25 @@ import (
 // discoveryInterval is the least time between two fresh starts of discovery.
 const discoveryInterval = time.Second
 
-// discovery finds where a kind is served. controller-runtime's mapper never forgets a
+// apiDiscovery finds where a kind is served. controller-runtime's mapper never forgets a
 // version, and learns of a new one only by name, so it is replaced when it proves wrong.
-type discovery struct {
+type apiDiscovery struct {
 	config *rest.Config
+	// documents holds the publishedSchemas of each GroupVersion.
+	documents sync.Map
 
 	mu       sync.Mutex
 	mapper   meta.RESTMapper
 	replaced time.Time
 }
 
-func (d *discovery) current() meta.RESTMapper {
+func (d *apiDiscovery) current() meta.RESTMapper {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.mapper
 }
 
-func (d *discovery) restart() error {
+func (d *apiDiscovery) restart() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if time.Since(d.replaced) < discoveryInterval {

@@ -43,7 +43,7 @@ var (
 // Client acts as nsonboard, or as a ServiceAccount.
 type Client struct {
 	config    *rest.Config
-	discovery *discovery
+	discovery *apiDiscovery
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
 	typed     client.WithWatch
@@ -53,11 +53,11 @@ type Client struct {
 
 // New returns a Client with the rights of config.
 func New(config *rest.Config, mapper meta.RESTMapper) (*Client, error) {
-	c := newClient(config, &discovery{config: config, mapper: mapper})
+	c := newClient(config, &apiDiscovery{config: config, mapper: mapper})
 	return c, c.err
 }
 
-func newClient(config *rest.Config, d *discovery) *Client {
+func newClient(config *rest.Config, d *apiDiscovery) *Client {
 	c := &Client{config: config, discovery: d}
 	if c.metadata, c.err = metadata.NewForConfig(config); c.err == nil {
 		c.dynamic, c.err = dynamic.NewForConfig(config)

@@ -46,6 +46,8 @@ type audit struct {
 	*lists
 	components map[string]*v1alpha1.Component
 	findings   []Finding
+	// schema is that of the kind that is being compared.
+	schema map[string]any
 	// expected holds, by kind and then by namespace, what should be there.
 	expected map[schema.GroupVersionKind]map[string][]*expectation
 }

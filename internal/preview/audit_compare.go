@@ -49,7 +49,11 @@ func (a *audit) compareKind(ctx context.Context, kind schema.GroupVersionKind, b
 	if len(names) == 1 { // which spares us every other Secret in the cluster
 		only = all[0].Ref.Name
 	}
-	err := a.client.Each(ctx, kind, "", only, func(stored *unstructured.Unstructured) error {
+	var err error
+	if a.schema, err = a.client.Schema(kind); err != nil {
+		return err
+	}
+	err = a.client.Each(ctx, kind, "", only, func(stored *unstructured.Unstructured) error {
 		var about []*expectation
 		for _, e := range byNamespace[stored.GetNamespace()] {
 			chosen := e.Ref.Name == stored.GetName() || (e.Selector != nil && e.Selector.Matches(labels.Set(stored.GetLabels())))
@@ -113,7 +117,12 @@ func (a *audit) comparePatches(first *expectation, about []*expectation, stored 
 			paths.Insert(fields.Overridden(e.Content, stored)...)
 		}
 	}
-	return a.addDiffers(first, stored, fields.PlanEdits(stored, nil, edits).Result, sets.List(paths))
+	patched := fields.PlanEdits(stored, nil, edits).Result
+	if before := fields.Summarize(first.Ref.Kind, stored); fields.Summarize(first.Ref.Kind, patched).Fingerprint != before.Fingerprint {
+		a.addConflict(first, decide.EnforcedBy(before.Component))
+		return nil
+	}
+	return a.addDiffers(first, stored, patched, sets.List(paths))
 }
 
 func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.Unstructured) (err error) {
@@ -124,8 +133,7 @@ func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.
 	d := decide.Object(c)
 	switch {
 	case d.Action == decide.Conflict:
-		why := d.Err.Error()
-		a.add(e, Finding{State: Foreign, Message: strings.ToUpper(why[:1]) + why[1:]})
+		a.addConflict(e, d.Err)
 	case d.Action == decide.Adopt && c.Stored.Watched():
 		a.add(e, Finding{State: Note, Message: takeover(*c.Stored, d.Marks.Protected)})
 	case d.Action == decide.Update && d.Marks.Protected && !c.Stored.Protected:
@@ -140,8 +148,14 @@ func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.
 	if err != nil {
 		return err
 	}
+	managed.Schema = a.schema
 	difference := managed.Difference(c.Stored.Hash == c.Desired.Hash)
 	return errors.Join(a.noteAdded(e, managed.Added()), a.addDiffers(e, stored, difference.Applied, ownership.WithoutMarks(difference.Paths)))
+}
+
+func (a *audit) addConflict(e *expectation, err error) {
+	why := err.Error()
+	a.add(e, Finding{State: Foreign, Message: strings.ToUpper(why[:1]) + why[1:]})
 }
 
 func (a *audit) noteAdded(e *expectation, added map[string]any) error {

@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
@@ -157,6 +156,8 @@ func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (o
 	case f.Paused:
 	case f.Err != nil:
 		outcome.Err = f.Err
+	case f.Outdated && f.Lacks != "" && p.All[f.Lacks] == nil:
+		outcome.Undecided = "It would wait for Component " + f.Lacks
 	case f.Outdated && f.Lacks != "":
 		outcome.Undecided = fmt.Sprintf("It would wait for Component %s, which does not serve the namespace", f.Lacks)
 	case external && !f.Job.Remove:
@@ -176,8 +177,8 @@ func (p *plan) work(ctx context.Context, w *worker.Worker, job worker.Job, outco
 	ctx, dryRun := kube.WithDryRun(ctx, p.Planned)
 	defer w.Inventory.Forget(job.Key.Namespace)
 	actions := map[render.Ref]decide.Action{}
-	// A copy's source may come from this very run. The server's retry would then find it.
-	for first := true; first || cause.Reason(outcome.Err) == v1alpha1.ReasonSourceMissing; first = false {
+	// What an object needs, such as its role or its source, may come later in the run. The server's retry would find it.
+	for {
 		run, steps := w.NewRun(job), len(dryRun.Steps)
 		dryRun.Calls = nil
 		var needs worker.Needs

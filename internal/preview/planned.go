@@ -22,20 +22,21 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// foretell allows for the rights and the kinds that other Components of the plan would bring, of which a dry run knows nothing.
+// foretell allows for the rights and the kinds that the plan itself would bring, of which a dry run knows nothing.
 func (p *plan) foretell(ctx context.Context, f core.Forecast) (Outcome, error) {
 	outcome, err := p.dryRun(ctx, p.asServer, f)
 	if err != nil || outcome.Err == nil {
 		return outcome, err
 	}
-	grant, err := p.grantOf(ctx, cause.MissingRights(outcome.Err))
+	known := p.withOwn(outcome)
+	grant, err := known.grantOf(ctx, cause.MissingRights(outcome.Err))
 	if grant != "" {
 		outcome, err = p.dryRun(ctx, p.asUser, f)
 		outcome.Undecided = cmp.Or(outcome.Undecided, "It lacks rights today that "+grant+" of this plan gives, so the dry runs had yours")
 	}
 	var left cause.ListError
 	for _, failure := range cause.Each(outcome.Err) {
-		if crd := p.crdOf(failure); crd != "" {
+		if crd := known.crdOf(failure); crd != "" {
 			outcome.Undecided = "It needs a kind that CustomResourceDefinition " + crd + " of this plan brings"
 		} else {
 			left = append(left, failure)
@@ -43,6 +44,18 @@ func (p *plan) foretell(ctx context.Context, f core.Forecast) (Outcome, error) {
 	}
 	outcome.Err = left.Err()
 	return outcome, err
+}
+
+// withOwn returns a plan in which what one namespace's run would write is planned too.
+func (p *plan) withOwn(outcome Outcome) *plan {
+	known := *p
+	known.Planned = kube.Planned{}
+	maps.Copy(known.Planned, p.Planned)
+	for _, c := range outcome.Changes {
+		known.Planned[c.Ref.Namespace] = maps.Clone(known.Planned[c.Ref.Namespace])
+		known.Planned.Set(c.Ref, c.After)
+	}
+	return &known
 }
 
 // crdOf names the planned CRD of the kind that an error misses, if there is one.

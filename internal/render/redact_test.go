@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 func TestRedactCutsOnlyASecretsValues(t *testing.T) {
@@ -55,6 +58,19 @@ func TestNoErrorQuotesASecretsExpression(t *testing.T) {
 		}
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("%s: got %q, want %q and no password", entry, text, want)
+		}
+	}
+}
+
+func TestOnlyASecretsConstantIsHiddenInAWarning(t *testing.T) {
+	for kind, want := range map[string]string{"Secret": "${…} is only", "ConfigMap": "${[4815][0]} is only"} {
+		manifest := `{"apiVersion": "v1", "kind": "` + kind + `", "metadata": {"name": "a"}, "data": {"pin": "pin-${[4815][0]}"}}`
+		revision, errs := Compile(&v1alpha1.ComponentSpec{Resources: []v1alpha1.Resource{{Manifest: &runtime.RawExtension{Raw: []byte(manifest)}}}})
+		if len(errs) > 0 {
+			t.Fatal(errs)
+		}
+		if got := fmt.Sprint(revision.Warnings()); !strings.Contains(got, want) {
+			t.Errorf("%s: the warnings are %s, want %q", kind, got, want)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,7 +32,7 @@ func (r *Revision) Warnings() []Warning {
 			warnings = append(warnings, Warning{res.path.Child("recreate"), "a " + res.kind.Kind + " holds data, so it is never deleted without prune: true"})
 		}
 		warnings = append(warnings, res.warnOfTemplates(res.body, nil)...)
-		warnings = append(warnings, warnOfConstants(res.body)...)
+		warnings = append(warnings, res.warnOfConstants(res.body)...)
 	}
 	return warnings
 }
@@ -58,21 +57,23 @@ func (r *Revision) warnOfOneNamespace() []Warning {
 }
 
 // warnOfConstants spots a script's ${1}, which is valid CEL.
-func warnOfConstants(at node) (warnings []Warning) {
+func (r *resource) warnOfConstants(at node) (warnings []Warning) {
 	switch n := at.(type) {
 	case mapNode:
 		for _, entry := range n {
-			warnings = slices.Concat(warnings, warnOfConstants(entry.key), warnOfConstants(entry.value))
+			warnings = slices.Concat(warnings, r.warnOfConstants(entry.key), r.warnOfConstants(entry.value))
 		}
 	case listNode:
 		for _, entry := range n {
-			warnings = append(warnings, warnOfConstants(entry)...)
+			warnings = append(warnings, r.warnOfConstants(entry)...)
 		}
 	case *textNode:
 		if i := slices.IndexFunc(n.pieces, func(p piece) bool { return p.expression != nil && p.expression.constant }); i >= 0 {
-			// A text in quotes is left out, since it may be a Secret's value.
-			shown, _, _ := strings.Cut(strings.ReplaceAll(n.pieces[i].expression.source, `"`, "'"), "'")
-			warnings = append(warnings, Warning{n.path, fmt.Sprintf("${%s} is only a constant, and is replaced by its value; %s", cmp.Or(cause.Brief(shown), "…"), HowToEscape)})
+			shown := cause.Brief(n.pieces[i].expression.source)
+			if r.kind.GroupKind() == secretKind {
+				shown = "…"
+			}
+			warnings = append(warnings, Warning{n.path, fmt.Sprintf("${%s} is only a constant, and is replaced by its value; %s", shown, HowToEscape)})
 		}
 	}
 	return warnings

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
@@ -28,8 +29,7 @@ func (r *Run) followElsewhere(ctx context.Context) sets.Set[string] {
 	return keys
 }
 
-// holdersHash tells how the namespace that answers for an object renders it. It is nil
-// if that one cannot be rendered now, which its own part reports.
+// holdersHash tells how the namespace that answers for an object renders it.
 func (r *Run) holdersHash(ctx context.Context, ref render.Ref) map[string]string {
 	holder, held := r.holders[ref]
 	if !held {
@@ -40,8 +40,8 @@ func (r *Run) holdersHash(ctx context.Context, ref render.Ref) map[string]string
 		return map[string]string{holder: ""}
 	}
 	hash, err := r.hashIn(ctx, job, ref)
-	if err != nil {
-		return nil
+	if err != nil { // which its own part reports
+		hash = decide.Unrenderable
 	}
 	return map[string]string{holder: hash}
 }

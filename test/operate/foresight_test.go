@@ -25,14 +25,15 @@ func TestRenderFindsWhatTheServerWouldFailWithConflict(t *testing.T) {
 		code      int
 		want      string
 	}{
-		"two Components":      {[]string{own("a: b"), own("a: c")}, 2, "belongs to Component c0"},
-		"one that adopts":     {[]string{own("a: b"), "adopt: true, " + own("a: c")}, 2, "belongs to Component c0"},
-		"two namespaces":      {[]string{shared("a: '${ns.name}'")}, 2, "namespace shop renders it differently"},
-		"two patches":         {[]string{"mode: Patch, " + own("a: b"), "mode: Patch, " + own("a: c")}, 2, "data.a"},
-		"an enforced field":   {[]string{"mode: Patch, " + own("a: b"), own("a: c")}, 2, "Component c1 enforces"},
-		"shared alike":        {[]string{shared("a: b")}, 0, "namespace: hub"},
-		"a patch that adds":   {[]string{own("a: b"), "mode: Patch, " + own("c: d")}, 0, "a patch"},
-		"two initial objects": {[]string{"mode: Initial, " + own("a: b"), "mode: Initial, " + own("a: c")}, 0, "initial"},
+		"two Components":       {[]string{own("a: b"), own("a: c")}, 2, "belongs to Component c0"},
+		"one that adopts":      {[]string{own("a: b"), "adopt: true, " + own("a: c")}, 2, "belongs to Component c0"},
+		"an initial one first": {[]string{"mode: Initial, " + own("a: b"), own("a: b")}, 2, "belongs to Component c0"},
+		"two namespaces":       {[]string{shared("a: '${ns.name}'")}, 2, "namespace shop renders it differently"},
+		"two patches":          {[]string{"mode: Patch, " + own("a: b"), "mode: Patch, " + own("a: c")}, 2, "data.a"},
+		"an enforced field":    {[]string{"mode: Patch, " + own("a: b"), own("a: c")}, 2, "Component c1 enforces"},
+		"shared alike":         {[]string{shared("a: b")}, 0, "namespace: hub"},
+		"a patch that adds":    {[]string{own("a: b"), "mode: Patch, " + own("c: d")}, 0, "a patch"},
+		"two initial objects":  {[]string{"mode: Initial, " + own("a: b"), "mode: Initial, " + own("a: c")}, 0, "initial"},
 	} {
 		t.Run(title, func(t *testing.T) {
 			files := fmt.Sprintf(namespace, "shop") + fmt.Sprintf(namespace, "blog")
@@ -101,15 +102,25 @@ func TestARoleThatGrantsMoreThanWeHoldPassesNoCheck(t *testing.T) {
 	// No namespace is there, so the server has been refused nothing.
 	s.Component("role", role)
 	s.Component("binding", account+strings.Replace(binding("view", "app"), "name: it", "name: viewers", 1))
-	diagnoses(s, 1, `resources: ["secrets"], verbs: ["get"]`, `resourceNames: ["view"], verbs: ["bind"]`)
+	s.Component("typo", account+binding("veiw", "app"))
+	diagnoses(s, 1, "ClusterRole veiw, which does not exist", `resources: ["secrets"], verbs: ["get"]`, `resourceNames: ["view"], verbs: ["bind"]`)
+	s.Component("role", strings.Replace(strings.TrimSuffix(role, "]"), "[manifest:", "[{when: 'false', manifest:", 1)+"}]")
+	for _, base := range []string{"binding", "typo"} {
+		s.Delete(scenario.Component(s.Name(base)))
+		s.WaitGone(scenario.Component(s.Name(base)))
+	}
+	diagnoses(s, 0)
 	s.Delete(scenario.Component(s.Name("role")))
-	s.Delete(scenario.Component(s.Name("binding")))
-	s.WaitGone(scenario.Component(s.Name("role")), scenario.Component(s.Name("binding")))
+	s.WaitGone(scenario.Component(s.Name("role")))
 
 	fleet(s, 1)
 	exits(t, planAll(s, []string{"access", binding("edit", "someone-else"), "role", role}), 2, "fail with MissingRights")
 	exits(t, planAll(s, []string{"access", binding("view", "roles"), "role", role}), 2, "fail with MissingRights")
 	exits(t, planAll(s, []string{"access", binding("edit", "roles"), "role", role}), 1, "create Role it", "RoleBinding it of this plan")
+
+	// What a part needs may come later in its own run, which a retry then finds.
+	const own = `{manifest: {apiVersion: rbac.authorization.k8s.io/v1, metadata: {name: own}, `
+	exits(t, plan(s, "ordered", account+"resources: ["+own+"kind: RoleBinding, roleRef: {kind: Role, name: own}}}, "+own+"kind: Role}}]"), 1, "2 to create")
 }
 
 func TestAnUnrelatedCRDInThePlanExcusesNoUnknownKind(t *testing.T) {

@@ -30,7 +30,7 @@ func grantsOf(revision *render.Revision) (grants []grant) {
 	varies := func(value fmt.Stringer) bool { return strings.Contains(value.String(), "${") }
 	for _, resource := range revision.Spec.Resources {
 		var g grant
-		if resource.Manifest == nil || json.Unmarshal(resource.Manifest.Raw, &g) != nil ||
+		if resource.Manifest == nil || resource.When != "" || resource.ForEach != "" || json.Unmarshal(resource.Manifest.Raw, &g) != nil ||
 			g.GroupVersionKind().Group != rbacv1.GroupName || varies(&g.RoleRef) {
 			continue
 		}
@@ -71,7 +71,9 @@ func (e *exam) lackedToGrant(ctx context.Context, account *v1alpha1.ServiceAccou
 		if given, err = e.lacking(ctx, account, given...); err != nil {
 			return nil, err
 		}
-		if binds && (len(given) > 0 || !exists) {
+		if !exists {
+			e.fail("it binds "+g.Role(namespace).String()+", which does not exist", "Create the role, or mend the name.")
+		} else if binds && len(given) > 0 {
 			given = denied
 		}
 		lacks = append(lacks, given...)

@@ -25,7 +25,10 @@ func (o *object) update(ctx context.Context) error {
 	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil {
 		return o.apply(ctx, o.Stored.ResourceVersion)
 	}
-	managed, err := o.managed(ctx)
+	if err := o.readWhole(ctx); err != nil {
+		return err
+	}
+	managed, err := fields.Read(o.whole, o.manifest) // with no schema, which only a comparison needs
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,12 @@ func Summarize(kind schema.GroupKind, stored metav1.Object) ownership.Object {
 	if !summary.Enforced() {
 		return summary
 	}
-	managed, readErr := readManagers(stored.GetManagedFields())
+	entries := stored.GetManagedFields()
+	managed, readErr := readManagers(entries)
+	if _, converted := stored.(runtime.Unstructured); !converted { // it would parse them again
+		stored.SetManagedFields(nil)
+		defer stored.SetManagedFields(entries)
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 	// Without a fingerprint the object matches no manifest. It is then read whole, which tells what is wrong.
 	if readErr != nil || err != nil || managed.ours.Empty() {

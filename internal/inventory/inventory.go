@@ -27,12 +27,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-const (
-	// syncTimeout bounds the wait for a first list.
-	syncTimeout = time.Minute
-	// wholeObjects is the size of a page of our objects, any of which may be a megabyte.
-	wholeObjects = 50
-)
+// syncTimeout bounds the wait for a first list.
+const syncTimeout = time.Minute
 
 // Config sets up an Inventory.
 type Config struct {
@@ -89,7 +85,7 @@ func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace 
 	return synced(ctx, v, v.owned, scope, scope, kube.OwnVerbs, func() (mirror.Config[ownership.Object], error) {
 		return mirror.Config[ownership.Object]{
 			Source:   v.Client.CheapObjects(kind, scope.Namespace).Where(v1alpha1.LabelComponent+"="+v.Component, ""),
-			PageSize: wholeObjects,
+			PageSize: kube.PageSize(kind),
 			Trim: func(stored metav1.Object) *ownership.Object {
 				if o := fields.Summarize(kind, stored); o.Component == v.Component && o.Watched() {
 					return &o

@@ -156,6 +156,14 @@ func (c *Client) CheapObjects(kind schema.GroupKind, namespace string) mirror.So
 	return c.Objects(kind, namespace)
 }
 
+// PageSize is how many whole objects of a kind to list at once: few where each may hold a megabyte, and else many, which is quicker.
+func PageSize(kind schema.GroupKind) int64 {
+	if name := kind.String(); settledKinds[name] == nil || name == "ConfigMap" || name == "Secret" {
+		return 50
+	}
+	return 500
+}
+
 // Each lists a kind page by page, in one namespace or, for "", in all. With a name it lists only objects of that name.
 func (c *Client) Each(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, visit func(*unstructured.Unstructured) error) error {
 	var options metav1.ListOptions

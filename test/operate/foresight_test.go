@@ -36,11 +36,11 @@ func TestRenderFindsWhatTheServerWouldFailWithConflict(t *testing.T) {
 		"two initial objects":  {[]string{"mode: Initial, " + own("a: b"), "mode: Initial, " + own("a: c")}, 0, "initial"},
 	} {
 		t.Run(title, func(t *testing.T) {
-			files := fmt.Sprintf(namespace, "shop") + fmt.Sprintf(namespace, "blog")
+			files := []string{fmt.Sprintf(namespace, "shop"), fmt.Sprintf(namespace, "blog")}
 			for i, resource := range c.resources {
-				files += fmt.Sprintf(component, fmt.Sprint("c", i), resource)
+				files = append(files, fmt.Sprintf(component, fmt.Sprint("c", i), resource))
 			}
-			exits(t, run(t, harness.Command{Args: []string{"render", "-f", "-"}, Stdin: files}), c.code, c.want)
+			exits(t, run(t, harness.Command{Args: []string{"render", "-f", "-"}, Stdin: strings.Join(files, "")}), c.code, c.want)
 		})
 	}
 }
@@ -135,5 +135,5 @@ func TestAnUnrelatedCRDInThePlanExcusesNoUnknownKind(t *testing.T) {
 	}
 
 	exits(t, planAll(s, []string{"kinds", crd, "user", of("Thing")}), 1, "undecided", "things."+group)
-	exits(t, planAll(s, []string{"kinds", crd, "user", of("Thnig")}), 2, "fail with UnknownKind")
+	exits(t, planAll(s, []string{"kinds", crd, "user", of("Gadget")}), 2, "fail with UnknownKind")
 }

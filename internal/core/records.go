@@ -75,7 +75,7 @@ func (e RecordsChanged) apply(s *State) {
 	}
 	s.reconcile(s.namespace(e.Key.Namespace), demand)
 	if p := s.part(e.Key); p != nil {
-		if p.component.statusChanged(); !e.Own || p.lacksRecord() {
+		if p.component.statusChanged(); !e.Own || p.lacksRecord() || p.hasEarlierRecord() {
 			p.request(demand)
 		}
 	}
@@ -88,6 +88,12 @@ func (p *part) records() []Record { return p.component.records[p.key()] }
 func (p *part) lacksRecord() bool {
 	return p.component.external() && p.goal.action == provision &&
 		!slices.ContainsFunc(p.records(), func(r Record) bool { return r.External && r.IsOf(p.namespace.tenant()) })
+}
+
+// hasEarlierRecord reports whether a run has yet to close the record of an earlier namespace of the name.
+func (p *part) hasEarlierRecord() bool {
+	return !p.component.external() && p.goal.action == provision &&
+		slices.ContainsFunc(p.records(), func(r Record) bool { return r.UID != p.namespace.inputs().UID })
 }
 
 // awaitsNamespace reports whether a backup has brought the part's record, and may yet bring its namespace.

@@ -135,7 +135,7 @@ func (p *part) finish(e RunEnded) (failed bool) {
 		p.missingRules = rulesIn(e.Err)
 		p.showFailure(cause.Reason(e.Err), e.Err.Error())
 		return true
-	case counts && e.Job.Remove && len(p.records()) > 0: // one has landed since the run looked
+	case counts && ((e.Job.Remove && len(p.records()) > 0) || p.hasEarlierRecord()): // one has landed since the run looked
 		p.request(p.demand)
 	case counts:
 		if p.showSuccess(e.Result); e.Result.Objects > 0 {

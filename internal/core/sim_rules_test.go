@@ -119,8 +119,9 @@ func (w *world) checkRemoval(key queue.Key, uid string) {
 	if w.wanted(key) && w.now.Sub(w.unwantedAt[key]) > time.Minute {
 		w.breaks("%s is removed, and has long been wanted", key)
 	}
-	if w.emptied.Insert(key); !w.approved && len(w.emptied) > 10 && len(w.components) == 1 {
-		w.breaks("%d namespaces were emptied without an approval", len(w.emptied))
+	emptied := slices.DeleteFunc(w.emptied.Insert(key).UnsortedList(), func(other queue.Key) bool { return other.Component != key.Component })
+	if !w.approved && len(emptied) > 10 {
+		w.breaks("%d namespaces were emptied without an approval", len(emptied))
 	}
 }
 

@@ -57,11 +57,8 @@ func (h Handle) withRule(err error) error {
 	return cause.InNamespace(h.ref.Namespace, h.client.WithRule(err, h.verbs))
 }
 
-// GetMetadata reads the object's metadata.
+// GetMetadata reads the stored object's metadata. It knows nothing of a dry run.
 func (h Handle) GetMetadata(ctx context.Context) (metav1.Object, error) {
-	if _, simulated := DryRunOf(ctx).Object(h.ref); simulated {
-		return h.Get(ctx)
-	}
 	return call(ctx, h, func(ctx context.Context, at endpoint) (metav1.Object, error) {
 		return at.metadata.Get(ctx, h.ref.Name, metav1.GetOptions{})
 	})

@@ -25,11 +25,12 @@ import (
 // foretell allows for the rights and the kinds that the plan itself would bring, of which a dry run knows nothing.
 func (p *plan) foretell(ctx context.Context, f core.Forecast) (Outcome, error) {
 	outcome, err := p.dryRun(ctx, p.asServer, f)
-	if err != nil || outcome.Err == nil {
+	missing := cause.MissingRights(outcome.Err)
+	if _, unknownKind := errors.AsType[*meta.NoKindMatchError](outcome.Err); err != nil || (len(missing) == 0 && !unknownKind) {
 		return outcome, err
 	}
 	known := p.withOwn(outcome)
-	grant, err := known.grantOf(ctx, cause.MissingRights(outcome.Err))
+	grant, err := known.grantOf(ctx, missing)
 	if grant != "" {
 		outcome, err = p.dryRun(ctx, p.asUser, f)
 		outcome.Undecided = cmp.Or(outcome.Undecided, "It lacks rights today that "+grant+" of this plan gives, so the dry runs had yours")
@@ -61,8 +62,11 @@ func (p *plan) withOwn(outcome Outcome) *plan {
 // crdOf names the planned CRD of the kind that an error misses, if there is one.
 func (p *plan) crdOf(err error) string {
 	unknown, ok := errors.AsType[*meta.NoKindMatchError](err)
+	if !ok {
+		return ""
+	}
 	for ref, crd := range p.Planned[""] {
-		if !ok || crd == nil || ref.Kind.String() != "CustomResourceDefinition.apiextensions.k8s.io" {
+		if crd == nil || ref.Kind.String() != "CustomResourceDefinition.apiextensions.k8s.io" {
 			continue
 		}
 		spec, _ := crd.Object["spec"].(map[string]any)

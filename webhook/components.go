@@ -98,7 +98,7 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 			return admission.Response{}, err
 		}
 		if losing > 0 {
-			warnings = append(warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, so nothing is removed yet. To go on, %s; to undo, revert the selector",
+			warnings = append(warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects. Unless another Component takes them over, the removal guard holds that. To go on, %s; to undo, revert the selector",
 				losing, served, removals.HowToApprove(asked.Name)))
 		}
 	}
@@ -135,11 +135,18 @@ func (v *componentValidator) checkDeletion(ctx context.Context, c *v1alpha1.Comp
 		return admission.Allowed(""), nil
 	}
 	losing, _, err := v.heldByGuard(ctx, c, func(nsmeta.Inputs) bool { return false })
+	warnings := v.catalog.dependents(c.Name)
 	if err != nil || losing == 0 {
-		return admission.Allowed("").WithWarnings(v.catalog.dependents(c.Name)...), err
+		return admission.Allowed("").WithWarnings(warnings...), err
 	}
-	return admission.Denied(fmt.Sprintf("deleting Component %s would remove its objects from %d namespaces. To go on, first %s; to keep the objects, set spec.removalPolicy to Orphan",
-		c.Name, losing, removals.HowToApprove(c.Name))), nil
+	advice := "To go on, " + removals.HowToApprove(c.Name)
+	if c.Spec.External { // which has no heir
+		return admission.Denied(fmt.Sprintf("deleting Component %s would remove it from %d namespaces. %s; to tell no subscriber, set spec.removalPolicy to Orphan", c.Name, losing, advice)), nil
+	}
+	// Only a run can tell what would be deleted, and an heir may be next in the same kubectl apply.
+	return admission.Allowed("").WithWarnings(append(warnings, fmt.Sprintf(
+		"Component %s serves %d namespaces. Unless another Component takes its objects over, the removal guard holds the deletion. %s. To keep them, %s",
+		c.Name, losing, advice, removals.HowToKeep))...), nil
 }
 
 // heldByGuard returns how many namespaces would wait for approval, if only some keep the Component, and of how many.

@@ -131,7 +131,7 @@ func (h *podHolder) waitingFor(ns *corev1.Namespace) string {
 		if i := slices.IndexFunc(parts, func(p nsmeta.Part) bool { return p.Component == c.Name }); i >= 0 {
 			part = parts[i]
 		}
-		if c.Spec.HoldPods && part.Phase != v1alpha1.PhaseActive {
+		if c.Spec.HoldPods && !part.Provides() {
 			reason = fmt.Sprintf("part %s is %s: %s", c.Name, part.Phase, part.Message)
 			if part.Phase == v1alpha1.PhaseFailed {
 				break

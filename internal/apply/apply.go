@@ -5,6 +5,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -46,12 +47,17 @@ func New(objects *inventory.Inventory, store *records.Store) *Applier {
 type Request struct {
 	decide.Case
 	// Settled says that the part has had this revision and these inputs before.
-	Settled bool
+	// Unproven and Edited are as in its core.Job.
+	Settled, Unproven, Edited bool
+	// HolderOf tells how the part in an object's marks stands to it.
+	HolderOf func(*ownership.Object) *decide.Holder
 }
 
 // Outcome is what has become of an object.
 type Outcome struct {
 	Action decide.Action
+	// Why says what a Wait is for, and follows the object's name.
+	Why string
 	// Altered holds the paths that admission keeps from being as rendered.
 	Altered []string
 	// Report can come with an error too.
@@ -81,6 +87,9 @@ func (a *Applier) open(ctx context.Context, request Request, version string) (o 
 		return o, err
 	}
 	o.Stored, o.handle = o.mirror.Get(o.key), a.inventory.Client.Handle(ref, version, kube.OwnVerbs)
+	if o.Stored == nil && o.Desired != nil {
+		o.Stored = a.inventory.Anothers(request.Namespace, ref)
+	}
 	if _, simulated := kube.DryRunOf(ctx).Object(ref); simulated {
 		err = o.read(ctx)
 	}
@@ -95,13 +104,18 @@ func (a *Applier) Ensure(ctx context.Context, request Request, rendered render.O
 	}
 	o, err := a.open(ctx, request, rendered.Content.GroupVersionKind().Version)
 	// No watch shows an Initial or a restored object, and an apply onto one can be refused before it is found to be stale.
-	if o.rendered = rendered; err == nil && o.Stored == nil && (!rendered.Owned() || o.decide().Action == decide.AwaitRestore) {
+	if o.rendered = rendered; err == nil && o.Stored == nil && (!rendered.Owned() || o.decide().Action == decide.Wait) {
 		err = o.read(ctx)
 	}
 	if err == nil {
 		err = o.converge(ctx)
 	}
 	return o.Outcome, explain(err, rendered)
+}
+
+// Foresee tells what Remove would do to an object as the watch shows it.
+func (a *Applier) Foresee(request Request) decide.Decision {
+	return (&object{Applier: a, Request: request}).decide()
 }
 
 // Remove lets go of an object that the part no longer renders.
@@ -123,13 +137,31 @@ func (a *Applier) Remark(ctx context.Context, ref render.Ref, seen *ownership.Ob
 	return o.remark(ctx, marks)
 }
 
+// Reclaim puts back the marks of an object that has left the watch, if they are all that has gone.
+func (a *Applier) Reclaim(ctx context.Context, ref render.Ref, was *ownership.Object) error {
+	if a.inventory.Anothers(was.For, ref) != nil {
+		return nil
+	}
+	o, err := a.open(ctx, Request{Case: decide.Case{Part: decide.Part{Namespace: was.For}, Ref: ref}}, "")
+	if err != nil || o.Stored != nil {
+		return err
+	}
+	if err := o.read(ctx); err != nil || o.Stored == nil || o.Stored.UID != was.UID || cmp.Or(o.Stored.Component, was.Component) != was.Component {
+		return err
+	}
+	return o.remark(ctx, was.Marks)
+}
+
 // converge decides and acts, and does so again whenever the object has changed in between.
 func (o *object) converge(ctx context.Context) error {
 	for try := 1; ; try++ {
-		o.Outcome, o.written, o.Intact, o.Immutable = Outcome{}, nil, false, false
+		o.Outcome, o.written, o.Intact, o.Immutable, o.Frozen = Outcome{}, nil, false, false, false
 		err := o.act(ctx, o.decide())
 		if !apierrors.IsConflict(err) || try == conflictTries {
 			return err
+		}
+		if o.Stored == nil { // it may be another Component's, whose watch has yet to show it
+			o.inventory.Follow(o.Namespace, o.Ref)
 		}
 		if err := o.read(ctx); err != nil {
 			return err
@@ -138,20 +170,24 @@ func (o *object) converge(ctx context.Context) error {
 }
 
 func (o *object) decide() decide.Decision {
-	c, lost := o.Case, o.inventory.Lost(o.Namespace, o.Ref)
-	c.Lost = c.Lost || lost != ""
+	c, lost := o.Case, o.inventory.Lost(o.Namespace)[o.Ref]
+	c.Lost = c.Lost || lost != nil
 	if c.Stored == nil {
 		return decide.Object(c)
 	}
-	c.WasOurs = c.Stored.UID == lost
+	c.WasOurs = lost != nil && c.Stored.UID == lost.UID
 	if c.Stored.For != c.Namespace || (c.Stored.Shared && c.Desired == nil) {
 		c.Sharer = o.records.Sharer(queue.Key{Component: c.Component, Namespace: c.Namespace}, c.Ref, c.Stored.For)
+	}
+	if c.Desired != nil && c.Stored.Watched() &&
+		(c.Stored.Component != c.Component || (c.Stored.For != c.Namespace && c.Stored.Hash != c.Desired.Hash)) {
+		c.Holder = o.HolderOf(c.Stored)
 	}
 	return decide.Object(c)
 }
 
 func (o *object) act(ctx context.Context, d decide.Decision) error {
-	if o.Action = d.Action; o.Desired != nil {
+	if o.Action, o.Why = d.Action, d.Why; o.Desired != nil {
 		o.manifest = o.rendered.Content.DeepCopy()
 		d.Marks.Put(o.Ref, o.manifest)
 	}
@@ -160,22 +196,20 @@ func (o *object) act(ctx context.Context, d decide.Decision) error {
 		return err
 	}
 	switch d.Action {
-	case decide.Leave, decide.AwaitRestore, decide.Conflict:
-		return d.Err
+	case decide.Leave, decide.Wait, decide.Conflict:
+		return cmp.Or(o.linger(ctx, d), d.Err)
 	case decide.Create:
 		err = o.create(ctx, d.Marks)
 	case decide.Delete:
-		err = o.delete(ctx)
-	case decide.Release, decide.HandOver:
-		err = o.remark(ctx, d.Marks)
-	case decide.Update, decide.Adopt, decide.Recreate:
+		return o.prune(ctx, report)
+	case decide.Release, decide.HandOver, decide.Update, decide.Adopt, decide.Recreate:
 		switch {
-		case !d.Marks.Enforced():
+		case o.Desired == nil || !d.Marks.Enforced():
 			err = o.remark(ctx, d.Marks)
 		case d.Marks == o.Stored.Marks:
 			return o.repair(ctx)
 		default:
-			err = o.orRecreate(ctx, o.update(ctx))
+			err = o.orRevoke(ctx, o.orRecreate(ctx, o.update(ctx)))
 		}
 	}
 	if err == nil {

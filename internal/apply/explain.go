@@ -20,7 +20,7 @@ import (
 // explain rewords RBAC's refusals of a role or a binding, which mislead or lack the remedy.
 func explain(err error, o render.Object) error {
 	switch {
-	case err == nil || o.Ref.Kind.Group != rbacv1.GroupName:
+	case err == nil || !render.IsRBAC(o.Ref.Kind):
 		return err
 	case render.IsBinding(o.Ref.Kind):
 		err = explainBinding(err, o.Content)

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,16 +11,22 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
+	"github.com/nsonboard/nsonboard/internal/kube"
 )
 
-// quotaPatience is how long a quota may take to stop counting an object that is deleted.
-const quotaPatience = 5 * time.Second
+const (
+	// quotaPatience is how long a quota may take to stop counting an object that is deleted.
+	quotaPatience = 5 * time.Second
+	// thawManager is not ours, so that a crash in the middle of a thaw costs no other writer a field.
+	thawManager = "nsonboard-thaw"
+)
 
 // orRecreate takes the outcome of an update. If only the object's past stood in the way, it decides again.
 func (o *object) orRecreate(ctx context.Context, refusal error) (err error) {
@@ -29,11 +36,48 @@ func (o *object) orRecreate(ctx context.Context, refusal error) (err error) {
 	if o.Immutable, err = o.validIfNew(ctx, refusal); err != nil || !o.Immutable {
 		return cmp.Or(err, refusal)
 	}
+	o.Frozen = o.Ref.Kind.Group == "" && o.whole.Object["immutable"] == true && o.manifest.Object["immutable"] != true
 	d := o.decide()
-	if o.Action = d.Action; d.Action != decide.Recreate {
+	switch o.Action = d.Action; {
+	case d.Action == decide.Recreate && o.Frozen:
+		return o.thaw(ctx)
+	case d.Action == decide.Recreate:
+		return o.recreate(ctx)
+	case o.Frozen:
+		return d.Err
+	default:
 		return fmt.Errorf("%w (%s)", refusal, d.Err.Error())
 	}
-	return o.recreate(ctx)
+}
+
+// thaw makes a ConfigMap or a Secret again as it is, other writers' keys included, but no longer immutable. It then has its update.
+func (o *object) thaw(ctx context.Context) error {
+	managed, err := o.managed(ctx)
+	if err != nil {
+		return err
+	}
+	twin := o.whole.DeepCopy()
+	if kube.DryRunOf(ctx) != nil {
+		twin = managed.Applied(managed.Dropped())
+	}
+	delete(twin.Object, "immutable")
+	for _, name := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(twin.Object, "metadata", name)
+	}
+	if kube.DryRunOf(ctx) != nil {
+		o.manifest = twin
+		return o.recreate(ctx)
+	}
+	if err := o.replace(ctx, twin, func() error {
+		_, err := o.handle.Create(ctx, twin, thawManager)
+		return err
+	}); err != nil {
+		return err
+	}
+	if _, err := o.patchMetadata(ctx, map[string]any{"uid": twin.GetUID(), "managedFields": o.whole.GetManagedFields()}); err != nil {
+		return fmt.Errorf("give the fields back to their writers: %w", err)
+	}
+	return o.changedMeanwhile(errors.New("someone keeps making it immutable"))
 }
 
 // validIfNew reports whether a create of what the update would have stored meets none of the update's faults.
@@ -51,17 +95,20 @@ func (o *object) validIfNew(ctx context.Context, refusal error) (bool, error) {
 	return !sets.New(fields.Invalid(err)...).HasAny(fields.Invalid(refusal)...), nil
 }
 
-// recreate deletes only once a dry run has shown that nothing but the old object stands in the new one's way.
 func (o *object) recreate(ctx context.Context) error {
-	if _, err := o.handle.TryCreate(ctx, o.manifest); err != nil && !apierrors.IsAlreadyExists(err) && !oneTooMany(err) {
+	return o.replace(ctx, o.manifest, func() error { return o.apply(ctx, absentVersion) })
+}
+
+// replace deletes only once a dry run has shown that nothing but the old object stands in the new one's way.
+func (o *object) replace(ctx context.Context, with *unstructured.Unstructured, create func() error) error {
+	if _, err := o.handle.TryCreate(ctx, with); err != nil && !apierrors.IsAlreadyExists(err) && !oneTooMany(err) {
 		return fmt.Errorf("not recreated, since the new object would be refused: %w", err)
 	}
 	if err := o.delete(ctx); err != nil {
 		return fmt.Errorf("delete it to recreate it: %w", err)
 	}
 	const step = 100 * time.Millisecond
-	patience := wait.Backoff{Duration: step, Steps: int(quotaPatience / step)}
-	return retry.OnError(patience, oneTooMany, func() error { return o.apply(ctx, absentVersion) })
+	return retry.OnError(wait.Backoff{Duration: step, Steps: int(quotaPatience / step)}, oneTooMany, create)
 }
 
 var (

@@ -17,6 +17,7 @@ const (
 	Repaired = "Repaired"
 	Adopted  = "Adopted"
 	Pruned   = "Pruned"
+	Released = "Released"
 )
 
 // Report tells of a change to an object that no edit of its manifest has asked for. It holds no values.
@@ -27,7 +28,8 @@ type Report struct {
 	Namespace string
 	// Fields are those that were changed, and Managers those who had set them. Missing means that the whole object was gone.
 	Fields, Managers []string
-	Missing          bool
+	// Lingers means that a deleted one is still there.
+	Missing, Lingers bool
 	// From is the Component that had an adopted object, if one did.
 	From string
 }
@@ -39,8 +41,12 @@ func (r Report) Message(component string) string {
 		took += " from Component " + r.From
 	}
 	switch {
+	case r.Lingers:
+		return text + " no longer gives it to namespace " + r.Namespace + ", but its deletion waits for a finalizer"
 	case r.Reason == Pruned:
 		return text + " deleted it, since it no longer gives it to namespace " + r.Namespace
+	case r.Reason == Released:
+		return text + " left it in place, and no longer looks after it for namespace " + r.Namespace
 	case r.Missing:
 		return text + " made it again, since it was deleted"
 	case r.Reason == Adopted && len(r.Fields) == 0:
@@ -65,14 +71,14 @@ func ReferenceTo(object *unstructured.Unstructured) corev1.ObjectReference {
 func (o *object) reportOf(ctx context.Context, d decide.Decision) (*Report, error) {
 	reason := Repaired
 	switch {
-	case d.Action == decide.Delete:
-		return &Report{Reason: Pruned, Object: corev1.ObjectReference{
+	case d.Action == decide.Delete, d.Action == decide.Release:
+		return &Report{Reason: map[decide.Action]string{decide.Delete: Pruned, decide.Release: Released}[d.Action], Object: corev1.ObjectReference{
 			APIVersion: o.inventory.Client.APIVersion(o.Ref.Kind), Kind: o.Ref.Kind.Kind,
 			Namespace: o.Ref.Namespace, Name: o.Ref.Name, UID: o.Stored.UID,
 		}}, nil
 	case d.Action == decide.Create && d.Repair:
 		return &Report{Reason: Repaired, Missing: true}, nil
-	case d.Action == decide.Adopt && o.Stored.Component != o.Component:
+	case (d.Action == decide.Adopt || d.Action == decide.HandOver) && o.Stored.Component != o.Component:
 		reason = Adopted
 	case !d.Repair || d.Marks == o.Stored.Marks:
 		return nil, nil

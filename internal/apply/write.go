@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -150,11 +149,5 @@ func (o *object) send(ctx context.Context, version string, dryRun ...string) (*u
 		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
 		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.
 		FieldValidation: metav1.FieldValidationIgnore,
-	})
-}
-
-func (o *object) delete(ctx context.Context) error {
-	return o.mirror.Remove(o.key, func() error {
-		return client.IgnoreNotFound(o.handle.Delete(ctx, o.Stored.UID, o.Stored.ResourceVersion))
 	})
 }

@@ -23,7 +23,26 @@ type Error struct {
 	Reason string
 	// RetryAfter is the least delay before the next attempt.
 	RetryAfter time.Duration
+	Blame      Blame
 	Err        error
+}
+
+// Blame names someone other than the part's own spec as the cause of an error.
+type Blame uint8
+
+const (
+	// Tenant has tied up an object of ours. That says nothing of a revision, so it halts no rollout.
+	Tenant Blame = iota + 1
+	// Rival is another Component that has the object. Its own edit may be on its way.
+	Rival
+)
+
+// BlameOf returns who is behind all of err, if anyone.
+func BlameOf(err error) Blame {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Blame
+	}
+	return 0
 }
 
 func (e *Error) Error() string { return e.Err.Error() }

@@ -3,6 +3,7 @@ package cause
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -36,7 +37,11 @@ func (l ListError) Err() error {
 	if len(l) == 0 {
 		return nil
 	}
-	return &Error{Reason: Reason(l[0]), RetryAfter: RetryAfter(l[0]), Err: l}
+	blame := BlameOf(l[0])
+	if slices.ContainsFunc(l, func(err error) bool { return BlameOf(err) != blame }) {
+		blame = 0
+	}
+	return &Error{Reason: Reason(l[0]), RetryAfter: RetryAfter(l[0]), Blame: blame, Err: l}
 }
 
 // Each returns the errors of the ListError in err or, if it has none, err itself.

@@ -29,18 +29,18 @@ type component struct {
 	guardsPods bool
 	rollout
 	guard *removals.Guard
+	// willWeigh is set while a timer runs for its losses.
+	willWeigh bool
 
 	// objects holds the namespaces in which the watches show objects. SeesAll is set while that is known to be all of them.
 	objects sets.Set[string]
 	seesAll bool
-	// edited holds the namespaces whose next run is for another revision or other inputs than their last.
-	edited sets.Set[string]
 	// unchecked holds the paused or suspended namespaces that may have lost an object.
 	unchecked sets.Set[string]
 
 	durableErr, publishErr error
-	// settledAt is when the last of its messages was answered.
-	settledAt time.Time
+	// settledAt is when the last of its messages was answered, and providedAt when a run last ended that may have made an object.
+	settledAt, providedAt time.Time
 	// inspected is what its last sync found.
 	inspected Inspected
 }
@@ -101,8 +101,8 @@ func approvalOf(c *v1alpha1.Component) string {
 func (s *State) newComponent(object *v1alpha1.Component) *component {
 	return &component{
 		State: s, name: object.Name, guard: removals.NewGuard(&object.Status),
-		rollout: rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
-		edited:  sets.New[string](), unchecked: sets.New[string](),
+		rollout:   rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
+		unchecked: sets.New[string](),
 	}
 }
 
@@ -124,9 +124,14 @@ func (c *component) edit(e ComponentChanged) {
 	c.emit(ScheduleSync{c.name, true})
 	for p := range c.parts() {
 		p.namespace.loop = nil // the edit may be what ends it
-		if newRights || old.Spec.RemovalPolicy != spec.RemovalPolicy {
-			p.move(outdated)
+		changed := newRights || old.Spec.RemovalPolicy != spec.RemovalPolicy
+		if changed {
 			p.tellGuard(p.goal)
+		}
+		if changed || p.anyLoss(func(l *loss) bool { return !l.Waits }) {
+			p.move(outdated)
+			p.restartLosses()
+			p.noteChange(fromData)
 			p.request(Demand{Background, queue.TriggerComponent})
 		}
 	}

@@ -54,7 +54,8 @@ type Drifted struct {
 	Key   queue.Key
 	Drift Drift
 	// LookedUp says that the part is rendered from the object, and so is Active no longer.
-	LookedUp bool
+	// Copied says that it is a copy's source.
+	LookedUp, Copied bool
 }
 
 func (e Drifted) apply(s *State) {
@@ -63,6 +64,13 @@ func (e Drifted) apply(s *State) {
 		demand = Demand{Urgent, queue.TriggerDrift}
 	}
 	p := s.part(e.Key)
+	if p != nil && (e.LookedUp || e.Copied) {
+		p.noteChange(fromData)
+		if e.LookedUp {
+			p.newDataOn = p.ran.Revision
+		}
+		p.namespace.recheck(func(giver *part) bool { return giver.lingers && giver != p })
+	}
 	if p == nil || !p.goal.takesWork() {
 		if p != nil && e.Drift == Damaged && p.goal.action == keep {
 			p.component.unchecked.Insert(e.Key.Namespace)
@@ -77,6 +85,8 @@ func (e Drifted) apply(s *State) {
 	if e.Drift == Damaged || e.LookedUp {
 		p.move(outdated)
 		p.showOutstanding()
+	} else if e.Drift == Appeared && p.goal.action == remove {
+		p.move(outdated) // a run under way may have looked before it came
 	}
 	switch {
 	case demand.Priority == Urgent && e.LookedUp:

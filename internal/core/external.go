@@ -43,6 +43,7 @@ func (p *part) owedTo(except Tenant) string {
 // handOver takes an external part one step towards its message.
 func (p *part) handOver(work queue.Work, live *Live) PublishStep {
 	c, ns, g := p.component, p.namespace, p.goal
+	p.losses, p.lingers, p.unsurveyed = nil, false, time.Time{} // from before the Component changed sides
 	if g.action == provision {
 		// The record comes first, so that the removal is owed whatever happens next.
 		tenant, records := ns.tenant(), p.records()
@@ -56,7 +57,7 @@ func (p *part) handOver(work queue.Work, live *Live) PublishStep {
 		return step
 	}
 	reported := p.status.Reason == v1alpha1.ReasonSubscriberFailed || p.status.Reason == v1alpha1.ReasonPermanentFailure
-	if p.isHeld() || (p.is(v1alpha1.PhaseFailed) && !reported) {
+	if nsmeta.HasTooMuch(p.status.Reason) || (p.is(v1alpha1.PhaseFailed) && !reported) {
 		p.showWaiting()
 	}
 	if !p.announced() {

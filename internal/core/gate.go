@@ -42,9 +42,9 @@ func (ns *namespace) gateClosed() bool {
 	return ns.enabled && ns.label(v1alpha1.LabelGate) == v1alpha1.GateClosed
 }
 
-// opensGate reports whether the gate is closed and every part that holds pods is Active.
+// opensGate reports whether the gate is closed and every part that holds pods has its objects.
 func (ns *namespace) opensGate() bool {
-	return ns.gateClosed() && !ns.anyPart(func(p *part) bool { return p.holdsPods() && !p.is(v1alpha1.PhaseActive) })
+	return ns.gateClosed() && !ns.anyPart(func(p *part) bool { return p.holdsPods() && !p.status.Provides() })
 }
 
 func (p *part) holdsPods() bool {

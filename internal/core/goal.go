@@ -30,9 +30,10 @@ const (
 type goal struct {
 	action action
 	// member says that the namespace should have the Component, and gone that it is being deleted.
-	member, gone, restoring bool
-	revision                *nsmeta.Revision
-	hash                    nsmeta.Hash
+	// Exiting says that it has opted out, or that the Component is being deleted.
+	member, gone, restoring, exiting bool
+	revision                         *nsmeta.Revision
+	hash                             nsmeta.Hash
 	// owed is the UID of a namespace that an external subscriber must remove first.
 	owed            string
 	reason, message string
@@ -54,7 +55,7 @@ func (p *part) nextGoal() (g goal) {
 		}
 	}()
 	c, ns := p.component, p.namespace
-	g = goal{member: p.selected(), gone: ns.gone(), restoring: ns.restoring()}
+	g = goal{member: p.selected(), gone: ns.gone(), restoring: ns.restoring(), exiting: !ns.enabled || c.deleting()}
 	if g.member && c.invalid == nil {
 		g.revision = p.revision()
 	}
@@ -120,7 +121,9 @@ func (p *part) planRemoval(g *goal) {
 	c := p.component
 	g.action, g.hash, g.owed = remove, nsmeta.Removal, p.owedTo(Tenant{})
 	for _, other := range p.namespace.parts {
-		if other.goal.leaving() && !c.cyclic && slices.Contains(other.component.object.Spec.DependsOn, c.name) {
+		// What a finalizer or an heir holds up must not keep this one's grants in place.
+		if other.goal.leaving() && other.status.Reason != v1alpha1.ReasonLeftOver && !c.cyclic &&
+			slices.Contains(other.component.object.Spec.DependsOn, c.name) {
 			g.set(wait, v1alpha1.ReasonRemoving, fmt.Sprintf("Waiting for Component %s, which depends on it, to be removed first", other.component.name))
 			return
 		}
@@ -149,8 +152,10 @@ func (p *part) planProvision(g *goal) {
 	if p.ran == g.hash {
 		return
 	}
+	// It follows its namespace too, or a dependency's failure would keep a former team's access.
+	begun := p.ran.Revision == g.hash.Revision && p.hasObjects()
 	for _, name := range g.revision.DependsOn {
-		if lack := p.lacks(name); lack != "" && !p.closesCycle(name) {
+		if lack := p.lacks(name); lack != "" && !p.closesCycle(name) && (!begun || p.namespace.part(name).outlook() == nsmeta.Moving) {
 			g.set(wait, v1alpha1.ReasonWaitingForDependency, fmt.Sprintf("Waiting for Component %s, which %s", name, lack))
 			return
 		}
@@ -166,7 +171,7 @@ func (p *part) lacks(dependency string) string {
 		return "does not serve this namespace"
 	case other.goal.action == none:
 		return "has yet to reach this namespace with its rollout"
-	case !other.is(v1alpha1.PhaseActive):
+	case !other.status.Provides():
 		return "is " + string(cmp.Or(other.status.Phase, v1alpha1.PhasePending)) + " here"
 	default:
 		return ""

@@ -61,8 +61,9 @@ func (e NamespaceChanged) apply(s *State) {
 		ns.optedIn, ns.timed = s.now, false
 	}
 	ns.stamp = e.stampAfter(ns.stamp)
-	if ns.matched != nil && !sameInputs(wereInputs, ns.inputs()) {
+	if (ns.matched != nil || ns.anyPart((*part).isLingering)) && !sameInputs(wereInputs, ns.inputs()) {
 		ns.matched = nil
+		ns.recheck((*part).isLingering)
 	}
 	s.noteMatches(e.Matches)
 	s.timeGate(ns)
@@ -95,6 +96,15 @@ func (ns *namespace) retry() {
 		}
 		ns.loop = nil
 		p.request(Demand{Urgent, queue.TriggerRetry})
+	}
+}
+
+// recheck runs some parts again, unless they are about to run or to be retried.
+func (ns *namespace) recheck(chosen func(*part) bool) {
+	for _, p := range ns.parts {
+		if chosen(p) && !p.isQueued() && !p.is(v1alpha1.PhaseFailed) {
+			p.request(Demand{Background, queue.TriggerCheck})
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (ns *namespace) onboarded(parts []nsmeta.Part, phase v1alpha1.Phase) corev1
 	c := corev1.NamespaceCondition{Type: v1alpha1.ConditionOnboarded, Status: corev1.ConditionFalse, Reason: string(phase)}
 	var unfinished []string
 	for _, part := range parts {
-		if part.Phase == phase || phase == v1alpha1.PhaseRemoving {
+		if part.Phase == phase || phase == v1alpha1.PhaseRemoving || (phase == v1alpha1.PhasePending && part.Phase == v1alpha1.PhaseRemoving) {
 			unfinished = append(unfinished, part.Component+": "+part.Message)
 		}
 	}

@@ -26,6 +26,18 @@ type part struct {
 	demand Demand
 	// ran is the hash of the latest run that began, or that could not.
 	ran nsmeta.Hash
+	// proven is the revision of the latest run that met no error, and newDataOn the one it was on when its namespace or a lookup last changed.
+	proven, newDataOn string
+	// origin is that of the changes whose losses no run has told of, and unsurveyed when the first came from outside the namespace.
+	origin     origin
+	unsurveyed time.Time
+	losses     map[string]*loss
+	// guardHolds is set if the guard has refused its latest run. The others are from that run's Result.
+	guardHolds, lingers, borrows bool
+	// hurriedTo is a revision for which it waits for no wave.
+	hurriedTo *nsmeta.Revision
+	// contestedAt is when it first found that another Component has what it renders.
+	contestedAt time.Time
 	// missingRules are those that its latest run was refused for.
 	missingRules []rbacv1.PolicyRule
 	// restored is set if it has come from a backup with its namespace.
@@ -99,6 +111,8 @@ func (p *part) isQueued() bool {
 	return p.goal.takesWork() && (p.state == queued || p.state == requeued || p.state == superseded)
 }
 
+func (p *part) isLingering() bool { return p.lingers }
+
 func (p *part) isBusy() bool { return p.isQueued() || p.isRunning() || p.state == announcing }
 
 func (c *component) newPart(ns *namespace) *part {
@@ -106,7 +120,9 @@ func (c *component) newPart(ns *namespace) *part {
 	p.restored = ns.justRestored() && strings.Contains(","+ns.annotation(v1alpha1.AnnotationParts), ","+c.name+"=")
 	if p.shown() {
 		p.status = nsmeta.PartOf(ns.stored, c.name)
-		p.ran = p.status.Hash
+		if p.ran = p.status.Hash; !p.is(v1alpha1.PhaseFailed) {
+			p.proven = p.ran.Revision
+		}
 	}
 	return p
 }
@@ -151,9 +167,24 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		return false // the Component has nothing to do with this namespace
 	}
 	p.tellGuard(old)
+	p.contestedAt = time.Time{}
+	if p.ran.Revision == g.hash.Revision && p.ran != g.hash {
+		p.newDataOn = g.hash.Revision
+	}
+	switch {
+	case old.action == undecided && p.status.Hash.Revision == g.hash.Revision:
+		p.noteChange(fromData)
+	case demand.Trigger == queue.TriggerComponent || old.action == undecided:
+		p.restartLosses()
+		p.noteChange(fromSpec)
+	case g.member != old.member || g.hash.Inputs != old.hash.Inputs:
+		p.noteChange(fromNamespace)
+	default:
+		p.noteChange(0)
+	}
 	switch g.action {
 	case undecided, none:
-		p.status, p.ran = nsmeta.Part{}, nsmeta.Hash{}
+		p.status, p.ran, p.origin, p.losses, p.lingers = nsmeta.Part{}, nsmeta.Hash{}, 0, nil, false
 		c.emit(Forget{p.key()})
 	case keep:
 		p.keep()

@@ -49,8 +49,26 @@ func (p *part) showWaiting() {
 }
 
 func (p *part) showHeld() {
-	p.show(v1alpha1.PhaseRemoving, v1alpha1.ReasonRemovalHeld,
-		"Too many namespaces would lose this Component's objects; to go on, "+removals.HowToApprove(p.component.name))
+	p.show(p.waitingPhase(), v1alpha1.ReasonRemovalHeld, p.heldMessage())
+	p.status.Hash = p.goal.hash
+}
+
+func (p *part) heldMessage() string {
+	return "Too many namespaces would lose objects of this Component; to go on, " + removals.HowToApprove(p.component.name)
+}
+
+// showLeft is for work that met no error, and has left something that should go.
+func (p *part) showLeft(result Result) {
+	reason := v1alpha1.ReasonLeftOver
+	switch pending := p.anyLoss((*loss).pending); {
+	case result.Waiting != "":
+		reason = v1alpha1.ReasonWaitingForObject
+	case p.guardHolds || p.dataHeld() || (pending && p.isHeld()): // the last as after a restart
+		reason, result.Waiting = v1alpha1.ReasonRemovalHeld, p.heldMessage()
+	case pending:
+		reason = v1alpha1.ReasonRemovalDelayed
+	}
+	p.show(p.waitingPhase(), reason, cause.Message(strings.TrimPrefix(result.Waiting+". "+result.Left, ". ")))
 	p.status.Hash = p.goal.hash
 }
 

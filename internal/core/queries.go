@@ -19,15 +19,6 @@ func (s *State) Component(name string) *v1alpha1.Component {
 	return nil
 }
 
-// Components returns them all as last seen. Callers must not change them.
-func (s *State) Components() map[string]*v1alpha1.Component {
-	all := make(map[string]*v1alpha1.Component, len(s.components))
-	for name, c := range s.components {
-		all[name] = c.object
-	}
-	return all
-}
-
 // Jobs returns, by namespace, the job that each of a Component's parts has last had, or else is to have.
 func (s *State) Jobs(component string) map[string]Job {
 	jobs := map[string]Job{}
@@ -45,16 +36,41 @@ func (s *State) Jobs(component string) map[string]Job {
 	return jobs
 }
 
-// JobOf returns what a namespace should have of a Component. One that keeps what it has gets a Job with no RevisionID.
-func (s *State) JobOf(key queue.Key) (job Job, member bool) {
-	switch p := s.part(key); {
-	case p == nil || p.goal.action == none:
-		return Job{}, false
-	case p.goal.action == keep || p.goal.revision == nil:
-		return Job{}, p.goal.action == keep || p.goal.member
-	default:
-		return p.job(), true
+// Neighbour is what a run may know of another part.
+type Neighbour struct {
+	// Component is nil if there is none.
+	Component *v1alpha1.Component
+	// Now is what the part is to have, and Latest what its Component's latest spec would give it. Either is nil for nothing.
+	// It has no RevisionID where that is not known, as for a part that keeps what it has.
+	Now, Latest *Job
+}
+
+// Neighbour tells of any part, or of the lack of one.
+func (s *State) Neighbour(key queue.Key) Neighbour {
+	n, p := Neighbour{Component: s.Component(key.Component)}, s.part(key)
+	if p == nil {
+		return n
 	}
+	if p.goal.action == keep || (p.goal.member && p.goal.action != none) {
+		if n.Now = new(p.job()); p.goal.action == keep || p.goal.revision == nil {
+			n.Now.RevisionID = ""
+		}
+	}
+	if p.goal.member {
+		if n.Latest = new(p.job()); p.component.latest != nil {
+			n.Latest.RevisionID = p.component.latest.ID
+		}
+	}
+	return n
+}
+
+// Eventually is Neighbour, once no wave or suspension holds the part back.
+func (s *State) Eventually(key queue.Key) Neighbour {
+	n := s.Neighbour(key)
+	if p := s.part(key); p != nil && !p.paused() {
+		n.Now = n.Latest
+	}
+	return n
 }
 
 // Early reports whether the watch has yet to show the change that admission has published a message for.
@@ -102,10 +118,11 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 		}
 		f := Forecast{Outdated: true, Paused: p.paused(), Job: Job{
 			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Audience: c.audience,
-			Orphan: c.orphans(), Restoring: p.goal.restoring,
+			Orphan: c.orphans(), Restoring: p.goal.restoring, Exiting: p.goal.exiting,
 		}}
 		if p.goal.member {
 			today := nsmeta.PartOf(p.namespace.stored, component)
+			f.Job.Edited = today.Hash.Revision != c.latest.ID
 			f.Outdated, f.Err = today.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {

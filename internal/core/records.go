@@ -23,8 +23,6 @@ type Record struct {
 	External, OwesRemoval bool
 	// AwaitsNamespace means that a backup has brought it, and that its tenant had not begun to leave.
 	AwaitsNamespace bool
-	// HasObjects means that it tells of objects outside the namespace.
-	HasObjects bool
 }
 
 // Tenant tells a namespace that has come back from a backup from a new one of its name.
@@ -64,6 +62,9 @@ type RecordsChanged struct {
 func (e RecordsChanged) apply(s *State) {
 	if s.records[e.Key] = e.Records; len(e.Records) == 0 {
 		delete(s.records, e.Key)
+	}
+	if ns := s.find(e.Key.Namespace); ns != nil {
+		ns.recheck(func(p *part) bool { return p.lingers && p.key() != e.Key })
 	}
 	// A run's own changes are looked at when it ends.
 	if p := s.part(e.Key); e.Own && p != nil && p.isRunning() {

@@ -85,7 +85,7 @@ func (s *State) reportedPart(report queue.Report) (*part, error) {
 	case report.Hash != p.goal.hash.String():
 		return nil, errors.New("the hash is not the latest")
 	case p.isHeld():
-		return nil, ErrRemovalHeld
+		return nil, errors.New("the removal waits for approval")
 	case report.Result != queue.ResultFailed && (report.Result == queue.ResultRemoved) != (p.goal.action == remove):
 		return nil, fmt.Errorf("the result %s does not answer the message", report.Result)
 	default:

@@ -22,6 +22,9 @@ type rollout struct {
 	stable, wanted snapshot
 	// reached holds the namespaces that are now in the waves which the status gives as begun. It is nil from an edit until the next sync.
 	reached sets.Set[string]
+	// inheriting is the last revision that a giver has waited for. RevisedAt is when this leader saw a new one come.
+	inheriting *nsmeta.Revision
+	revisedAt  time.Time
 	// step is what the last sync made of the rollout. It takes effect once it is stored.
 	step step
 }
@@ -42,6 +45,11 @@ func newSnapshot(revision, selector string, audience nsmeta.Audience) snapshot {
 		text += "\n" + audience.Match
 	}
 	return snapshot{revision, audience, selector, nsmeta.Digest([]byte(text))}
+}
+
+// isOf reports whether a stored rollout, which may be nil, leads to the snapshot.
+func (s snapshot) isOf(stored *v1alpha1.RolloutStatus) bool {
+	return stored != nil && stored.Revision == s.revision && stored.Selector == s.selector && stored.Match == s.audience.Match
 }
 
 // stableSnapshot has no revision for a new Component.
@@ -65,6 +73,9 @@ func (c *component) beginRollout() {
 	if c.invalid != nil {
 		return
 	}
+	if c.started && c.wanted.revision != c.latest.ID {
+		c.revisedAt = c.now
+	}
 	c.latest = cmp.Or(c.revisions[c.latest.ID], c.latest) // goals compare revisions by address
 	c.revisions[c.latest.ID], c.wanted = c.latest, newSnapshot(c.latest.ID, c.audience.Selector.String(), c.audience)
 	if r := c.object.Spec.Rollout; r == nil || len(r.Waves) == 0 {
@@ -77,7 +88,7 @@ func (c *component) staging() bool { return c.invalid == nil && c.wanted.baselin
 // revision returns the one that a member should be on, or nil if there is none for it yet.
 func (p *part) revision() *nsmeta.Revision {
 	c := p.component
-	if !c.staging() || c.reached.Has(p.namespace.name) {
+	if !c.staging() || c.reached.Has(p.namespace.name) || p.hurriedTo == c.latest {
 		return c.latest
 	}
 	current := cmp.Or(c.revisions[p.ran.Revision], c.revisions[c.stable.revision])
@@ -86,6 +97,8 @@ func (p *part) revision() *nsmeta.Revision {
 	}
 	switch {
 	case current == nil && p.skipsWaves():
+		return c.latest
+	case c.inheriting == c.latest && p.ran == (nsmeta.Hash{}) && p.joinedInRollout(): // the giver no longer serves it
 		return c.latest
 	case current == nil:
 		return nil
@@ -100,9 +113,12 @@ func (p *part) revision() *nsmeta.Revision {
 
 // skipsWaves reports whether a namespace cannot wait to get the Component: it had it before a restore, or is new and its pods rely on it.
 func (p *part) skipsWaves() bool {
-	c, ns := p.component, p.namespace
-	progress := c.object.Status.Rollout
-	return ns.restoring() || (c.guardsPods && (ns.gateClosed() || (progress != nil && ns.joined().After(progress.StartedAt.Time))))
+	return p.namespace.restoring() || (p.component.guardsPods && (p.namespace.gateClosed() || p.joinedInRollout()))
+}
+
+func (p *part) joinedInRollout() bool {
+	progress := p.component.object.Status.Rollout
+	return progress != nil && p.namespace.joined().After(progress.StartedAt.Time)
 }
 
 // onTrial reports whether the part's goal is one that the stable spec would not give it.
@@ -131,7 +147,7 @@ func (c *component) members() (members []member) {
 		regressed := failed && p.status.RegressedFrom == c.stable.baseline
 		members = append(members, member{
 			name: p.namespace.name, labels: p.namespace.stored.Labels, joined: p.namespace.joined(),
-			updated: tried && p.is(v1alpha1.PhaseActive),
+			updated: tried && (p.is(v1alpha1.PhaseActive) || p.status.Reason == v1alpha1.ReasonLeftOver),
 			// A failure from an earlier attempt at this rollout counts once this revision has had its try.
 			regressed: regressed && tried,
 			exempt:    (failed && !regressed) || p.paused() || p.blockedByFailure(),
@@ -169,10 +185,10 @@ func (c *component) advanceRollout(status *v1alpha1.ComponentStatus) metav1.Cond
 	status.Revision, status.Rollout = c.wanted.revision, &next.status
 	status.StableRevision, status.StableSelector, status.StableMatch = c.stable.revision, c.stable.selector, c.stable.audience.Match
 	switch wave := fmt.Sprintf("wave %d of %d", next.status.Wave, next.status.Waves); {
-	case next.done && (c.wanted.selector != c.stable.selector || c.wanted.audience.Match != c.stable.audience.Match) && c.guard.Waiting() > 0:
+	case next.done && (c.wanted.selector != c.stable.selector || c.wanted.audience.Match != c.stable.audience.Match) && c.anyPart((*part).yetToLose):
 		// A mistyped selector must not become the stable one, or its undo would go out in waves.
 		c.step.done = false
-		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from "+count(c.guard.Waiting(), "namespace"))
+		return notYet(v1alpha1.ReasonProgressing, "Waiting for the removal from the namespaces that it no longer selects")
 	case next.done:
 		status.StableRevision, status.StableSelector, status.StableMatch, status.Rollout = c.wanted.revision, c.wanted.selector, c.wanted.audience.Match, nil
 		if c.object.Spec.Suspend && c.anyOutdated() {
@@ -200,6 +216,19 @@ func (c *component) takeStep() {
 	}
 	if c.step.done || c.reached == nil || !reached.Equal(c.reached) {
 		c.reached = reached
+		c.reconcileAll()
+	}
+}
+
+// resumeWaves goes on in the wave that the status gives, before any part could be sent back to the stable revision.
+func (c *component) resumeWaves() {
+	status := &c.object.Status
+	if !c.staging() || !c.wanted.isOf(status.Rollout) || trouble(status, v1alpha1.ConditionRolledOut) != nil {
+		return
+	}
+	// The first sync tells of a wave that is invalid.
+	if waves, err := assignWaves(c.object.Spec.Rollout.Waves, c.members(), status.Rollout.StartedAt.Time); err == nil {
+		c.reached = sets.New(namesUpTo(waves, status.Rollout.Wave)...)
 		c.reconcileAll()
 	}
 }

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -11,13 +12,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Errors that a run may end with, and that are no failure.
-var (
-	// ErrRemovalHeld means that the removal guard waits for approval.
-	ErrRemovalHeld = errors.New("the removal waits for approval")
-	// ErrOvertaken means that the namespace has changed, and its watch has yet to say so.
-	ErrOvertaken = errors.New("the namespace has changed")
-)
+// ErrOvertaken is no failure of a run. It means that the namespace has changed, and its watch has yet to say so.
+var ErrOvertaken = errors.New("the namespace has changed")
 
 // slowStatus is the time between two writes that only tell of progress, for each part, since the write grows with them.
 const slowStatus = 200 * time.Millisecond
@@ -38,6 +34,13 @@ type Job struct {
 	// Restoring means that the namespace has come from a backup, whose objects may yet follow.
 	// Restored means that the part was in that backup.
 	Restoring, Restored bool
+	// Exiting means that the namespace has opted out, or that the Component is being deleted.
+	Exiting bool
+	// Unproven means that no run of the part is known to have worked on this revision, and Edited that no data has changed since either.
+	// Relabelled means that only the namespace has changed.
+	Unproven, Edited, Relabelled bool
+	// Fresh means that the rest of the commit that brought the revision may yet follow.
+	Fresh bool
 	// HoldsPods means that pods rely on the part, and GateClosed that they wait for it now.
 	HoldsPods, GateClosed bool
 	// Settled means that the part has had this revision and these inputs before, and Active that it still shows so.
@@ -51,9 +54,11 @@ func (p *part) job() Job {
 	job := Job{
 		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Audience: c.audience, Orphan: c.orphans(),
 		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored,
-		HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
+		Exiting: g.exiting, Unproven: p.proven != g.hash.Revision, Relabelled: p.origin == fromNamespace,
+		Fresh: c.now.Sub(c.revisedAt) < RemovalDelay, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
 		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber,
 	}
+	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID
 	}
@@ -64,6 +69,14 @@ func (p *part) job() Job {
 type Result struct {
 	// Waiting says what the part waits for. It is empty if the part is Active.
 	Waiting string
+	// Left tells of what the part has yet to remove. Unasked means that some of it turned up after Surveyed.
+	Left    string
+	Unasked bool
+	// Heirs are the parts that it waits for to take something over. Lingers means that it waits for another part in any way.
+	Heirs   []queue.Key
+	Lingers bool
+	// Borrows means that another Component has had one of its objects.
+	Borrows bool
 	Objects int
 	// Altered tells of each object of which admission has changed or dropped a field that we enforce.
 	Altered []string
@@ -90,6 +103,9 @@ type RunSlow struct{ Key queue.Key }
 
 // apply has the Namespace say what it waits for. Under overload every run is slow, so one that says so already is left alone for longer.
 func (e RunSlow) apply(s *State) {
+	if p := s.part(e.Key); p != nil {
+		p.unsurveyed = time.Time{} // one that hangs delays no other's removal
+	}
 	if ns := s.find(e.Key.Namespace); ns != nil {
 		var after time.Duration
 		if ns.phase() == v1alpha1.PhasePending && ns.hasCondition("", v1alpha1.ConditionOnboarded) {
@@ -111,6 +127,11 @@ func (e RunEnded) answer(s *State) (redeliver bool) {
 	// If the name has started afresh meanwhile, its goals were set without what this run has made.
 	if p := s.part(e.Job.Key); p != nil && p.isRunning() {
 		redeliver, demand.Priority = p.finish(e), p.demand.Priority
+		for _, key := range e.Result.Heirs {
+			if heir := s.part(key); heir != nil && !heir.isQueued() {
+				heir.request(Demand{Background, queue.TriggerCheck})
+			}
+		}
 		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
 		ns := p.namespace
 		if p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
@@ -126,23 +147,56 @@ func (p *part) finish(e RunEnded) (failed bool) {
 	counts := p.state != superseded
 	p.move(runEnded)
 	p.notePatch(e.Result.PatchedNamespace)
-	switch {
-	case p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken):
-		// The outcome is about inputs that are no more. Whatever is wanted now has a message of its own.
-	case errors.Is(e.Err, ErrRemovalHeld):
-		p.showHeld()
-	case e.Err != nil:
-		p.missingRules = rulesIn(e.Err)
-		p.showFailure(cause.Reason(e.Err), e.Err.Error())
-		return true
-	case counts && ((e.Job.Remove && len(p.records()) > 0) || p.hasEarlierRecord()): // one has landed since the run looked
+	if p.surveyed(); !e.Job.Remove {
+		p.component.providedAt = p.component.now
+	}
+	if p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken) {
+		return false // the outcome is about inputs that are no more, and whatever is wanted now has a message of its own
+	}
+	if p.lingers, p.borrows = e.Result.Lingers, e.Result.Borrows; e.Err != nil {
+		return p.fail(e.Err, e.Result.Left)
+	}
+	p.proven, p.contestedAt = e.Job.RevisionID, time.Time{}
+	// A record can land after the run has looked.
+	switch left := e.Result.Left != ""; {
+	case !counts:
+	case e.Result.Unasked || (e.Job.Remove && !left && len(p.records()) > 0) || p.hasEarlierRecord():
 		p.request(p.demand)
-	case counts:
+	case left:
+		p.showLeft(e.Result)
+	default:
 		if p.showSuccess(e.Result); e.Result.Objects > 0 {
 			p.component.guard.Stays(p.namespace.name)
 		}
 	}
 	return false
+}
+
+// fail reports whether the error stands. Another Component gets as long to let go as a removal waits.
+func (p *part) fail(err error, left string) bool {
+	c, blame, message := p.component, cause.BlameOf(err), strings.TrimSuffix(err.Error()+". "+left, ". ")
+	if blame == cause.Rival && (p.status.Reason != v1alpha1.ReasonConflict || p.status.Hash != p.goal.hash) {
+		p.contestedAt = cmp.Or(p.contestedAt, c.now)
+		if until := p.contestedAt.Add(RemovalDelay); c.now.Before(until) {
+			p.show(v1alpha1.PhasePending, v1alpha1.ReasonWaitingForObject, cause.Message(message))
+			p.status.Hash, p.lingers = p.goal.hash, true
+			c.emit(Timer{until.Sub(c.now), patienceEnded{p.key()}})
+			return false
+		}
+	}
+	p.missingRules = rulesIn(err)
+	if p.showFailure(cause.Reason(err), message); blame == cause.Tenant {
+		p.status.RegressedFrom = ""
+	}
+	return true
+}
+
+type patienceEnded struct{ key queue.Key }
+
+func (e patienceEnded) apply(s *State) {
+	if p := s.part(e.key); p != nil && !p.contestedAt.IsZero() {
+		p.request(Demand{Background, queue.TriggerCheck})
+	}
 }
 
 // Answered says that a message is acked or, with a RetryIn, given back.

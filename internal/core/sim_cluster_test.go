@@ -3,6 +3,7 @@ package core_test
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -11,7 +12,9 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -30,8 +33,7 @@ type cluster struct {
 	namespaces  map[string]*corev1.Namespace
 	components  map[string]*v1alpha1.Component
 	records     map[queue.Key][]core.Record
-	// objects holds the hash for which each part's one object was written.
-	objects map[queue.Key]nsmeta.Hash
+	objects     map[render.Ref]*ownership.Object
 	// teams counts the edits of the object that each namespace looks up.
 	teams map[string]int
 	// stored are the IDs of each Component's ControllerRevisions, and compiled every revision there has been.
@@ -44,9 +46,11 @@ type revision struct {
 	nsmeta.Revision
 	content       string
 	hook, looksUp bool
+	// common are the resources that any Component may have. ReadyWhen holds the name of each, and When its content.
+	common []v1alpha1.Resource
 }
 
-// The contents that do more than make one object.
+// The contents that do more than make objects.
 const (
 	fails   = "fails"
 	nothing = "nothing"
@@ -69,27 +73,22 @@ func evaluate(matches []nsmeta.Match) []nsmeta.Match {
 	return matches
 }
 
-// object returns the hash of the object that the revision renders.
-func (r *revision) object(ns nsmeta.Inputs, team int) nsmeta.Hash {
-	hash := r.Hash(ns)
-	if r.looksUp {
-		hash.Inputs += fmt.Sprint("+", team)
-	}
-	return hash
-}
-
 func newCluster() cluster {
 	return cluster{
 		namespaces: map[string]*corev1.Namespace{}, components: map[string]*v1alpha1.Component{}, records: map[queue.Key][]core.Record{},
-		objects: map[queue.Key]nsmeta.Hash{}, teams: map[string]int{}, stored: map[string][]string{}, compiled: map[string]*revision{},
+		objects: map[render.Ref]*ownership.Object{}, teams: map[string]int{}, stored: map[string][]string{}, compiled: map[string]*revision{},
 	}
 }
 
 func (w *world) compile(spec *v1alpha1.ComponentSpec) *revision {
 	content := spec.Resources[0].ReadyWhen
-	id := nsmeta.Digest(fmt.Append(nil, content, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
+	text := []byte(content)
+	for _, r := range spec.Resources[1:] {
+		text = fmt.Append(text, " ", r.ReadyWhen, r.When, r.Adopt, r.Protect, r.Prune == nil)
+	}
+	id := nsmeta.Digest(fmt.Append(text, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
 	if w.compiled[id] == nil {
-		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0}
+		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0, spec.Resources[1:]}
 		for _, parameter := range spec.Parameters {
 			r.Parameters = append(r.Parameters, nsmeta.Parameter{Parameter: parameter})
 		}
@@ -121,6 +120,7 @@ func (w *world) changed(kind, name string, show change) change {
 
 func (w *world) putNamespace(name string, ns *corev1.Namespace) change {
 	w.noteUnwanted()
+	defer w.noteWanted()
 	if w.namespaces[name] = ns; ns == nil {
 		delete(w.namespaces, name)
 	} else {
@@ -157,6 +157,7 @@ func (w *world) patchStatus(patch *core.NamespacePatch) (change, error) {
 
 func (w *world) putComponent(c *v1alpha1.Component) change {
 	w.noteUnwanted()
+	defer w.noteWanted()
 	name := c.Name
 	c.ResourceVersion = strconv.Itoa(w.version + 1)
 	if w.components[name] = c; c.DeletionTimestamp != nil && len(c.Finalizers) == 0 {
@@ -198,6 +199,7 @@ func (w *world) putRecord(key queue.Key, record core.Record) change {
 
 func (w *world) editTeam(namespace string) {
 	w.teams[namespace]++
+	w.noteWanted()
 	team := w.teams[namespace]
 	w.note("EDIT the team of %s to %d", namespace, team)
 	w.changed("Team", namespace, func(l *leader, _ bool) {
@@ -210,20 +212,21 @@ func (w *world) editTeam(namespace string) {
 	})
 }
 
-// putObject deletes the object for an empty hash.
-func (w *world) putObject(key queue.Key, hash nsmeta.Hash) change {
-	_, existed := w.objects[key]
-	exists := hash != nsmeta.Hash{}
-	if w.objects[key] = hash; !exists {
-		delete(w.objects, key)
+// putObject deletes the object for nil. The writer is the Component that writes it, if one does.
+func (w *world) putObject(ref render.Ref, object *ownership.Object, writer string) change {
+	if w.objects[ref] = object; object == nil {
+		delete(w.objects, ref)
 	}
-	return w.changed("Object", key.String(), func(l *leader, own bool) {
-		if !l.watching[key.Component] {
-			return
-		}
-		l.send(core.ObjectsCounted{Key: key, Any: exists})
-		if !own {
-			l.send(core.Drifted{Key: key, Drift: map[bool]core.Drift{false: core.Appeared, true: core.Damaged}[existed]})
-		}
-	})
+	if w.tracing {
+		w.note("%s is now %s", ref, regexp.MustCompile(`\w+:(false|0)?( |\b}|$)`).ReplaceAllString(fmt.Sprintf("%+v", object), ""))
+	}
+	return w.changed("Object", ref.Key(), func(l *leader, own bool) { l.showObject(ref, object, map[bool]string{true: writer}[own]) })
+}
+
+// deleted returns what a deletion leaves of an object.
+func deleted(object ownership.Object) *ownership.Object {
+	if object.Terminating = true; !object.Finalizers {
+		return nil
+	}
+	return &object
 }

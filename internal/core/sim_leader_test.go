@@ -11,7 +11,9 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -26,13 +28,18 @@ type leader struct {
 	watchLag      map[string]time.Duration
 	records       map[queue.Key][]core.Record
 	teams         map[string]int
+	// view is what its watches show of the objects that Components look after. Surprises are those that it has not last written itself.
+	view      map[render.Ref]*ownership.Object
+	surprises map[render.Ref]bool
+	// follows holds the objects of whose changes each part that has run wants to hear.
+	follows map[queue.Key][]render.Ref
 	// rendered holds, for each part that follows its team, the edit for which its object is known to be written.
 	rendered map[queue.Key]int
 	// watching and guarded hold the Components whose objects are watched, and whose finalizer is on.
-	watching, guarded map[string]bool
-	loops             map[string]*workLoop
-	outbox, running   map[queue.Key]bool
-	waiting           map[queue.Key]*message
+	watching, guarded         map[string]bool
+	loops                     map[string]*workLoop
+	outbox, running, finished map[queue.Key]bool
+	waiting                   map[queue.Key]*message
 }
 
 // elect starts a leader that knows only what is stored.
@@ -42,8 +49,10 @@ func (w *world) elect() {
 		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
 		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
 		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{},
-		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
+		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, finished: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
 	}
+	l.view, l.surprises, l.follows = maps.Clone(w.objects), map[render.Ref]bool{}, map[queue.Key][]render.Ref{}
+	maps.DeleteFunc(l.view, func(_ render.Ref, o *ownership.Object) bool { return !o.Watched() })
 	w.leader = l
 	for _, name := range slices.Sorted(maps.Keys(w.namespaces)) {
 		l.showNamespace(name, w.namespaces[name])
@@ -100,6 +109,29 @@ func (l *leader) showComponent(name string, c *v1alpha1.Component, own bool) {
 	}
 	event.Matches = evaluate(event.Unevaluated(l.state))
 	l.send(event)
+}
+
+// showObject stands in for package inventory, where each Component watches the objects with its own label.
+func (l *leader) showObject(ref render.Ref, after *ownership.Object, writer string) {
+	before := l.view[ref]
+	if l.view[ref], l.surprises[ref] = after, writer == ""; holder(after) == "" {
+		delete(l.view, ref)
+	}
+	for _, component := range componentNames {
+		key, had, has := queue.Key{Component: component, Namespace: ref.Namespace}, holder(before) == component, holder(after) == component
+		if (had || has) && l.watching[component] {
+			l.send(core.ObjectsCounted{Key: key, Any: len(objectsOf(l.view, key)) > 0})
+		}
+		switch {
+		case component == writer:
+		case had && l.watching[component] && (!has || after.Marks != before.Marks || after.Terminating != before.Terminating):
+			l.send(core.Drifted{Key: key, Drift: core.Damaged})
+		case has && !had && l.watching[component]:
+			l.send(core.Drifted{Key: key, Drift: core.Appeared})
+		case slices.Contains(l.follows[key], ref) && (l.watching[holder(before)] || l.watching[holder(after)]):
+			l.send(core.Drifted{Key: key, Drift: core.Touched})
+		}
+	}
 }
 
 func (l *leader) send(event core.Event) {
@@ -269,7 +301,7 @@ func (l *leader) inspect(inspect *core.Inspect) core.Inspected {
 	l.watchObjects(inspect.Object.Name)
 	for _, job := range inspect.Kept {
 		r := l.compiled[job.RevisionID]
-		if _, exists := l.objects[job.Key]; !exists && r != nil && !r.External && r.content != nothing {
+		if l.view[refOf(job.Key.Namespace, job.Key.Component)] == nil && r != nil && !r.External && r.content != nothing {
 			l.send(core.KeptChecked{Key: job.Key, Missing: "its object"})
 		}
 	}
@@ -281,8 +313,8 @@ func (l *leader) watchObjects(component string) {
 		return
 	}
 	l.watching[component] = true
-	for _, key := range sortedKeys(l.objects) {
-		if key.Component == component {
+	for _, ref := range sortedRefs(l.view) {
+		if key := (queue.Key{Component: component, Namespace: ref.Namespace}); holder(l.view[ref]) == component {
 			l.send(core.ObjectsCounted{Key: key, Any: true})
 			l.send(core.Drifted{Key: key, Drift: core.Appeared})
 		}

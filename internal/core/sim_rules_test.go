@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -22,8 +24,11 @@ type history struct {
 	// unwantedAt is when a namespace was last seen not to be a Component's.
 	unwantedAt map[queue.Key]time.Time
 	// emptied holds the parts that were removed from a namespace that is still there.
-	emptied  sets.Set[queue.Key]
-	approved bool
+	emptied sets.Set[queue.Key]
+	// wantedSince holds, for each object, since when the latest spec of each Component has rendered it.
+	wantedSince map[render.Ref]map[string]time.Time
+	// moving and mistyped are set in a seed that has nothing going on but a handover, or a mistyped lookup.
+	approved, moving, mistyped bool
 	// canaries holds the namespaces that a bad edit has reached, in a seed that has nothing else going on.
 	canaries sets.Set[string]
 	// mayLeave holds the Components that may leave things behind: they have had the policy Orphan, or have changed sides.
@@ -60,6 +65,54 @@ func (w *world) noteUnwanted() {
 	}
 }
 
+// noteWanted follows each change of what the Components render.
+func (w *world) noteWanted() {
+	before := w.wantedSince
+	w.wantedSince = map[render.Ref]map[string]time.Time{}
+	for _, name := range namespaceNames {
+		for component, c := range w.components {
+			if !selects(c, w.namespaces[name]) {
+				continue
+			}
+			objects, _ := w.compile(&c.Spec).render(component, nsmeta.InputsOf(w.namespaces[name]), w.teams[name])
+			for ref := range objects {
+				if w.wantedSince[ref] == nil {
+					w.wantedSince[ref] = map[string]time.Time{}
+				}
+				w.wantedSince[ref][component] = cmp.Or(before[ref][component], w.now)
+			}
+		}
+	}
+}
+
+// checkDeletion: no object that some part wants is deleted, unless the leader could not yet have known. A run of its own may be older still.
+func (w *world) checkDeletion(job core.Job, ref render.Ref) {
+	for _, component := range componentNames {
+		patience := map[bool]time.Duration{false: 4100 * time.Millisecond, true: 30 * time.Second}[component == job.Key.Component]
+		if since, wanted := w.wantedSince[ref][component]; wanted && w.now.Sub(since) > patience {
+			w.breaks("%s deletes %s, which Component %s wants", job.Key, ref, component)
+		}
+	}
+	switch {
+	case w.moving && ref.Name != job.Key.Component:
+		w.breaks("%s was to be handed over, and is deleted", ref)
+	case w.mistyped:
+		w.breaks("a change of data that costs every namespace an object has deleted %s", ref)
+	case job.Remove:
+		w.checkRemoval(job.Key, job.Namespace.UID)
+	}
+}
+
+// checkNothingExtra: no Active part has an object that it doesn't render.
+func (w *world) checkNothingExtra(key queue.Key, has []render.Ref, revision *revision, ns nsmeta.Inputs, team int) {
+	rendered, _ := revision.render(key.Component, ns, team)
+	for _, ref := range has {
+		if rendered[ref] == nil && !revision.External {
+			w.breaks("%s says Active, and has %s, which it does not render", key, ref)
+		}
+	}
+}
+
 func (w *world) succeeded(key queue.Key, hash string) {
 	w.done.Insert(key.String() + hash)
 	w.emptied.Delete(key)
@@ -69,13 +122,18 @@ func (w *world) succeeded(key queue.Key, hash string) {
 func (l *leader) checkPatch(patch *core.NamespacePatch) {
 	for _, c := range patch.Conditions {
 		component, isPart := strings.CutPrefix(string(c.Type), v1alpha1.ConditionPartPrefix)
-		job, _ := l.state.JobOf(queue.Key{Component: component, Namespace: patch.Stored.Name})
+		job := cmp.Or(l.state.Neighbour(queue.Key{Component: component, Namespace: patch.Stored.Name}).Now, &core.Job{})
 		if revision := l.compiled[job.RevisionID]; isPart && c.Status == corev1.ConditionTrue && revision != nil {
 			if hash := revision.Hash(job.Namespace).String(); !l.done.Has(job.Key.String() + hash) {
 				l.breaks("%s says Active, and no work has succeeded for %s", job.Key, hash)
 			}
 			if team, follows := l.rendered[job.Key]; follows && revision.looksUp && !revision.External && team != l.teams[job.Key.Namespace] {
 				l.breaks("%s says Active, on an old value of its team", job.Key)
+			}
+			// A new leader has yet to find out, and so has one that has just been told of an object.
+			if _, follows := l.rendered[job.Key]; l.finished[job.Key] && (follows || !revision.looksUp) {
+				has := slices.DeleteFunc(objectsOf(l.view, job.Key), func(ref render.Ref) bool { return l.surprises[ref] || l.objects[ref] != l.view[ref] })
+				l.checkNothingExtra(job.Key, has, revision, job.Namespace, l.teams[job.Key.Namespace])
 			}
 		}
 	}
@@ -92,13 +150,14 @@ func (w *world) checkStatus(before, ns *corev1.Namespace) {
 	}
 	opens := before.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed && ns.Labels[v1alpha1.LabelGate] == v1alpha1.GateOpen
 	for _, part := range nsmeta.Parts(ns) {
-		unready := part.Phase == v1alpha1.PhasePending || part.Phase == v1alpha1.PhaseFailed
 		switch c := w.components[part.Component]; {
 		case part.Reason == v1alpha1.ReasonPanic:
 			w.breaks("%s: %s", ns.Name, part.Message)
-		case phase == v1alpha1.PhaseActive && unready:
+		case w.moving && part.Reason == v1alpha1.ReasonConflict:
+			w.breaks("a handover fails in %s: %s", ns.Name, part.Message)
+		case phase == v1alpha1.PhaseActive && part.Phase != v1alpha1.PhaseActive:
 			w.breaks("%s is Active, and its part %s is not", ns.Name, part.Component)
-		case opens && unready && selects(c, ns) && c.Spec.HoldPods && c.Status.ObservedGeneration == c.Generation && w.calm():
+		case opens && !part.Provides() && part.Phase != v1alpha1.PhaseRemoving && selects(c, ns) && c.Spec.HoldPods && c.Status.ObservedGeneration == c.Generation && w.calm():
 			w.breaks("the gate of %s opens before %s is Active", ns.Name, part.Component)
 		}
 	}
@@ -144,10 +203,8 @@ func (w *world) checkAtRest() {
 			if rest, ok := strings.CutPrefix(part.Message, "Waiting for Component "); ok {
 				waitsFor[part.Component] = rest[:1]
 			}
-			if !looping && (part.Message == "Its work is not done yet" || part.Reason == v1alpha1.ReasonWaitingForSubscriber) {
-				if c := w.components[part.Component]; !c.Spec.Suspend && w.namespaces[name].Annotations[v1alpha1.AnnotationPaused] == "" {
-					w.breaks("%s/%s is stuck: %s", part.Component, name, part.Message)
-				}
+			if !looping {
+				w.checkPartAtRest(w.namespaces[name], part)
 			}
 		}
 		for _, c := range componentNames {
@@ -158,6 +215,19 @@ func (w *world) checkAtRest() {
 				w.breaks("the parts of %s wait for each other: %v", name, waitsFor)
 			}
 		}
+	}
+}
+
+func (w *world) checkPartAtRest(ns *corev1.Namespace, part nsmeta.Part) {
+	key := queue.Key{Component: part.Component, Namespace: ns.Name}
+	switch {
+	case w.components[part.Component].Spec.Suspend || ns.Annotations[v1alpha1.AnnotationPaused] != "":
+	case part.Message == "Its work is not done yet", part.Reason == v1alpha1.ReasonWaitingForSubscriber, part.Reason == v1alpha1.ReasonRemovalDelayed,
+		w.moving && part.Reason == v1alpha1.ReasonLeftOver:
+		w.breaks("%s is stuck: %s", key, part.Message)
+	// Without its revision a part is kept as it is, with whatever a dead leader's run had made for the next one.
+	case part.Phase == v1alpha1.PhaseActive && slices.Contains(w.stored[part.Component], part.Hash.Revision):
+		w.checkNothingExtra(key, objectsOf(w.objects, key), w.compiled[part.Hash.Revision], nsmeta.InputsOf(ns), w.teams[ns.Name])
 	}
 }
 
@@ -192,10 +262,10 @@ func (w *world) checkSettled() {
 
 func (w *world) checkPart(key queue.Key) {
 	c, ns := w.components[key.Component], w.namespaces[key.Namespace]
-	part, object := nsmeta.PartOf(ns, key.Component), w.objects[key]
+	part, has := nsmeta.PartOf(ns, key.Component), objectsOf(w.objects, key)
 	if !w.wanted(key) {
-		if part.Phase != "" || (!w.mayLeave.Has(key.Component) && (object != nsmeta.Hash{} || (c != nil && len(w.records[key]) > 0))) {
-			w.breaks("%s is not wanted, and is left with the status %q, the object %v and the records %v", key, part.Message, object, w.records[key])
+		if part.Phase != "" || (!w.mayLeave.Has(key.Component) && (len(has) > 0 || (c != nil && len(w.records[key]) > 0))) {
+			w.breaks("%s is not wanted, and is left with the status %q, the objects %v and the records %v", key, part.Message, has, w.records[key])
 		}
 		return
 	}
@@ -206,8 +276,15 @@ func (w *world) checkPart(key queue.Key) {
 	}
 	revision := w.compile(&c.Spec)
 	hash := revision.Hash(nsmeta.InputsOf(ns))
-	if part.Phase != v1alpha1.PhaseActive || part.Hash != hash || (!c.Spec.External && object != revision.object(nsmeta.InputsOf(ns), w.teams[ns.Name])) || (c.Spec.External && !w.served[tenancy{key, string(ns.UID)}]) {
-		w.breaks("%s should be Active for %v; it says %q for %v, and has the object %v", key, hash, part.Message, part.Hash, object)
+	if part.Phase != v1alpha1.PhaseActive || part.Hash != hash || (c.Spec.External && !w.served[tenancy{key, string(ns.UID)}]) {
+		w.breaks("%s should be Active for %v; it says %q for %v", key, hash, part.Message, part.Hash)
+	}
+	w.checkNothingExtra(key, has, revision, nsmeta.InputsOf(ns), w.teams[ns.Name])
+	rendered, _ := revision.render(key.Component, nsmeta.InputsOf(ns), w.teams[ns.Name])
+	for _, ref := range sortedRefs(rendered) {
+		if stored := w.objects[ref]; holder(stored) == "" || stored.Hash != rendered[ref].Hash {
+			w.breaks("%s says Active, and %s is %+v", key, ref, stored)
+		}
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 )
 
 // The simulator runs the real core against a model of all that surrounds it, from a seed:
-// sim_cluster is the API server, sim_leader the shell, sim_work the queue, workers and
-// subscribers, sim_users what people do, and sim_rules what must hold.
+// sim_cluster is the API server, sim_leader the shell, sim_work the queue and subscribers,
+// sim_worker a run around the real package decide, sim_users what people do, and sim_rules what must hold.
 
 var (
 	seeds    = flag.Int("seeds", 1000, "how many seeds to simulate")
@@ -106,6 +106,10 @@ func simulate(seed int, tracing bool) (w *world) {
 		w.massOptOut()
 	case 1:
 		w.badEdit()
+	case 2:
+		w.handOver()
+	case 3:
+		w.mistypedLookup()
 	default:
 		w.everydayLife()
 	}

@@ -15,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -24,15 +25,16 @@ var (
 	namespaceNames = []string{"n1", "n2", "n3", "n4"}
 	specFields     = []string{
 		"resources", "namespaceSelector", "dependsOn", "rollout", "suspend", "holdPods", "hooks", "parameters", "removalPolicy", "rights", "external",
-		"match", "lookups",
+		"match", "lookups", "common", "common",
 	}
 )
 
 // everydayLife is tenants and a platform team doing anything at any time.
 func (w *world) everydayLife() {
 	components := componentNames[:2+w.random.IntN(2)]
-	// Half the seeds edit only a few fields, and so try far more of the ways in which those meet.
-	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "match", "rollout"), pick(w, specFields...)})
+	// Most seeds edit only a few fields, and so try far more of the ways in which those meet.
+	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "match", "rollout"), pick(w, specFields...)},
+		[]string{"common", "common", pick(w, specFields...), pick(w, specFields...)}, []string{"dependsOn", "rollout", pick(w, specFields...)})
 	for _, name := range components {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
 			for range 4 {
@@ -85,6 +87,52 @@ func (w *world) badEdit() {
 	}
 }
 
+// handOver is a rename or a split in one commit, whose edits arrive in any order. Nothing may be deleted, or in conflict.
+func (w *world) handOver() {
+	common := []v1alpha1.Resource{{ReadyWhen: settings, When: "old"}, {ReadyWhen: admin, When: "old"}}
+	waves := func() *v1alpha1.Rollout {
+		return pick(w, nil, &v1alpha1.Rollout{Waves: []v1alpha1.Wave{{Size: new(intstr.FromInt32(1))}}, MaxFailures: 12})
+	}
+	w.crowd(12, func(spec *v1alpha1.ComponentSpec) {
+		spec.Resources, spec.Rollout = append(spec.Resources, common...), waves()
+	})
+	w.moving = true
+	edits := []func(){
+		pick(w, func() { w.deleteComponent("a") }, func() {
+			w.editComponent("a", func(spec *v1alpha1.ComponentSpec) { spec.Resources = spec.Resources[:1] })
+		}),
+		func() {
+			w.editComponent("b", func(spec *v1alpha1.ComponentSpec) {
+				spec.Resources, spec.Rollout = append(spec.Resources, common...), waves()
+				spec.Resources[1].When = pick(w, "old", "new")
+			})
+		},
+	}
+	for _, i := range w.random.Perm(2) {
+		edits[i]()
+		w.pass(w.upTo(2 * time.Second))
+	}
+	if w.pass(w.upTo(5 * time.Second)); pick(w, true, false) {
+		w.crash()
+	}
+}
+
+// mistypedLookup costs every namespace of a crowd one of its objects at once.
+func (w *world) mistypedLookup() {
+	names := w.crowd(12, func(spec *v1alpha1.ComponentSpec) {
+		spec.Resources, spec.Lookups = append(spec.Resources, v1alpha1.Resource{ReadyWhen: teamAdmin, When: "old"}), []v1alpha1.Lookup{{Name: "team"}}
+	})
+	w.mistyped = true
+	for _, name := range names {
+		w.editTeam(name)
+	}
+	for range w.random.IntN(3) {
+		w.pass(w.upTo(8 * time.Second))
+		w.crash()
+	}
+	w.pass(10 * time.Second)
+}
+
 func (w *world) crowd(size int, edit func(*v1alpha1.ComponentSpec)) (names []string) {
 	w.editComponent("a", edit)
 	for i := range size {
@@ -104,6 +152,12 @@ func (w *world) editField(name string, components []string, spec *v1alpha1.Compo
 	switch pick(w, w.fields...) {
 	case "resources":
 		spec.Resources[0].ReadyWhen = pick(w, "one", "two", fails, nothing, initial, labelling, labelling, labelling)
+	case "common":
+		added, had := v1alpha1.Resource{ReadyWhen: pick(w, settings, admin, teamAdmin), When: pick(w, "old", "old", "new"), Adopt: pick(w, true, false)}, len(spec.Resources)
+		added.Protect, added.Prune = w.random.IntN(6) == 0, pick(w, nil, nil, nil, nil, new(false))
+		if spec.Resources = slices.DeleteFunc(spec.Resources, func(r v1alpha1.Resource) bool { return r.ReadyWhen == added.ReadyWhen }); len(spec.Resources) == had || w.fault(4) {
+			spec.Resources = append(spec.Resources, added)
+		}
 	case "namespaceSelector":
 		spec.NamespaceSelector = pick(w, nil, selector("tier", "Exists"), selector(other, "Exists"), selector(other, "DoesNotExist"))
 	case "match":
@@ -155,7 +209,11 @@ func (w *world) editComponent(name string, edit func(*v1alpha1.ComponentSpec)) {
 		w.mayLeave.Insert(name)
 	}
 	if spec := &c.Spec; w.tracing {
-		w.note("EDIT %s: revision %s %s, selector %s, match %q, dependsOn %v, external %t, suspend %t, waves %t, policy %q", name, w.compile(spec).ID, spec.Resources[0].ReadyWhen,
+		var resources []string
+		for _, r := range spec.Resources {
+			resources = append(resources, fmt.Sprintf("%s=%s adopt:%t protect:%t keep:%t", r.ReadyWhen, r.When, r.Adopt, r.Protect, r.Prune != nil))
+		}
+		w.note("EDIT %s: revision %s %v, selector %s, match %q, dependsOn %v, external %t, suspend %t, waves %t, policy %q", name, w.compile(spec).ID, resources,
 			metav1.FormatLabelSelector(spec.NamespaceSelector), spec.Match, spec.DependsOn, spec.External, spec.Suspend, spec.Rollout != nil, spec.RemovalPolicy)
 	}
 	w.putComponent(c)
@@ -201,8 +259,7 @@ func (w *world) tenantActs(name, component string) {
 		}
 		w.note("SET %s of %s to %q", key, name, set[key])
 	}
-	key := queue.Key{Component: component, Namespace: name}
-	switch ns, act := w.namespaces[name], w.random.IntN(9); {
+	switch ns, act := w.namespaces[name], w.random.IntN(11); {
 	case ns == nil:
 		w.createNamespace(name)
 	case ns.DeletionTimestamp != nil:
@@ -216,9 +273,29 @@ func (w *world) tenantActs(name, component string) {
 		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Labels, "tier", pick(w, "gold", "silver")) })
 	case act == 6:
 		w.editTeam(name)
-	case w.objects[key] != nsmeta.Hash{}:
-		w.note("DELETE the object of %s", key)
-		w.putObject(key, nsmeta.Hash{})
+	default:
+		w.tenantTouches(refOf(name, pick(w, component, settings, admin)))
+	}
+}
+
+// tenantTouches makes an object of the tenant's own, deletes one, or gives or takes a finalizer.
+func (w *world) tenantTouches(ref render.Ref) {
+	switch w.note("TOUCH %s", ref); {
+	case w.objects[ref] == nil:
+		w.putObject(ref, &ownership.Object{}, "")
+	case pick(w, true, false):
+		w.putObject(ref, deleted(*w.objects[ref]), "")
+	default:
+		w.setFinalizer(ref, !w.objects[ref].Finalizers)
+	}
+}
+
+func (w *world) setFinalizer(ref render.Ref, on bool) {
+	object := *w.objects[ref]
+	if object.Finalizers = on; object.Terminating {
+		w.putObject(ref, deleted(object), "")
+	} else {
+		w.putObject(ref, &object, "")
 	}
 }
 
@@ -226,9 +303,9 @@ func (w *world) deleteNamespace(name string) {
 	w.note("DELETE namespace %s", name)
 	w.editNamespace(name, func(ns *corev1.Namespace) { ns.DeletionTimestamp = new(metav1.NewTime(w.now)) })
 	w.after(w.upTo(time.Second), func() {
-		for _, key := range sortedKeys(w.objects) {
-			if key.Namespace == name {
-				w.putObject(key, nsmeta.Hash{})
+		for _, ref := range sortedRefs(w.objects) {
+			if ref.Namespace == name {
+				w.putObject(ref, nil, "")
 			}
 		}
 		w.putNamespace(name, nil)
@@ -240,7 +317,12 @@ func (w *world) mend() {
 	if w.note("MEND"); pick(w, true, false) {
 		w.crash()
 	}
-	w.approved, w.canaries = true, nil
+	w.approved, w.canaries, w.moving, w.mistyped = true, nil, false, false
+	for _, ref := range sortedRefs(w.objects) {
+		if w.objects[ref].Finalizers {
+			w.setFinalizer(ref, false)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(w.components)) {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
 			if spec.Suspend, spec.Rollout, spec.Parameters = false, nil, nil; spec.Match == failsWithoutTier {
@@ -248,6 +330,10 @@ func (w *world) mend() {
 			}
 			if !spec.External {
 				spec.Resources[0].ReadyWhen = "one"
+			}
+			for i, r := range spec.Resources[1:] {
+				spec.Resources[1+i] = v1alpha1.Resource{ReadyWhen: r.ReadyWhen, When: "new", Adopt: true}
+				spec.DependsOn = nil // a giver would wait for as long as its heir does
 			}
 		})
 		c := w.components[name].DeepCopy()

@@ -2,13 +2,9 @@ package core_test
 
 import (
 	"errors"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/nsonboard/nsonboard/internal/core"
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 )
 
@@ -171,7 +167,7 @@ func (l *leader) run(m *message) {
 	l.watchObjects(key.Component)
 	r := &worker{leader: l, job: *job}
 	r.do(r.plan(), func(err error) {
-		l.note("run of %s (revision %s, removal %t) ends with %v", key, job.RevisionID, job.Remove, err)
+		l.note("run of %s (revision %s, removal %t) ends with %v, waits for %q, leaves %q", key, job.RevisionID, job.Remove, err, r.result.Waiting, r.result.Left)
 		answered := core.Answered{Key: key}
 		if ask(l, core.RunEnded{Job: *job, Result: r.result, Err: err}) {
 			answered.RetryIn = backoff(m.attempt)
@@ -180,169 +176,11 @@ func (l *leader) run(m *message) {
 			l.ack(m)
 		}
 		l.send(answered)
+		l.finished[key] = true
 		delete(l.running, key)
 		if next := l.waiting[key]; next != nil {
 			delete(l.waiting, key)
 			l.run(next)
 		}
 	})
-}
-
-// worker is one run, in steps between which anything can happen.
-type worker struct {
-	*leader
-	job    core.Job
-	result core.Result
-}
-
-type workStep func(then func(error))
-
-func (r *worker) do(steps []workStep, end func(error)) {
-	if len(steps) == 0 {
-		end(nil)
-		return
-	}
-	steps[0](func(err error) {
-		if err != nil {
-			end(err)
-		} else if !r.dead {
-			r.do(steps[1:], end)
-		}
-	})
-}
-
-func (r *worker) plan() (steps []workStep) {
-	job := &r.job
-	if job.Unseen {
-		live := r.lookUp(job.Key.Namespace)
-		if job.Namespace.UID, job.Gone = live.UID, live.Gone; live.Concerns {
-			return []workStep{r.fail(core.ErrOvertaken)}
-		}
-	}
-	for _, record := range r.records[job.Key] {
-		if job.Remove || record.UID != job.Namespace.UID {
-			steps = append(steps, r.callHook(record.UID, false), func(then func(error)) { r.writeRecord(job.Key, core.Record{UID: record.UID}, then) })
-		}
-	}
-	if job.Remove && job.Gone {
-		return append(steps, r.fail(nil))
-	}
-	if job.Remove {
-		return append([]workStep{r.askGuard, r.writeObject(nsmeta.Hash{}), r.patchLabel(false)}, steps...)
-	}
-	return append(steps, r.provision(r.compiled[job.RevisionID])...)
-}
-
-func (r *worker) provision(revision *revision) (steps []workStep) {
-	key, uid, hash := r.job.Key, r.job.Namespace.UID, revision.Hash(r.job.Namespace)
-	if _, err := revision.Params(r.job.Namespace); err != nil {
-		return []workStep{r.fail(err)}
-	}
-	team := r.teams[key.Namespace]
-	object := revision.object(r.job.Namespace, team)
-	if delete(r.rendered, key); revision.looksUp && revision.content != nothing {
-		if r.rendered[key] = team; r.objects[key] != object {
-			r.rendered[key] = -1
-			r.send(core.FoundStale{Key: key})
-		}
-	}
-	if (revision.hook || revision.content == initial) &&
-		!slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid && (record.OwesRemoval || !revision.hook) }) {
-		steps = append(steps, func(then func(error)) {
-			r.writeRecord(key, core.Record{UID: uid, OnboardingID: r.job.Tenant().OnboardingID, OwesRemoval: revision.hook, Requesters: []string{}}, then)
-		})
-	}
-	if revision.hook {
-		steps = append(steps, r.callHook(uid, true))
-	}
-	switch _, exists := r.objects[key]; {
-	case revision.content == fails:
-		r.checkCanary(key.Namespace)
-		return append(steps, r.fail(errors.New("the object is invalid")))
-	case revision.content != nothing:
-		r.result.Objects = 1
-		steps = append(steps, r.writeObject(object))
-	case exists:
-		steps = append(steps, r.askGuard, r.writeObject(nsmeta.Hash{}))
-	}
-	return append(steps, r.patchLabel(revision.content == labelling), func(then func(error)) {
-		r.succeeded(key, hash.String())
-		if _, follows := r.rendered[key]; follows {
-			r.rendered[key] = team
-		}
-		then(nil)
-	})
-}
-
-func (r *worker) fail(err error) workStep {
-	return func(then func(error)) { r.after(r.latency(), func() { then(err) }) }
-}
-
-func (r *worker) callHook(uid string, onboard bool) workStep {
-	return func(then func(error)) {
-		if r.fault(10) {
-			r.fail(errors.New("the hook answers 503"))(then)
-			return
-		}
-		if r.served[tenancy{r.job.Key, uid}] = true; !onboard {
-			delete(r.served, tenancy{r.job.Key, uid})
-		}
-		r.fail(nil)(then)
-	}
-}
-
-func (r *worker) askGuard(then func(error)) {
-	if r.job.Remove && r.job.Orphan {
-		then(nil)
-		return
-	}
-	event := core.RemovalAsked{Key: r.job.Key, Checked: r.state.Edited(r.job.Key.Component)}
-	event.Emptied = slices.DeleteFunc(slices.Clone(event.Checked), func(job core.Job) bool { return r.compiled[job.RevisionID].content != nothing })
-	if !ask(r.leader, event) {
-		then(core.ErrRemovalHeld)
-		return
-	}
-	r.update(core.RemovalsDue{Component: r.job.Key.Component}, then)
-}
-
-func (r *worker) overtaken() bool {
-	live := r.lookUp(r.job.Key.Namespace)
-	return live.Gone || live.UID != r.job.Namespace.UID
-}
-
-func (r *worker) writeObject(hash nsmeta.Hash) workStep {
-	return func(then func(error)) {
-		r.write(func() (change, error) {
-			switch {
-			case r.overtaken():
-				return nil, core.ErrOvertaken
-			case r.objects[r.job.Key] == hash:
-				return nil, nil
-			case r.job.Remove:
-				r.checkRemoval(r.job.Key, r.job.Namespace.UID)
-			}
-			// No one is left to remove what a dead leader's write brings after its Component has finished leaving.
-			if c := r.components[r.job.Key.Component]; r.dead && !r.job.Remove && (c == nil || c.DeletionTimestamp != nil) {
-				r.mayLeave.Insert(r.job.Key.Component)
-			}
-			return r.putObject(r.job.Key, hash), nil
-		}, then)
-	}
-}
-
-func (r *worker) patchLabel(wanted bool) workStep {
-	name, label := r.job.Key.Namespace, r.job.Key.Component
-	return func(then func(error)) {
-		if r.overtaken() || (r.namespaces[name].Labels[label] != "") == wanted {
-			then(nil)
-			return
-		}
-		r.editNamespace(name, func(ns *corev1.Namespace) {
-			if ns.Labels[label] = "on"; !wanted {
-				delete(ns.Labels, label)
-			}
-		})
-		r.result.PatchedNamespace = r.namespaces[name].ResourceVersion
-		r.fail(nil)(then)
-	}
 }

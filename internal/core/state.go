@@ -98,6 +98,9 @@ func (e Started) apply(s *State) {
 			}
 		}
 	}
+	for _, c := range s.ordered {
+		c.resumeWaves()
+	}
 }
 
 func (s *State) search(name string) (at int, found bool) {
@@ -151,7 +154,9 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 			changed = p.setGoal(p.nextGoal(), demand) || changed
 			depends = depends || p.depends()
 		}
-		again = changed && depends
+		if again = changed && depends; changed {
+			ns.recheck(func(p *part) bool { return p.lingers || p.borrows })
+		}
 	}
 	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
 	for _, p := range ns.parts {

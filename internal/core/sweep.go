@@ -21,11 +21,13 @@ const (
 type Tick struct{}
 
 // apply has namespaces that have waited long for their turn say so, and ends the wait for a backup.
+// It also finds that a part no longer need wait for another, where no event has said so.
 func (Tick) apply(s *State) {
 	for _, ns := range s.namespaces {
 		if ns.anyPart((*part).overdue) || (ns.restoring() && ns.restoringUntil(s.now) == "") {
 			s.emit(ScheduleStatus{Namespace: ns.name})
 		}
+		ns.recheck((*part).isLingering)
 	}
 }
 

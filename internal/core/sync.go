@@ -105,14 +105,14 @@ func (e Synced) answer(s *State) (next NextSync) {
 	c.takeStep()
 	before, after := &c.inspected.Object.Status, &c.object.Status
 	c.announce(before, after)
-	next = NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.guard.Held()}
+	next = NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.held()}
 	for p := range c.parts() {
 		if p.inProgress() || p.is(v1alpha1.PhaseFailed) {
 			next.Backlog++
 		}
 	}
-	_, approvalEnds := c.guard.Spent(s.now)
-	waits := []time.Duration{c.step.wait, approvalEnds}
+	_, approvalEnds := c.approvalSpent()
+	waits := []time.Duration{c.step.wait, approvalEnds, c.mayYetShow()}
 	if recent := after.RecentRemovals; recent != nil {
 		waits = append(waits, recent.LastAt.Add(removals.Window+time.Second).Sub(s.now)) // to take the count off the status
 	}
@@ -130,7 +130,7 @@ type MetadataDue struct{ Component string }
 
 func (e MetadataDue) answer(s *State) *ComponentUpdate {
 	return s.update(e.Component, false, func(c *component, object *v1alpha1.Component) {
-		if spent, _ := c.guard.Spent(s.now); spent {
+		if spent, _ := c.approvalSpent(); spent {
 			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
 		}
 		if delete(object.Labels, v1alpha1.LabelRestricted); slices.ContainsFunc(object.Spec.Parameters, func(p v1alpha1.Parameter) bool { return p.Restricted }) {
@@ -142,10 +142,18 @@ func (e MetadataDue) answer(s *State) *ComponentUpdate {
 				metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationFormat, format)
 			}
 			object.Finalizers = append(object.Finalizers, v1alpha1.FinalizerCleanup)
-		case at >= 0 && c.deleting() && c.inspectedLatest() && !c.anyPart(func(p *part) bool { return !p.over() }):
+		case at >= 0 && c.deleting() && c.inspectedLatest() && c.mayYetShow() <= 0 && !c.anyPart(func(p *part) bool { return !p.over() }):
 			object.Finalizers = slices.Delete(object.Finalizers, at, at+1)
 		}
 	})
+}
+
+// mayYetShow is how long a deleted Component waits for its watches, which alone tell of a write that landed unanswered.
+func (c *component) mayYetShow() time.Duration {
+	if !c.deleting() {
+		return 0
+	}
+	return c.providedAt.Add(RemovalDelay).Sub(c.now)
 }
 
 // KindsUsed says that a run is about to make objects of these kinds. They are stored first, so that a later process can find them.

@@ -19,7 +19,7 @@ type member struct {
 	labels map[string]string
 	// joined is when it came to the Component. One that came during a rollout is in no wave.
 	joined time.Time
-	// updated means Active on the new revision.
+	// updated means Active on the new revision, but for what others hold up.
 	updated bool
 	// regressed means that it fails on the new revision, and did not before the rollout.
 	regressed bool
@@ -69,7 +69,7 @@ type step struct {
 // advance moves a rollout on as far as it may go. The stored status may be nil, or that of another snapshot.
 func advance(spec *v1alpha1.Rollout, to snapshot, stored *v1alpha1.RolloutStatus, members []member, now time.Time) (step, error) {
 	next := step{status: v1alpha1.RolloutStatus{Revision: to.revision, Selector: to.selector, Match: to.audience.Match, StartedAt: micro(now), Wave: 1}}
-	if stored != nil && stored.Revision == to.revision && stored.Selector == to.selector && stored.Match == to.audience.Match {
+	if to.isOf(stored) {
 		next.status = *stored
 	}
 	status := &next.status
@@ -94,10 +94,15 @@ func advance(spec *v1alpha1.Rollout, to snapshot, stored *v1alpha1.RolloutStatus
 	}
 
 	next.passWaves(waves, spec.Pause, now)
-	for _, m := range slices.Concat(waves[:status.Wave]...) {
-		next.reached = append(next.reached, m.name)
-	}
+	next.reached = namesUpTo(waves, status.Wave)
 	return next, nil
+}
+
+func namesUpTo(waves [][]member, wave int32) (names []string) {
+	for _, m := range slices.Concat(waves[:min(max(int(wave), 0), len(waves))]...) {
+		names = append(names, m.name)
+	}
+	return names
 }
 
 func (s *step) passWaves(waves [][]member, pause *metav1.Duration, now time.Time) {

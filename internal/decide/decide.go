@@ -25,7 +25,7 @@ const (
 	Update Action = "change"
 	// Adopt takes over an object that is not the Component's.
 	Adopt Action = "adopt"
-	// HandOver has another namespace answer for a shared object.
+	// HandOver has another part answer for an object, which stays made by us or adopted.
 	HandOver Action = "hand over"
 	Recreate Action = "recreate"
 	// Release leaves an object in place, and no longer looks after it.
@@ -33,8 +33,8 @@ const (
 	Delete  Action = "delete"
 	// Conflict leaves the object as it is, and fails the part.
 	Conflict Action = "conflict"
-	// AwaitRestore does not make the object, since a backup tool would then skip the one with the data.
-	AwaitRestore Action = "await restore"
+	// Wait leaves the object as it is, and keeps the part from being Active.
+	Wait Action = "wait"
 )
 
 // Part is one Component in one namespace.
@@ -45,6 +45,8 @@ type Part struct {
 	Orphan bool
 	// Restoring says that a backup may yet bring the namespace's objects.
 	Restoring bool
+	// Exiting says that the namespace has opted out, or that the Component is being deleted.
+	Exiting bool
 }
 
 // Desired is what a decision needs to know of a rendered object.
@@ -61,9 +63,6 @@ func DesiredOf(o render.Object, namespace string) (*Desired, error) {
 	return &Desired{Spec: o.Spec, Hash: hash, Owner: ownership.OwnerIn(o.Content, namespace)}, err
 }
 
-// Unrenderable stands for the hash of a namespace that is paused, or whose rendering fails.
-const Unrenderable = "unrenderable"
-
 // Case is all that bears on one object.
 type Case struct {
 	Part
@@ -74,21 +73,24 @@ type Case struct {
 
 	// Intact says that the stored values are those of the manifest that the marks tell of.
 	// Immutable says that the API server takes the desired object only as a new one.
-	Intact, Immutable bool
+	// Frozen says that this is since someone has set immutable: true on it.
+	Intact, Immutable, Frozen bool
 	// Lost says that the part has had the object, and WasOurs that it was this very one, whatever its marks now say.
 	Lost, WasOurs bool
 
-	// Components holds them all, by name.
-	Components map[string]*v1alpha1.Component
 	// Sharer is another namespace that has the object on record: the one in its marks, if that one does.
 	Sharer string
-	// Rendered holds the hash that other namespaces render for the object, or "" if none, as far as that is known.
-	Rendered map[string]string
+	// Holder is the part in the marks, if that is another. It may be nil where that is of this Component and has our hash.
+	Holder *Holder
 
 	// Prune is what the latest spec says of an object that is no longer rendered, if anything.
 	Prune *bool
 	// Needed says that such an object is now patched, Initial or some copy's source, or that the policy is Orphan.
 	Needed bool
+	// Heir is a Component that is to have such an object.
+	Heir string
+	// Failing says that another of the part's objects fails. Unreplaced says that one is a grant which an edit has put in this one's place.
+	Failing, Unreplaced bool
 }
 
 // Decision is what to do.
@@ -98,8 +100,11 @@ type Decision struct {
 	Marks ownership.Marks
 	// Repair says that the action undoes someone's change, and follows no edit.
 	Repair bool
-	// Err says why there is a Conflict.
+	// Revoke says that a role or a binding which is being deleted must stop granting meanwhile.
+	Revoke bool
+	// Err says why there is a Conflict, and Why what a Wait is for. That follows the object's name.
 	Err error
+	Why string
 }
 
 // Object decides.
@@ -108,7 +113,8 @@ func Object(c Case) Decision {
 	case c.Desired == nil:
 		return c.unrendered()
 	case c.Stored == nil && c.Restoring && c.comesFromBackup():
-		return Decision{Action: AwaitRestore}
+		// A backup tool would skip the one with the data.
+		return wait("is yet to be restored. To have it made anew, remove the namespace's annotation %s", v1alpha1.AnnotationRestoring)
 	case c.Desired.Spec.Mode == v1alpha1.ModeInitial:
 		return c.initial()
 	case c.Stored == nil:
@@ -117,7 +123,7 @@ func Object(c Case) Decision {
 	}
 	d := c.claim()
 	switch {
-	case d.Action == Conflict:
+	case d.Action == Conflict, d.Action == Wait, d.Action == Leave:
 	case d.Marks == c.Stored.Marks && (c.Intact || !d.Marks.Enforced()):
 		d.Action, d.Repair = Leave, false
 	case c.Immutable:
@@ -148,9 +154,12 @@ func (c Case) initial() Decision {
 // marks returns those of the desired object. The holder is the namespace that answers for it.
 func (c Case) marks(adopted, shared bool, holder string) ownership.Marks {
 	spec := c.Desired.Spec
+	guardrail := render.IsGuardrail(c.Ref.Kind) && c.Ref.Namespace == c.Namespace
+	mayHoldData := spec.Mode == v1alpha1.ModeCreateOnce || render.HoldsData(c.Ref.Kind) || (adopted && !guardrail)
 	marks := ownership.Marks{
 		Component: c.Component, Hash: c.Desired.Hash, For: holder, Adopted: adopted, Shared: shared, Protected: spec.Protect,
-		Keep: !ptr.Deref(spec.Prune, !adopted && spec.Mode != v1alpha1.ModeCreateOnce && !render.HoldsData(c.Ref.Kind)),
+		Keep: !ptr.Deref(spec.Prune, !mayHoldData), KeepOnExit: adopted && spec.Prune == nil && !mayHoldData,
+		Copy: spec.Copy != nil,
 	}
 	mustOutlive := c.Ref.Namespace != c.Namespace && (marks.Keep || c.Orphan)
 	switch {
@@ -167,7 +176,9 @@ func (c Case) marks(adopted, shared bool, holder string) ownership.Marks {
 func (c Case) replace(d Decision) Decision {
 	spec, holdsData := c.Desired.Spec, render.HoldsData(c.Ref.Kind)
 	switch {
-	case ptr.Deref(spec.Prune, !holdsData) && (spec.Recreate || render.IsBinding(c.Ref.Kind)):
+	case c.Frozen && (c.Stored.Finalizers || !ptr.Deref(spec.Prune, true)):
+		return blaming(cause.Tenant, "someone has made it immutable, and with a finalizer or prune: false it is not made again: delete it")
+	case ptr.Deref(spec.Prune, !holdsData) && (spec.Recreate || c.Frozen || render.IsBinding(c.Ref.Kind)):
 		d.Action = Recreate
 		return d
 	case holdsData:
@@ -177,16 +188,27 @@ func (c Case) replace(d Decision) Decision {
 	}
 }
 
-func conflict(format string, args ...any) Decision {
-	return Decision{Action: Conflict, Err: cause.New(v1alpha1.ReasonConflict, fmt.Errorf(format, args...))}
+func wait(format string, args ...any) Decision {
+	return Decision{Action: Wait, Why: fmt.Sprintf(format, args...)}
+}
+
+func conflict(format string, args ...any) Decision { return blaming(0, format, args...) }
+
+func blaming(blame cause.Blame, format string, args ...any) Decision {
+	return Decision{Action: Conflict, Err: &cause.Error{Reason: v1alpha1.ReasonConflict, Blame: blame, Err: fmt.Errorf(format, args...)}}
 }
 
 // SetOtherwise is the error for a patch that would undo another part's for ever.
 func SetOtherwise(path, component, namespace string) error {
-	return conflict("%s is set otherwise by Component %s, for namespace %s", path, component, namespace).Err
+	return blaming(cause.Rival, "%s is set otherwise by Component %s, for namespace %s", path, component, namespace).Err
+}
+
+// CalledBy is the error for a new hook whose URL another Component may be about to hand over.
+func CalledBy(hook, component string) error {
+	return blaming(cause.Rival, "hook %s waits a moment, in case Component %s hands its URL over", hook, component).Err
 }
 
 // EnforcedBy is the error for a patch that a repair would undo for ever.
 func EnforcedBy(component string) error {
-	return conflict("it changes a field that Component %s enforces", component).Err
+	return blaming(cause.Rival, "it changes a field that Component %s enforces", component).Err
 }

@@ -39,13 +39,14 @@ func wants(s spec) *Desired {
 func stored(words string) *ownership.Object {
 	all := append(strings.Fields(words), "", "")
 	has := func(flag string) bool { return slices.Contains(all, flag) }
-	o := &ownership.Object{Terminating: has("terminating"), Tampered: has("tampered")}
+	o := &ownership.Object{Terminating: has("terminating"), Finalizers: has("finalizer"), Tampered: has("tampered")}
 	if all[0] == "-" {
 		return o
 	}
 	o.Marks = ownership.Marks{
 		Component: all[0], Hash: all[1], For: strings.TrimPrefix(all[2], "for="),
-		Keep: has("keep"), Adopted: has("adopted"), Shared: has("shared"), Protected: has("protected"), Released: has("released"),
+		Keep: has("keep"), KeepOnExit: has("keep-on-exit"), Copy: has("copy"),
+		Adopted: has("adopted"), Shared: has("shared"), Protected: has("protected"), Released: has("released"),
 	}
 	if has("owner") {
 		o.Owner = part.UID
@@ -57,7 +58,7 @@ type decisionTest struct {
 	name string
 	Case
 	action Action
-	// marks are as stored takes them. For a Conflict they are some words of the error.
+	// marks are as stored takes them. For a Conflict or a Wait they are some words of why.
 	marks  string
 	repair bool
 }
@@ -75,6 +76,10 @@ func check(t *testing.T, tests []decisionTest) {
 			if d.Err == nil || !strings.Contains(d.Err.Error(), test.marks) || cause.Reason(d.Err) != v1alpha1.ReasonConflict {
 				t.Errorf("%s: the error is %v, want a Conflict with %q", test.name, d.Err, test.marks)
 			}
+		case d.Action == Wait:
+			if !strings.Contains(d.Why, test.marks) || test.marks == "" {
+				t.Errorf("%s: it %s, want %q", test.name, d.Why, test.marks)
+			}
 		case d.Err != nil || d.Marks != stored(cmp.Or(test.marks, "-")).Marks:
 			t.Errorf("%s: the marks are %+v with the error %v, want %q", test.name, d.Marks, d.Err, test.marks)
 		}
@@ -88,7 +93,7 @@ func TestAMissingObject(t *testing.T) {
 	check(t, []decisionTest{
 		{"new", Case{Desired: plain}, Create, "c h for=shop owner", false},
 		{"lost", Case{Desired: plain, Lost: true}, Create, "c h for=shop owner", true},
-		{"a new source's copy", Case{Desired: bySelector, Lost: true}, Create, "c h for=shop owner", false},
+		{"a new source's copy", Case{Desired: bySelector, Lost: true}, Create, "c h for=shop owner copy", false},
 		{"protected", Case{Desired: wants(spec{Protect: true})}, Create, "c h for=shop owner protected", false},
 		{"never pruned", Case{Desired: wants(spec{Prune: new(false)})}, Create, "c h for=shop owner keep", false},
 		{"created once", Case{Desired: once}, Create, "c once for=shop owner keep", false},
@@ -101,9 +106,9 @@ func TestAMissingObject(t *testing.T) {
 		{"data that is pruned", Case{Ref: volume, Desired: wants(spec{Prune: new(true)})}, Create, "c h for=shop owner", false},
 		{"the manifest names the owner", Case{Ref: volume, Desired: &Desired{Spec: &spec{}, Hash: "h", Owner: "uid"}}, Create, "c h for=shop owner keep", false},
 		{"in a restore", Case{Part: restoring, Desired: plain}, Create, "c h for=shop owner", false},
-		{"a claim in a restore", Case{Part: restoring, Ref: claim, Desired: plain}, AwaitRestore, "", false},
-		{"created once, in a restore", Case{Part: restoring, Desired: once}, AwaitRestore, "", false},
-		{"initial, in a restore", Case{Part: restoring, Desired: initial}, AwaitRestore, "", false},
+		{"a claim in a restore", Case{Part: restoring, Ref: claim, Desired: plain}, Wait, "yet to be restored", false},
+		{"created once, in a restore", Case{Part: restoring, Desired: once}, Wait, "yet to be restored", false},
+		{"initial, in a restore", Case{Part: restoring, Desired: initial}, Wait, "yet to be restored", false},
 	})
 }
 
@@ -127,6 +132,9 @@ func TestAnObjectOfOurs(t *testing.T) {
 		{"immutable, with recreate", Case{Desired: wants(spec{Recreate: true}), Stored: old, Immutable: true}, Recreate, ours, false},
 		{"a binding", Case{Ref: binding, Desired: plain, Stored: old, Immutable: true}, Recreate, ours, false},
 		{"a binding that is never pruned", Case{Ref: binding, Desired: wants(spec{Prune: new(false)}), Stored: old, Immutable: true}, Conflict, "prune: false", false},
+		{"frozen by its tenant", Case{Desired: plain, Stored: old, Immutable: true, Frozen: true}, Recreate, ours, false},
+		{"frozen, and held", Case{Desired: plain, Stored: stored("c old for=shop finalizer"), Immutable: true, Frozen: true}, Conflict, "immutable", false},
+		{"a guardrail that an earlier release adopted", Case{Ref: binding, Desired: wants(spec{Adopt: true}), Stored: stored(ours + " keep adopted")}, Update, ours + " keep-on-exit adopted", false},
 		{"data", Case{Ref: claim, Desired: wants(spec{Recreate: true}), Stored: old, Immutable: true}, Conflict, "holds data", false},
 		{"data that is pruned", Case{Ref: claim, Desired: wants(spec{Recreate: true, Prune: new(true)}), Stored: old, Immutable: true}, Recreate, ours, false},
 	})
@@ -134,43 +142,55 @@ func TestAnObjectOfOurs(t *testing.T) {
 
 func TestSomeoneElsesObject(t *testing.T) {
 	const adopted = "c h for=shop owner keep adopted"
-	plain, adopting, theirs := wants(spec{}), wants(spec{Adopt: true}), stored("d h for=shop owner")
-	made := func(name string, second int64, deleted bool) *v1alpha1.Component {
-		c := &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.Unix(second, 0)}}
-		if c.Spec.Resources = []spec{{Adopt: true}}; deleted {
-			c.DeletionTimestamp = &c.CreationTimestamp
-		}
-		return c
-	}
-	beside := func(other *v1alpha1.Component) Case {
-		return Case{Desired: adopting, Stored: theirs, Components: map[string]*v1alpha1.Component{"c": made("c", 5, false), "d": other}}
-	}
+	plain, adopting := wants(spec{}), wants(spec{Adopt: true})
 	check(t, []decisionTest{
 		{"unmarked", Case{Desired: plain, Stored: stored("-")}, Conflict, "someone else's", false},
 		{"unmarked, with adopt", Case{Desired: adopting, Stored: stored("-")}, Adopt, adopted, false},
 		{"adopted, to be pruned", Case{Desired: wants(spec{Adopt: true, Prune: new(true)}), Stored: stored("-")}, Adopt, "c h for=shop owner adopted", false},
-		{"another Component's", Case{Desired: plain, Stored: theirs}, Conflict, "Component d", false},
-		{"that of one that is gone", beside(nil), Adopt, adopted, false},
-		{"an older one's", beside(made("d", 4, false)), Adopt, adopted, false},
-		{"a newer one's", beside(made("d", 6, false)), Conflict, "Component d", false},
-		{"that of a newer one that leaves", beside(made("d", 6, true)), Adopt, adopted, false},
-		{"a tie goes by name", beside(made("d", 5, false)), Conflict, "Component d", false},
+		{"a guardrail", Case{Ref: binding, Desired: adopting, Stored: stored("-")}, Adopt, "c h for=shop owner keep-on-exit adopted", false},
+		{"a guardrail that is never pruned", Case{Ref: binding, Desired: wants(spec{Adopt: true, Prune: new(false)}), Stored: stored("-")}, Adopt, adopted, false},
+		{"a guardrail elsewhere", Case{Ref: render.Ref{Kind: binding.Kind, Namespace: "hub"}, Desired: adopting, Stored: stored("-")}, Adopt, "c h for=shop keep adopted", false},
+		{"released by another Component", Case{Desired: plain, Stored: stored("d h for=shop released")}, Conflict, "Component d has released it", false},
+	})
+}
+
+func TestAnotherComponentsObject(t *testing.T) {
+	const ours = "c h for=shop owner"
+	from := func(marks string, holder Holder, s spec) Case {
+		return Case{Desired: wants(s), Stored: stored(marks), Holder: &holder}
+	}
+	letGo, alike, other := Holder{}, Holder{Now: "h", Latest: "h"}, Holder{Now: "old", Latest: "old"}
+	check(t, []decisionTest{
+		{"let go", from("d old for=shop owner", letGo, spec{}), HandOver, ours, false},
+		{"let go, and ours says adopt", from("d old for=shop owner", letGo, spec{Adopt: true}), HandOver, ours, false},
+		{"adopted by the giver", from("d h for=shop keep adopted", letGo, spec{}), HandOver, ours + " keep adopted", false},
+		{"from another account", from("d h for=shop", Holder{OtherAccount: true}, spec{}), Conflict, "serviceAccountRef", false},
+		{"from another account, with adopt", from("d h for=shop", Holder{OtherAccount: true}, spec{Adopt: true}), HandOver, ours, false},
+		{"it would lose its protection", from("d h for=shop protected", letGo, spec{}), Conflict, "protects or keeps", false},
+		{"it would no longer be kept", from("d h for=shop keep", letGo, spec{}), Conflict, "protects or keeps", false},
+		{"it would no longer be orphaned", from("d h for=shop", Holder{Orphan: true}, spec{}), Conflict, "protects or keeps", false},
+		{"it stays protected", from("d h for=shop protected", letGo, spec{Protect: true}), HandOver, ours + " protected", false},
+		{"both render it alike", from("d h for=shop", alike, spec{Adopt: true}), Leave, "", false},
+		{"alike, and we protect it", from("d h for=shop", alike, spec{Protect: true}), HandOver, ours + " protected", false},
+		{"the same edit, which reaches us first", from("d old for=shop", alike, spec{}), HandOver, ours, false},
+		{"they differ", from("d old for=shop", other, spec{Adopt: true}), Conflict, "renders it differently", false},
+		{"the giver's wave has yet to come", from("d old for=shop", Holder{Now: "old"}, spec{}), Wait, "yet to reach it", false},
 	})
 }
 
 func TestAnObjectThatAnotherNamespaceAnswersFor(t *testing.T) {
 	const ours, joined = "c h for=shop owner", "c h for=blog shared"
-	held := func(marks string, rendered map[string]string) Case {
-		return Case{Ref: inHub, Desired: wants(spec{}), Stored: stored(marks), Sharer: "blog", Rendered: rendered, Intact: true}
+	held := func(marks string, holder *Holder) Case {
+		return Case{Ref: inHub, Desired: wants(spec{}), Stored: stored(marks), Sharer: "blog", Holder: holder, Intact: true}
 	}
 	check(t, []decisionTest{
 		{"alike", held("c h for=blog", nil), Update, joined, false},
 		{"joined already", held(joined, nil), Leave, joined, false},
 		{"otherwise", held("c other for=blog", nil), Conflict, "namespace blog", false},
-		{"an edit that reaches us first", held("c old for=blog shared", map[string]string{"blog": "h"}), Update, joined, false},
-		{"no longer rendered there", held("c old for=blog", map[string]string{"blog": ""}), Update, ours, false},
-		{"stuck there", held("c old for=blog shared", map[string]string{"blog": Unrenderable}), Conflict, "can't be rendered", false},
-		{"stuck there, but alike", held(joined, map[string]string{"blog": Unrenderable}), Leave, joined, false},
+		{"an edit that reaches us first", held("c old for=blog shared", &Holder{Now: "h"}), Update, joined, false},
+		{"no longer rendered there", held("c old for=blog", &Holder{Now: ""}), Update, ours, false},
+		{"stuck there", held("c old for=blog shared", &Holder{Now: Unrenderable}), Conflict, "can't be rendered", false},
+		{"stuck there, but alike", held(joined, &Holder{Now: Unrenderable}), Leave, joined, false},
 		{"it is in that namespace", held("c other for=hub", nil), Conflict, "namespace hub", false},
 		{"a forged name", Case{Desired: wants(spec{}), Stored: stored("c h for=blog"), Intact: true}, Update, ours, false},
 		{"no name", Case{Desired: wants(spec{}), Stored: stored("c h for="), Intact: true}, Update, ours, false},
@@ -182,7 +202,17 @@ func TestAnObjectThatIsNoLongerRendered(t *testing.T) {
 	check(t, []decisionTest{
 		{"ours", Case{Stored: stored(ours)}, Delete, "", false},
 		{"gone", Case{}, Leave, "", false},
-		{"being deleted", Case{Stored: stored(ours + " terminating")}, Leave, "", false},
+		{"being deleted", Case{Stored: stored(ours + " terminating")}, Wait, "finalizer", false},
+		{"an heir wants it", Case{Stored: stored(ours + " keep"), Heir: "d"}, Wait, "Component d", false},
+		{"an adopted guardrail", Case{Ref: binding, Stored: stored(ours + " keep-on-exit adopted")}, Delete, "", false},
+		{"an adopted guardrail, on leaving", Case{Part: Part{Exiting: true}, Ref: binding, Stored: stored(ours + " keep-on-exit")}, Release, released + " keep-on-exit", false},
+		{"in a restore", Case{Part: Part{Restoring: true}, Stored: stored(ours)}, Wait, "restore", false},
+		{"a grant in a restore", Case{Part: Part{Restoring: true}, Ref: binding, Stored: stored(ours)}, Delete, "", false},
+		{"beside a failure", Case{Stored: stored(ours), Failing: true}, Wait, AwaitsSuccess, false},
+		{"a grant beside a failure", Case{Ref: binding, Stored: stored(ours), Failing: true}, Delete, "", false},
+		{"a Secret's copy beside a failure", Case{Ref: render.Ref{Kind: schema.GroupKind{Kind: "Secret"}, Namespace: "shop", Name: "pull"}, Stored: stored(ours + " copy"), Failing: true}, Delete, "", false},
+		{"a ConfigMap's copy beside a failure", Case{Stored: stored(ours + " copy"), Failing: true}, Wait, "until the rest has worked", false},
+		{"a grant whose successor is refused", Case{Ref: binding, Stored: stored(ours), Failing: true, Unreplaced: true}, Wait, AwaitsSuccess, false},
 		{"unmarked", Case{Stored: stored("- tampered")}, Leave, "", false},
 		{"another Component's", Case{Stored: stored("d h for=shop")}, Leave, "", false},
 		{"released already", Case{Stored: stored(released)}, Leave, "", false},

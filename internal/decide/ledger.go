@@ -12,14 +12,11 @@ type Ledger map[render.Ref]*ownership.Object
 func (l Ledger) Add(part Part, ref render.Ref, desired Desired) error {
 	c := Case{Part: part, Ref: ref, Desired: &desired, Stored: l[ref]}
 	if c.Stored != nil {
-		c.Sharer = c.Stored.For
+		c.Sharer, c.Holder = c.Stored.For, &Holder{Now: c.Stored.Hash, Latest: c.Stored.Hash}
 	}
 	d := Object(c)
-	switch {
-	case d.Action == Create:
+	if d.Action == Create || d.Action == HandOver {
 		l[ref] = &ownership.Object{Marks: d.Marks}
-	case d.Action == Adopt && c.Stored.Watched():
-		return conflict("it belongs to Component %s, which would fail once it is adopted", c.Stored.Component).Err
 	}
 	return d.Err
 }

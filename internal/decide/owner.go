@@ -1,13 +1,21 @@
 package decide
 
 import (
-	"slices"
-
-	"k8s.io/utils/ptr"
-
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/ownership"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+	"github.com/nsonboard/nsonboard/internal/render"
 )
+
+// Unrenderable stands for the hash of a part that is paused, or whose rendering fails.
+const Unrenderable = "unrenderable"
+
+// Holder is how the part that has an object stands to it.
+type Holder struct {
+	// Now is the hash that it renders on the revision that it is to have, and Latest on its Component's latest. Either is empty for none.
+	Now, Latest string
+	// OtherAccount says that its Component has another serviceAccountRef than ours, and Orphan that it has that removal policy.
+	OtherAccount, Orphan bool
+}
 
 // Ours reports whether a stored object is the Component's, even if someone has tampered with its marks.
 func Ours(component string, stored *ownership.Object) bool {
@@ -19,14 +27,18 @@ func (c Case) claim() Decision {
 	stored, adopt := c.Stored, c.Desired.Spec.Adopt
 	switch {
 	case stored.Terminating:
-		return conflict("it is being deleted, and a finalizer holds it")
+		d := blaming(cause.Tenant, "it is being deleted, and a finalizer holds it")
+		d.Revoke = stored.Component == c.Component && stored.Hash != c.Desired.Hash && render.IsRBAC(c.Ref.Kind)
+		return d
 	case stored.Component == c.Component:
 		return c.keep()
 	case Ours(c.Component, stored), stored.Component == "" && c.WasOurs:
 		// Whether it was adopted went with its marks, so err towards keeping it.
 		return Decision{Action: Update, Marks: c.marks(adopt, false, c.Namespace), Repair: true}
-	case stored.Component != "" && (!adopt || newer(c.Components[stored.Component], c.Components[c.Component])):
-		return conflict("it belongs to Component %s; a newer Component can take it over with adopt: true", stored.Component)
+	case stored.Watched():
+		return c.takeOver()
+	case !adopt && stored.Component != "":
+		return conflict("Component %s has released it; delete it, or set adopt: true to take it over", stored.Component)
 	case !adopt:
 		return conflict("it already exists and is someone else's; delete it, or set adopt: true to take it over")
 	default:
@@ -54,9 +66,9 @@ func (c Case) keep() Decision {
 	if !c.heldByAnother() {
 		return d
 	}
-	theirs, known := c.Rendered[stored.For]
-	if !known || (theirs == Unrenderable && stored.Hash == c.Desired.Hash) {
-		theirs = stored.Hash
+	theirs := stored.Hash
+	if c.Holder != nil && stored.Hash != c.Desired.Hash {
+		theirs = c.Holder.Now
 	}
 	switch theirs {
 	case "":
@@ -70,37 +82,38 @@ func (c Case) keep() Decision {
 	return d
 }
 
-// newer reports whether another Component is newer than ours, so that we may not adopt its objects. Either may be nil.
-func newer(other, ours *v1alpha1.Component) bool {
-	if other == nil || ours == nil || other.DeletionTimestamp != nil {
-		return false
+// takeOver is for an object that another Component looks after. It changes hands only once that one has let go,
+// or to gain a safeguard or the content that both want, so two that render it never fight.
+func (c Case) takeOver() Decision {
+	stored, holder, hash := c.Stored, c.Holder, c.Desired.Hash
+	take := Decision{Action: HandOver, Marks: c.marks(stored.Adopted, stored.Shared, c.Namespace)}
+	theirs, ours := safeguardsOf(stored.Marks, holder.Orphan), safeguardsOf(take.Marks, c.Orphan)
+	entitled := c.Desired.Spec.Adopt || (!holder.OtherAccount && ours.cover(theirs))
+	switch {
+	case holder.Now == "" && entitled:
+		return take
+	case holder.Now == "" && holder.OtherAccount:
+		return conflict("it belongs to Component %s, which has another serviceAccountRef; set adopt: true to take it over", stored.Component)
+	case holder.Now == "":
+		return conflict("it belongs to Component %s, which protects or keeps it as this one would not; set adopt: true to take it over", stored.Component)
+	case stored.Hash == hash && theirs.cover(ours):
+		return Decision{Action: Leave}
+	case (stored.Hash == hash || holder.Now == hash) && ours.cover(theirs) && entitled:
+		return take
+	case holder.Latest == "", stored.Hash != hash && holder.Latest == hash:
+		return wait("is Component %s's, whose latest edit has yet to reach it", stored.Component)
+	default:
+		return blaming(cause.Rival, "it belongs to Component %s, which renders it differently; it changes hands once that one no longer renders it", stored.Component)
 	}
-	if !other.CreationTimestamp.Equal(&ours.CreationTimestamp) {
-		return ours.CreationTimestamp.Before(&other.CreationTimestamp)
-	}
-	// Within one second, the one that adopts is the newer.
-	adopts := slices.ContainsFunc(other.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Adopt })
-	return adopts && other.Name > ours.Name
 }
 
-// unrendered hands a shared object to a namespace that still has it, releases one that must stay, and deletes any other.
-func (c Case) unrendered() Decision {
-	stored := c.Stored
-	if stored == nil || stored.Component != c.Component || stored.Released || stored.Terminating {
-		return Decision{Action: Leave}
-	}
-	marks := stored.Marks
-	marks.Owner = ""
-	switch {
-	case stored.For != c.Namespace && (!stored.Shared || c.heldByAnother()):
-		return Decision{Action: Leave}
-	case stored.Shared && c.Sharer != "":
-		marks.For = c.Sharer
-		return Decision{Action: HandOver, Marks: marks}
-	case stored.Keep || c.Needed || !ptr.Deref(c.Prune, true):
-		marks.Released, marks.Protected = true, false
-		return Decision{Action: Release, Marks: marks}
-	default:
-		return Decision{Action: Delete}
-	}
+// safeguards are what keeps an object from harm.
+type safeguards struct{ protected, kept, keptOnExit bool }
+
+func safeguardsOf(m ownership.Marks, orphan bool) safeguards {
+	return safeguards{m.Protected, m.Keep, m.Keep || m.KeepOnExit || orphan}
+}
+
+func (s safeguards) cover(other safeguards) bool {
+	return (s.protected || !other.protected) && (s.kept || !other.kept) && (s.keptOnExit || !other.keptOnExit)
 }

@@ -77,7 +77,7 @@ func (c *Caller) onboard(ctx context.Context, record *records.Record, want recor
 	call := &record.Calls[i]
 	if call.ID == "" || call.Leaving || !maps.Equal(call.Params, want.Params) || call.Hook.URL != want.Hook.URL {
 		want.ID, want.Time = string(uuid.NewUUID()), time.Now().UTC().Truncate(time.Millisecond)
-		want.Update = (call.Done || call.Update) && !call.Leaving && call.Hook.URL == want.Hook.URL
+		want.Update = call.HasAnswered() && !call.Leaving && call.Hook.URL == want.Hook.URL
 		if want.Update {
 			want.Outputs = call.Outputs
 		}
@@ -92,11 +92,11 @@ func (c *Caller) onboard(ctx context.Context, record *records.Record, want recor
 
 	call.Hook = want.Hook // a new key, CA or timeout is kept for the removal, and is no reason to call
 	if !call.Done {
-		var err error
-		if call.Outputs, err = c.post(ctx, record, *call, typeOf(*call)); err != nil {
+		outputs, err := c.post(ctx, record, *call, typeOf(*call))
+		if err != nil {
 			return err
 		}
-		call.Done = true
+		call.Outputs, call.Done = outputs, true
 	}
 	return c.records.Save(ctx, record)
 }
@@ -130,21 +130,16 @@ func sameHook(a, b v1alpha1.Hook) bool {
 	return a.SecretRef == b.SecretRef && a.CABundle == b.CABundle && timeoutOf(a) == timeoutOf(b)
 }
 
-// Offboard tells each recorded hook that is not among those kept, last first,
-// that the namespace has left. It calls a hook that is among those known as it
-// is defined there, so that a removal follows a mended address or key.
-func (c *Caller) Offboard(ctx context.Context, record *records.Record, kept, known []v1alpha1.Hook) error {
-	for i, call := range slices.Backward(record.Calls) {
-		named := func(hook v1alpha1.Hook) bool { return hook.Name == call.Hook.Name }
-		if slices.ContainsFunc(kept, named) {
-			continue
-		}
-		if at := slices.IndexFunc(known, named); at >= 0 {
-			call.Hook = known[at]
-		}
-		if err := c.offboard(ctx, record, i, call); err != nil {
-			return fmt.Errorf("hook %s: %w", call.Hook.Name, err)
-		}
+// Offboard tells a recorded hook that the namespace has left. It calls one that is among
+// those known as it is defined there, so that a removal follows a mended address or key.
+func (c *Caller) Offboard(ctx context.Context, record *records.Record, name string, known []v1alpha1.Hook) error {
+	i := callOf(record, name)
+	call := record.Calls[i]
+	if at := slices.IndexFunc(known, func(hook v1alpha1.Hook) bool { return hook.Name == name }); at >= 0 {
+		call.Hook = known[at]
+	}
+	if err := c.offboard(ctx, record, i, call); err != nil {
+		return fmt.Errorf("offboard from hook %s: %w", name, err)
 	}
 	return nil
 }
@@ -177,4 +172,17 @@ func Outputs(record *records.Record, hooks []v1alpha1.Hook, params map[string]st
 		_, answered := outputs[hook.Name]
 		return !answered
 	})
+}
+
+// LastOutputs returns what each hook last gave, for whichever parameters, and whether every one has ever answered.
+func LastOutputs(record *records.Record, hooks []v1alpha1.Hook) (map[string]map[string]string, bool) {
+	outputs := map[string]map[string]string{}
+	for _, hook := range hooks {
+		i := callOf(record, hook.Name)
+		if i < 0 || record.Calls[i].Leaving || !record.Calls[i].HasAnswered() {
+			return nil, false
+		}
+		outputs[hook.Name] = record.Calls[i].Outputs
+	}
+	return outputs, true
 }

@@ -55,18 +55,20 @@ func (v *Inventory) Unfollow(namespace string) {
 	delete(v.followers.by, namespace)
 }
 
-func (v *Inventory) notify(ref render.Ref, lookedUp bool, include func(follower string) bool) {
+// notify fills in the event for each follower.
+func (v *Inventory) notify(ref render.Ref, event core.Drifted, include func(follower string) bool) {
 	v.mu.Lock()
 	namespaces := slices.Collect(maps.Keys(v.followers.of[ref]))
-	namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
+	if ref.Name != "" {
+		namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
+	}
 	v.mu.Unlock()
-	drift := core.Touched
-	if len(namespaces) >= widely {
-		drift = core.TouchedWidely
+	if event.Drift = core.Touched; len(namespaces) >= widely {
+		event.Drift = core.TouchedWidely
 	}
 	for _, namespace := range namespaces {
-		if include(namespace) {
-			v.Tell(func() core.Event { return core.Drifted{Key: v.key(namespace), Drift: drift, LookedUp: lookedUp} })
+		if event.Key = v.key(namespace); include(namespace) {
+			v.Tell(func() core.Event { return event })
 		}
 	}
 }
@@ -75,24 +77,30 @@ func everyone(string) bool { return true }
 
 // FollowTarget is Follow for someone else's object. Its watch keeps nothing.
 func (v *Inventory) FollowTarget(ctx context.Context, namespace string, ref render.Ref) error {
-	scope := v.scope(ref.Kind, namespace)
-	_, err := synced(ctx, v, v.targets, scope, scope, kube.PatchVerbs, func() (mirror.Config[struct{}], error) {
-		return mirror.Config[struct{}]{
-			Source: v.Client.Metadata(ref.Kind, scope.Namespace),
-			Trim:   func(metav1.Object) *struct{} { return nil },
-			Seen: func(key mirror.Key) {
-				v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, false, everyone)
-			},
-			Health: func(err error) {
-				v.tellHealth(scope.Namespace, err)
-				if err == nil {
-					v.relisted(scope)
-				}
-			},
-		}, v.Client.CheckScope(ref.Kind, scope.Namespace)
+	_, err := v.watchOthers(ctx, v.targets, namespace, ref, kube.PatchVerbs, mirror.Config[struct{}]{
+		Source: v.Client.Metadata(ref.Kind, v.scope(ref.Kind, namespace).Namespace),
+		Trim:   func(metav1.Object) *struct{} { return nil },
 	})
-	v.Follow(namespace, ref)
 	return err
+}
+
+// watchOthers follows an object through a watch of all of its kind.
+func (v *Inventory) watchOthers(ctx context.Context, set *mirror.Set[render.Ref, struct{}], namespace string, ref render.Ref,
+	verbs []string, cfg mirror.Config[struct{}],
+) (*mirror.Mirror[struct{}], error) {
+	scope := v.scope(ref.Kind, namespace)
+	defer v.Follow(namespace, ref)
+	return synced(ctx, v, set, scope, scope, verbs, func() (mirror.Config[struct{}], error) {
+		cfg.Seen = func(key mirror.Key) {
+			v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, core.Drifted{}, everyone)
+		}
+		cfg.Health = func(err error) {
+			if v.tellHealth(scope.Namespace, err); err == nil {
+				v.relisted(scope)
+			}
+		}
+		return cfg, v.Client.CheckScope(ref.Kind, scope.Namespace)
+	})
 }
 
 // relisted tells all who follow a watch that keeps nothing, since it cannot tell what it missed.

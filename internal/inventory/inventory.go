@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -33,7 +32,9 @@ const syncTimeout = time.Minute
 // Config sets up an Inventory.
 type Config struct {
 	Component string
-	Client    *kube.Client
+	// Client has the Component's rights, and Server nsonboard's own.
+	Client, Server *kube.Client
+	Board          *Board
 	// PerNamespace gives each namespace watches of its own.
 	PerNamespace bool
 	Relist       time.Duration
@@ -44,31 +45,37 @@ type Config struct {
 // Inventory keeps a summary of each object of ours, and of others only what it copies or looks up.
 type Inventory struct {
 	Config
-	owned    *mirror.Set[render.Ref, ownership.Object]
-	targets  *mirror.Set[render.Ref, struct{}]
-	sources  *mirror.Set[render.Source, source]
-	versions *mirror.Set[render.Ref, string]
+	owned             *mirror.Set[render.Ref, ownership.Object]
+	targets, awaiting *mirror.Set[render.Ref, struct{}]
+	homes             *mirror.Set[render.Source, struct{}]
+	sources           *mirror.Set[render.Source, source]
+	versions          *mirror.Set[render.Ref, string]
 
 	mu sync.Mutex
 	// inside lists, by namespace, the objects in it that it answers for. Those elsewhere are on its record.
 	inside map[string][]object
 	// lost remembers objects that left the watch, in case they only lost their marks.
-	lost      map[string]map[render.Ref]types.UID
+	lost      map[string]map[render.Ref]*ownership.Object
 	followers followers
 	lookedUp  map[lookedUp]*unstructured.Unstructured
+	awaited   map[render.Ref]awaited
 }
 
 // New returns an Inventory. Each watch starts with its first use.
 func New(cfg Config) *Inventory {
-	return &Inventory{
+	v := &Inventory{
 		Config:   cfg,
 		owned:    mirror.NewSet[render.Ref, ownership.Object](cfg.Relist),
 		targets:  mirror.NewSet[render.Ref, struct{}](cfg.Relist),
+		awaiting: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
+		homes:    mirror.NewSet[render.Source, struct{}](cfg.Relist),
 		sources:  mirror.NewSet[render.Source, source](cfg.Relist),
 		versions: mirror.NewSet[render.Ref, string](cfg.Relist),
-		lookedUp: map[lookedUp]*unstructured.Unstructured{},
-		inside:   map[string][]object{}, lost: map[string]map[render.Ref]types.UID{}, followers: newFollowers(),
+		lookedUp: map[lookedUp]*unstructured.Unstructured{}, awaited: map[render.Ref]awaited{},
+		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(),
 	}
+	v.Board.set(v, true)
+	return v
 }
 
 // scope names the watch that covers a kind for an onboarded namespace.
@@ -126,12 +133,16 @@ func (v *Inventory) tellHealth(namespace string, err error) {
 // Forget drops what is kept for a namespace that has left, and stops its own watches.
 func (v *Inventory) Forget(namespace string) {
 	v.Unfollow(namespace)
-	v.ForgetLost(namespace, nil)
 	if v.PerNamespace {
 		inNamespace := func(scope render.Ref) bool { return scope.Namespace == namespace }
 		v.owned.Stop(inNamespace)
 		v.targets.Stop(inNamespace)
+		v.awaiting.Stop(inNamespace)
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.lost, namespace)
+	maps.DeleteFunc(v.awaited, func(_ render.Ref, a awaited) bool { return a.namespace == namespace })
 }
 
 // RecordedKinds returns the kinds of which a Component may have objects. It may be nil.
@@ -157,6 +168,8 @@ func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.R
 	}
 	v.owned.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
 	v.targets.Stop(func(scope render.Ref) bool { return !targets.Has(scope.Kind) })
+	v.awaiting.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
+	v.homes.Stop(func(source render.Source) bool { return !sources.Has(source) })
 	v.sources.Stop(func(source render.Source) bool { return !sources.Has(source) })
 	v.versions.Stop(func(scope render.Ref) bool { return !lookups.Has(scope) })
 	v.mu.Lock()
@@ -170,4 +183,7 @@ func (v *Inventory) Close() {
 	v.targets.Close()
 	v.sources.Close()
 	v.versions.Close()
+	v.awaiting.Close()
+	v.homes.Close()
+	v.Board.set(v, false)
 }

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -31,7 +32,7 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup) (*mirror.M
 			Trim:   func(stored metav1.Object) *string { return new(stored.GetResourceVersion()) },
 			Changed: func(change mirror.Change[string]) {
 				if !change.Own && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
-					v.notify(render.Ref{Kind: l.Scope.Kind, Namespace: l.Scope.Namespace, Name: change.Key.Name}, true, everyone)
+					v.notify(render.Ref{Kind: l.Scope.Kind, Namespace: l.Scope.Namespace, Name: change.Key.Name}, core.Drifted{LookedUp: true}, everyone)
 				}
 			},
 			Health: func(err error) { v.tellHealth("", err) },

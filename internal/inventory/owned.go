@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/mirror"
@@ -45,7 +44,8 @@ func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 		v.tellDrift(after.For, core.Appeared)
 	}
 	// Namespaces that share the object must also hear of each other's writes.
-	v.notify(o.ref(), false, func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+	v.notify(o.ref(), core.Drifted{}, func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+	v.notifyOthers(o.ref())
 }
 
 func damaged(before, after *ownership.Object) bool {
@@ -59,9 +59,6 @@ func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) (ans
 	defer v.mu.Unlock()
 	before, after, home := change.Old, change.New, o.key.Namespace
 	answered = o.isHome(before) || (before != nil && v.followers.of[o.ref()].Has(before.For))
-	if after != nil && after.Terminating {
-		after = nil // there is nothing more to remove
-	}
 	if o.isHome(before) || o.isHome(after) {
 		v.inside[home] = slices.DeleteFunc(v.inside[home], func(other object) bool { return other == o })
 		if o.isHome(after) {
@@ -71,13 +68,13 @@ func (v *Inventory) index(o object, change mirror.Change[ownership.Object]) (ans
 		}
 	}
 	switch {
-	case after != nil:
-		delete(v.lost[after.For], o.ref())
+	case after != nil && !after.Terminating:
+		v.forgetLost(after.For, o.ref())
 	case answered && !change.Own:
 		if v.lost[before.For] == nil {
-			v.lost[before.For] = map[render.Ref]types.UID{}
+			v.lost[before.For] = map[render.Ref]*ownership.Object{}
 		}
-		v.lost[before.For][o.ref()] = before.UID
+		v.lost[before.For][o.ref()] = before
 	}
 	return answered
 }
@@ -93,31 +90,34 @@ func (v *Inventory) Inside(namespace string) []render.Ref {
 	return refs
 }
 
-// HasKind reports whether any object of a kind is known that could still be removed.
+// HasKind reports whether any object of a kind is known.
 func (v *Inventory) HasKind(kind schema.GroupKind) bool {
 	for scope, m := range v.owned.All() {
-		if scope.Kind == kind && slices.ContainsFunc(m.All(), func(o *ownership.Object) bool { return !o.Terminating }) {
+		if scope.Kind == kind && len(m.Keys()) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// Lost returns the UID of an object that has left the watch, through no write of ours, and is not back.
-func (v *Inventory) Lost(namespace string, ref render.Ref) types.UID {
+// Lost returns, as they last were, the objects that have left the watch through no write of ours, and are not back.
+func (v *Inventory) Lost(namespace string) map[render.Ref]*ownership.Object {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.lost[namespace][ref]
+	return maps.Clone(v.lost[namespace])
 }
 
-// ForgetLost forgets what a namespace has lost, but for the objects that it still wants. One of those may have been lost again just now.
-func (v *Inventory) ForgetLost(namespace string, wanted []render.Object) {
+// ForgetLost forgets one of those, unless it has been lost again since.
+func (v *Inventory) ForgetLost(ref render.Ref, was *ownership.Object) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	maps.DeleteFunc(v.lost[namespace], func(ref render.Ref, _ types.UID) bool {
-		return !slices.ContainsFunc(wanted, func(o render.Object) bool { return o.Ref == ref && o.Owned() })
-	})
-	if len(v.lost[namespace]) == 0 {
+	if v.lost[was.For][ref] == was {
+		v.forgetLost(was.For, ref)
+	}
+}
+
+func (v *Inventory) forgetLost(namespace string, ref render.Ref) {
+	if delete(v.lost[namespace], ref); len(v.lost[namespace]) == 0 {
 		delete(v.lost, namespace)
 	}
 }

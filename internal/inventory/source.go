@@ -8,7 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -49,7 +51,7 @@ func (v *Inventory) Sources(ctx context.Context, from render.Source) (map[string
 			Trim:   trimSource,
 			Changed: func(change mirror.Change[source]) {
 				if !change.Own && !reflect.DeepEqual(change.Old, change.New) {
-					v.notify(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: change.Key.Name}, false, everyone)
+					v.notify(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: change.Key.Name}, core.Drifted{Copied: true}, everyone)
 				}
 			},
 			Health: func(err error) { v.tellHealth("", err) },
@@ -57,6 +59,11 @@ func (v *Inventory) Sources(ctx context.Context, from render.Source) (map[string
 	})
 	if err != nil {
 		return nil, fmt.Errorf("source %s: %w", from, err)
+	}
+	if from.Name == "" {
+		if err := v.checkHome(ctx, from); err != nil {
+			return nil, err
+		}
 	}
 	found := map[string]map[string]any{}
 	for _, each := range m.All() {
@@ -70,4 +77,33 @@ func (v *Inventory) Sources(ctx context.Context, from render.Source) (map[string
 		}
 	}
 	return found, nil
+}
+
+// checkHome fails unless a selector's namespace exists, and is to stay. That takes no right of the Component's account.
+func (v *Inventory) checkHome(ctx context.Context, from render.Source) error {
+	home := render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: from.Namespace}
+	if planned, _ := kube.DryRunOf(ctx).Object(home); planned != nil {
+		return nil
+	}
+	m, err := synced(ctx, v, v.homes, from, home, kube.ReadVerbs, func() (mirror.Config[struct{}], error) {
+		return mirror.Config[struct{}]{
+			Source: v.Server.Metadata(home.Kind, "").Where("", byName(home.Name)),
+			Trim: func(stored metav1.Object) *struct{} {
+				if stored.GetDeletionTimestamp() != nil {
+					return nil
+				}
+				return &struct{}{}
+			},
+			Changed: func(change mirror.Change[struct{}]) {
+				if !change.Own && (change.Old == nil) != (change.New == nil) {
+					v.notify(from.Ref, core.Drifted{Copied: true}, everyone)
+				}
+			},
+			Health: func(err error) { v.tellHealth("", err) },
+		}, nil
+	})
+	if err == nil && m.Get(mirror.Key{Name: home.Name}) == nil {
+		return from.NoNamespace()
+	}
+	return err
 }

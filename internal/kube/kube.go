@@ -188,6 +188,25 @@ func (c *Client) Each(ctx context.Context, kind schema.GroupVersionKind, namespa
 	return nil
 }
 
+// EachMetadata lists a kind's metadata page by page, in one namespace or, for "", in all.
+func (c *Client) EachMetadata(ctx context.Context, kind schema.GroupKind, namespace, selector string, visit func(metav1.Object)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return Timed(ctx, kind.Kind, func(ctx context.Context) (runtime.Object, error) {
+			return c.Metadata(kind, namespace).List(ctx, options)
+		})
+	})
+	if err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
+		object, err := meta.Accessor(item)
+		if err == nil {
+			visit(object)
+		}
+		return err
+	}); err != nil {
+		return fmt.Errorf("list %s: %w", kind.Kind, err)
+	}
+	return nil
+}
+
 // source looks the kind up for each list and watch, and so follows it from version to version.
 func (c *Client) source(kind schema.GroupKind, at func(schema.GroupVersionResource) mirror.Source) mirror.Source {
 	return mirror.Source{

@@ -82,7 +82,7 @@ func (c *component) replaceWorker(spec *v1alpha1.ComponentSpec) {
 	}
 	var objects *inventory.Inventory
 	objects = inventory.New(inventory.Config{
-		Component: c.name, Client: c.objects.As(spec.ServiceAccountRef),
+		Component: c.name, Client: c.objects.As(spec.ServiceAccountRef), Server: c.objects, Board: &c.board,
 		PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: c.CheckInterval,
 		Tell: func(event func() core.Event) {
 			c.mu.Lock()

@@ -27,13 +27,13 @@ import (
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/dispatch"
 	"github.com/nsonboard/nsonboard/internal/hooks"
+	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/internal/worker"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -69,6 +69,7 @@ type Leader struct {
 	records         *records.Store
 	history         history
 	hooks           *hooks.Caller
+	board           inventory.Board
 	// counted is the phase under which the metrics count each namespace. Only its mirror touches it.
 	counted map[string]v1alpha1.Phase
 
@@ -82,8 +83,6 @@ type Leader struct {
 	mu         sync.Mutex
 	state      *core.State
 	components map[string]*component
-	// others is what runs are told of the Components. It is nil while it has to be gathered again.
-	others *worker.Others
 	// launch starts a Component's goroutines. It does nothing before the start and after the end.
 	launch func(*component)
 }
@@ -189,7 +188,6 @@ func (l *Leader) start(ctx context.Context, revisions map[string][]*render.Revis
 		}
 		l.launch(c)
 	}
-	l.others = nil
 	l.handle(core.Started{Revisions: stored})
 	l.Log.Info("Provisioning", zap.Int("namespaces", len(l.namespaceMirror.All())), zap.Int("components", len(l.components)))
 	close(l.started)

@@ -57,7 +57,7 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 		return err
 	}
 	if err != nil {
-		c.log.Debug("A run was held or overtaken", zap.String("namespace", work.Namespace), zap.Error(err))
+		c.log.Debug("A run was overtaken, or waits for another Component", zap.String("namespace", work.Namespace), zap.Error(err))
 	}
 	return nil
 }
@@ -75,13 +75,14 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 		}
 		job.Namespace.UID, job.Gone = live.UID, live.Gone
 	}
-	run := w.NewRun(job)
+	run := w.NewRun(job, others{c.Leader})
+	var consent core.Consent
 	needs, err := run.Prepare(ctx)
 	if err == nil {
-		err = c.meet(ctx, job.Key, needs)
+		consent, err = c.meet(ctx, job.Key, needs)
 	}
 	if err == nil {
-		err = run.Apply(ctx, c.othersFor(needs.Holders))
+		err = run.Apply(ctx, consent)
 	}
 	for _, report := range run.Reports {
 		c.report(ctx, report)
@@ -90,53 +91,46 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 }
 
 // meet sees to what a run needs before it writes.
-func (c *component) meet(ctx context.Context, key queue.Key, needs worker.Needs) error {
+func (c *component) meet(ctx context.Context, key queue.Key, needs worker.Needs) (consent core.Consent, err error) {
 	if needs.Stale {
 		c.send(core.FoundStale{Key: key})
 	}
 	if len(needs.Kinds) > 0 {
 		if _, err := c.update(ctx, core.KindsUsed{Component: c.name, Kinds: needs.Kinds}); err != nil {
-			return fmt.Errorf("record the kinds in use: %w", err)
+			return consent, fmt.Errorf("record the kinds in use: %w", err)
 		}
 	}
-	if !needs.Guard {
-		return nil
+	if needs.Survey != nil {
+		consent = askOf(c, *needs.Survey)
 	}
-	c.mu.Lock()
-	asked, revisions := core.RemovalAsked{Key: key, Checked: c.state.Edited(c.name)}, maps.Clone(c.revisions)
-	c.mu.Unlock()
-	// Not under the mutex, since a tenant's input can make an expression slow.
-	asked.Emptied = slices.DeleteFunc(slices.Clone(asked.Checked), func(job core.Job) bool {
-		return !revisions[job.RevisionID].RendersNothing(job.Namespace)
-	})
-	if allowed := askOf(c, asked); !allowed {
-		return core.ErrRemovalHeld
+	if consent.Counted {
+		_, err = c.update(ctx, core.RemovalsDue{Component: c.name})
 	}
-	_, err := c.update(ctx, core.RemovalsDue{Component: c.name})
-	return err
+	return consent, err
 }
 
-func (c *component) othersFor(holders []string) worker.Others {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.others == nil {
-		c.others = &worker.Others{Components: c.state.Components()}
-		for name, object := range c.others.Components {
-			for _, revision := range c.components[name].revisions {
-				if object.DeletionTimestamp == nil {
-					c.others.Sources = append(c.others.Sources, revision.Sources()...)
-				}
-			}
+// others is a run's view of the core.
+type others struct{ *Leader }
+
+func (o others) In(namespace string) (all []worker.Neighbour) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(o.components)) {
+		c := o.components[name]
+		found := o.state.Neighbour(c.key(namespace))
+		n := worker.Neighbour{Component: found.Component, Worker: c.worker}
+		if found.Now != nil {
+			n.Now = new(c.compiled(*found.Now))
 		}
-	}
-	others := *c.others
-	others.Holders = map[string]worker.Job{}
-	for _, namespace := range holders {
-		if job, served := c.state.JobOf(c.key(namespace)); served {
-			others.Holders[namespace] = c.compiled(job)
+		if found.Latest != nil {
+			n.Latest = new(c.compiled(*found.Latest))
 		}
+		for _, revision := range c.revisions {
+			n.Sources = append(n.Sources, revision.Sources()...)
+		}
+		all = append(all, n)
 	}
-	return others
+	return all
 }
 
 // lookUp asks the API server about a namespace that the watch does not show.

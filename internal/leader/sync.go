@@ -92,7 +92,6 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 		return id != c.latest && !slices.Contains(inspect.Revisions, id)
 	})
 	revisions, w := maps.Clone(c.revisions), c.worker
-	c.others = nil
 	c.mu.Unlock()
 
 	saveErr := c.saveRevisions(ctx, *inspect, revisions)

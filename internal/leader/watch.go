@@ -89,7 +89,7 @@ func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	event.Matches, l.others = render.Evaluate(event.Unevaluated(l.state)), nil
+	event.Matches = render.Evaluate(event.Unevaluated(l.state))
 	if l.handle(event); revision != nil {
 		c := l.components[event.Name]
 		c.revisions[revision.ID], c.latest = revision, revision.ID

@@ -60,6 +60,16 @@ func (s *Set[K, T]) start(ctx context.Context, key K, cfg Config[T]) *member[T] 
 	return m
 }
 
+// Running returns the key's Mirror, in sync or not, or nil if it has not been started.
+func (s *Set[K, T]) Running(key K) *Mirror[T] {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.running[key]; m != nil {
+		return m.mirror
+	}
+	return nil
+}
+
 // All returns the mirrors that run now.
 func (s *Set[K, T]) All() map[K]*Mirror[T] {
 	s.mu.Lock()

@@ -1,6 +1,7 @@
 package nsmeta
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -22,12 +23,13 @@ const (
 func randomParts(random *rand.Rand) []Part {
 	states := []Part{
 		{Phase: active, Reason: v1alpha1.ReasonProvisioned}, {Phase: active, Reason: v1alpha1.ReasonProvisioned}, {Phase: pending, Reason: v1alpha1.ReasonOutstanding},
-		{Phase: failed, Reason: "Denied", RegressedFrom: "abc"}, {Phase: removing, Reason: v1alpha1.ReasonRemovalHeld},
+		{Phase: failed, Reason: "Denied", RegressedFrom: "abc"}, {Phase: removing, Reason: v1alpha1.ReasonRemovalHeld, Hash: Removal},
+		{Phase: pending, Reason: v1alpha1.ReasonRemovalHeld}, {Phase: removing, Reason: v1alpha1.ReasonLeftOver, Hash: Removal},
 	}
 	var parts []Part
 	for i := range random.IntN(6) {
 		part := states[random.IntN(len(states))]
-		part.Component, part.Hash = fmt.Sprint("c", i), Hash{fmt.Sprint(random.Int()), fmt.Sprint(random.Int())}
+		part.Component, part.Hash = fmt.Sprint("c", i), cmp.Or(part.Hash, Hash{fmt.Sprint(random.Int()), fmt.Sprint(random.Int())})
 		parts = append(parts, part)
 	}
 	return parts
@@ -46,7 +48,7 @@ func TestPhaseProperties(t *testing.T) {
 		random.Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
 		for property, holds := range map[string]bool{
 			"Failed exactly when a part is":             (phase == failed) == (counts[failed] > 0),
-			"Active exactly when all that stay are":     (phase == active) == (counts[active] > 0 && counts[active]+counts[removing] == len(parts)),
+			"Active exactly when all parts are":         (phase == active) == (counts[active] > 0 && counts[active] == len(parts)),
 			"never Removing while opted in":             phase == active || phase == pending || phase == failed,
 			"the order does not matter":                 Phase(true, shuffled) == phase,
 			"one more outstanding part ends Active":     Phase(true, append(shuffled, Part{Phase: pending})) != active,

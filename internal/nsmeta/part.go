@@ -50,9 +50,10 @@ func Parts(ns *corev1.Namespace) []Part {
 			continue
 		}
 		fields := slices.Concat(recorded[component], []string{"", "", ""})
+		hash := Hash{Revision: fields[0], Inputs: fields[1]}
 		parts = append(parts, Part{
-			Component: component, Phase: phaseOf(c), Reason: c.Reason, Message: c.Message,
-			Hash: Hash{Revision: fields[0], Inputs: fields[1]}, RegressedFrom: fields[2], Since: c.LastTransitionTime.Time,
+			Component: component, Phase: phaseOf(c, hash), Reason: c.Reason, Message: c.Message,
+			Hash: hash, RegressedFrom: fields[2], Since: c.LastTransitionTime.Time,
 		})
 	}
 	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Component, b.Component) })
@@ -76,13 +77,23 @@ func (p Part) Leaving() bool {
 	return p.Phase == v1alpha1.PhaseRemoving || (p.Phase == v1alpha1.PhaseFailed && p.Hash == Removal)
 }
 
-func phaseOf(c corev1.NamespaceCondition) v1alpha1.Phase {
+// Provides reports whether the part has all that it should. It may have more, which keeps it from being Active.
+func (p Part) Provides() bool {
+	return p.Phase == v1alpha1.PhaseActive || (p.Phase == v1alpha1.PhasePending && HasTooMuch(p.Reason))
+}
+
+// HasTooMuch reports whether a part's reason says that it has something which is yet to be taken away.
+func HasTooMuch(reason string) bool {
+	return reason == v1alpha1.ReasonRemovalDelayed || reason == v1alpha1.ReasonRemovalHeld || reason == v1alpha1.ReasonLeftOver
+}
+
+func phaseOf(c corev1.NamespaceCondition, hash Hash) v1alpha1.Phase {
 	switch {
 	case c.Status == corev1.ConditionTrue:
 		return v1alpha1.PhaseActive
 	case c.Status == corev1.ConditionFalse:
 		return v1alpha1.PhaseFailed
-	case c.Reason == v1alpha1.ReasonRemoving || c.Reason == v1alpha1.ReasonRemovalHeld:
+	case c.Reason == v1alpha1.ReasonRemoving || (HasTooMuch(c.Reason) && hash == Removal):
 		return v1alpha1.PhaseRemoving
 	default:
 		return v1alpha1.PhasePending
@@ -123,8 +134,7 @@ func EncodeHashes(parts []Part) string {
 }
 
 // Phase derives a namespace's phase from its parts. One that has opted out is
-// Removing until its last part is gone, and then has no phase. In one that
-// stays, a part on its way out counts only if its removal fails.
+// Removing until its last part is gone, and then has no phase.
 func Phase(enabled bool, parts []Part) v1alpha1.Phase {
 	has := func(phase v1alpha1.Phase) bool {
 		return slices.ContainsFunc(parts, func(p Part) bool { return p.Phase == phase })
@@ -136,7 +146,7 @@ func Phase(enabled bool, parts []Part) v1alpha1.Phase {
 		return v1alpha1.PhaseRemoving
 	case has(v1alpha1.PhaseFailed):
 		return v1alpha1.PhaseFailed
-	case has(v1alpha1.PhasePending) || !has(v1alpha1.PhaseActive):
+	case has(v1alpha1.PhasePending) || has(v1alpha1.PhaseRemoving) || !has(v1alpha1.PhaseActive):
 		return v1alpha1.PhasePending
 	default:
 		return v1alpha1.PhaseActive

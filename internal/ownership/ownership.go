@@ -24,7 +24,7 @@ const (
 	// CreateManager has the fields of an object that was made by a plain create. They are ours, as an apply's are.
 	CreateManager = "nsonboard-create"
 
-	// annotationApplied is hash[,keep][,prune][,adopted][,shared][,for=namespace].
+	// annotationApplied is hash[,keep][,keep-on-exit][,prune][,adopted][,copy][,shared][,for=namespace].
 	annotationApplied = "nsonboard.dev/applied"
 	// HashOnce stands for the content of a CreateOnce object, which is the tenant's.
 	HashOnce = "once"
@@ -44,8 +44,12 @@ type Marks struct {
 	// Owner is the UID of that Namespace, if the object goes with it.
 	Owner types.UID
 	// Keep means never deleted. It is on the object because its entry in the spec may be gone by then.
-	Keep    bool
-	Adopted bool
+	Keep bool
+	// KeepOnExit means not deleted when the namespace opts out or the Component is deleted.
+	KeepOnExit bool
+	Adopted    bool
+	// Copy is set on a copy of a Secret or a ConfigMap.
+	Copy bool
 	// Shared means that other namespaces have rendered the object too.
 	Shared bool
 	// Protected is a label, so that the admission policy sees no other object.
@@ -61,7 +65,8 @@ type Object struct {
 	ResourceVersion string
 	// Fingerprint sums up the values that we have written. Package fields sets it.
 	Fingerprint uint64
-	Terminating bool
+	// Terminating means that it is being deleted, and Finalizers that it has some.
+	Terminating, Finalizers bool
 	// Tampered means that we have applied the object, and someone else has since removed or rewritten its owner annotation.
 	Tampered bool
 	// OtherWriters means that it has fields which an apply of ours would not remove.
@@ -83,7 +88,7 @@ func ownerText(component string, ref render.Ref) string {
 // Read sums up a stored object. Its marks may hold anything, and what comes out is bounded and well-formed.
 func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	o := Object{UID: stored.GetUID(), ResourceVersion: stored.GetResourceVersion()}
-	o.Terminating = stored.GetDeletionTimestamp() != nil
+	o.Terminating, o.Finalizers = stored.GetDeletionTimestamp() != nil, len(stored.GetFinalizers()) > 0
 	o.readManagers(stored.GetManagedFields())
 	annotations, labels := stored.GetAnnotations(), stored.GetLabels()
 	owner, ref := annotations[v1alpha1.AnnotationOwner], render.Ref{Kind: kind, Namespace: stored.GetNamespace(), Name: stored.GetName()}
@@ -95,6 +100,7 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	applied := strings.Split(annotations[annotationApplied], ",")
 	o.Marks = Marks{
 		Component: component, For: ref.Namespace, Keep: slices.Contains(applied, "keep"),
+		KeepOnExit: slices.Contains(applied, "keep-on-exit"), Copy: slices.Contains(applied, "copy"),
 		Adopted: slices.Contains(applied, "adopted"), Shared: slices.Contains(applied, "shared"),
 		Protected: labels[v1alpha1.LabelProtected] == "true", Released: labels[v1alpha1.LabelComponent] != component,
 	}

@@ -19,8 +19,8 @@ func (m Marks) annotations(ref render.Ref) map[string]string {
 		set  bool
 		text string
 	}{
-		{m.Keep, "keep"}, {!m.Keep && needsPruneMark(ref.Kind), "prune"}, {m.Adopted, "adopted"}, {m.Shared, "shared"},
-		{m.For != ref.Namespace, "for=" + m.For},
+		{m.Keep, "keep"}, {m.KeepOnExit, "keep-on-exit"}, {!m.Keep && needsPruneMark(ref.Kind), "prune"},
+		{m.Adopted, "adopted"}, {m.Copy, "copy"}, {m.Shared, "shared"}, {m.For != ref.Namespace, "for=" + m.For},
 	} {
 		if flag.set {
 			applied = append(applied, flag.text)

@@ -8,11 +8,13 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -28,6 +30,8 @@ const (
 	Foreign      State = "foreign"
 	Paused       State = "paused"
 	NotOnboarded State = "not onboarded"
+	LeftOver     State = "left over"
+	Unmanaged    State = "unmanaged"
 	Note         State = "note"
 )
 
@@ -44,26 +48,43 @@ type Finding struct {
 // audit first renders every part, and then lists each kind once.
 type audit struct {
 	*lists
-	components map[string]*v1alpha1.Component
-	findings   []Finding
+	Scope
+	findings []Finding
 	// schema is that of the kind that is being compared.
 	schema map[string]any
 	// expected holds, by kind and then by namespace, what should be there.
 	expected map[schema.GroupVersionKind]map[string][]*expectation
+	// rendered holds every object that some part names, and unknown the parts that may have others.
+	rendered sets.Set[render.Ref]
+	unknown  sets.Set[queue.Key]
+}
+
+// Scope says what to audit.
+type Scope struct {
+	Components map[string]*render.Component
+	// Others are the namespaces that have not opted in.
+	Others []string
+	// AllComponents and AllNamespaces say that the cluster has no more.
+	AllComponents, AllNamespaces bool
+	// Kinds are searched for what is left over. Of the Unmanaged ones, a tenant should have only what is rendered.
+	Kinds, Unmanaged []schema.GroupKind
 }
 
 // Audit compares the objects in the cluster with the Components, by lists alone. It also tells of each namespace that none of them serves.
-func Audit(ctx context.Context, cluster Cluster, components []*render.Component) ([]Finding, error) {
+func Audit(ctx context.Context, cluster Cluster, scope Scope) ([]Finding, error) {
 	client, coreV1, err := cluster.connect()
 	if err != nil {
 		return nil, err
 	}
-	state, served := cluster.simulated(nil, components...), map[string]bool{}
-	a := &audit{lists: newLists(ctx, client), components: state.Components(), expected: map[schema.GroupVersionKind]map[string][]*expectation{}}
-	for _, c := range components {
+	state, served := cluster.simulated(scope.Components), map[string]bool{}
+	a := &audit{
+		lists: newLists(ctx, client), Scope: scope, expected: map[schema.GroupVersionKind]map[string][]*expectation{},
+		rendered: sets.New[render.Ref](), unknown: sets.New[queue.Key](),
+	}
+	for _, c := range scope.Components {
 		forecasts, _, err := state.Forecast(c.Name)
 		var recorded map[string]*records.Record
-		if err == nil && (len(c.Spec.Hooks) > 0 || slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Mode == v1alpha1.ModeInitial })) {
+		if err == nil && len(forecasts) > 0 && (len(c.Spec.Hooks) > 0 || slices.ContainsFunc(c.Spec.Resources, func(r v1alpha1.Resource) bool { return r.Mode == v1alpha1.ModeInitial })) {
 			recorded, err = records.List(ctx, coreV1.ConfigMaps(cluster.ServerNamespace), c.Name)
 		}
 		for _, f := range forecasts {
@@ -81,16 +102,20 @@ func Audit(ctx context.Context, cluster Cluster, components []*render.Component)
 			a.findings = append(a.findings, Finding{Namespace: ns.Name, State: NotOnboarded, Message: "No Component selects it"})
 		}
 	}
+	for _, name := range scope.Others {
+		a.findings = append(a.findings, Finding{Namespace: name, State: NotOnboarded, Message: "It has not opted in"})
+	}
 	for kind, byNamespace := range a.expected {
 		if err := a.compareKind(ctx, kind, byNamespace); err != nil {
 			return nil, err
 		}
 	}
-	return a.findings, nil
+	err = a.findExtras(ctx, cluster.Namespaces)
+	return a.findings, err
 }
 
 func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records.Record) {
-	part := expectation{part: decide.Part{Component: c.Name, Namespace: f.Job.Key.Namespace}, paused: f.Paused || c.Spec.Suspend}
+	part := expectation{part: decide.Part{Component: c.Name, Namespace: f.Job.Key.Namespace, Orphan: f.Job.Orphan}, paused: f.Paused || c.Spec.Suspend}
 	if f.Paused {
 		a.add(&part, Finding{Message: "Paused by the annotation " + v1alpha1.AnnotationPaused})
 	} else if part.paused {
@@ -100,11 +125,15 @@ func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records
 	if _, unanswered := errors.AsType[*render.MissingOutputError](err); unanswered {
 		err = errors.New("they depend on what a hook has yet to answer")
 	}
+	if err != nil || slices.ContainsFunc(objects, func(o render.Object) bool { return o.Err != nil && o.Selector != nil }) {
+		a.unknown.Insert(f.Job.Key)
+	}
 	if err != nil {
 		a.add(&part, Finding{State: Missing, Message: "Its objects cannot be rendered: " + cause.Message(err.Error())})
 	}
 	for _, o := range objects {
 		e, kind := part, o.Content.GroupVersionKind()
+		a.rendered.Insert(o.Ref)
 		switch e.Object = o; {
 		case o.Spec.Mode == v1alpha1.ModeInitial && slices.Contains(record.Initial, o.Ref.Key()):
 		case o.Err != nil:

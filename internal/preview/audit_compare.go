@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -84,7 +85,7 @@ func (a *audit) compare(stored *unstructured.Unstructured, about []*expectation)
 		return nil
 	}
 	marks := ownership.Read(about[0].Ref.Kind, stored)
-	c := decide.Case{Ref: about[0].Ref, Stored: &marks, Components: a.components}
+	c := decide.Case{Ref: about[0].Ref, Stored: &marks, Holder: &decide.Holder{}}
 	c.Ref.Name = stored.GetName()
 	if at := slices.IndexFunc(about, func(e *expectation) bool {
 		return e.Owned() && e.part.Component == marks.Component && e.part.Namespace == marks.For
@@ -93,7 +94,9 @@ func (a *audit) compare(stored *unstructured.Unstructured, about []*expectation)
 		if err != nil {
 			return err
 		}
-		c.Sharer, c.Rendered = marks.For, map[string]string{marks.For: hash}
+		c.Sharer, c.Holder = marks.For, &decide.Holder{Now: hash, Latest: hash, Orphan: about[at].part.Orphan}
+	} else if a.Components[marks.Component] == nil && !a.AllComponents {
+		c.Holder = &decide.Holder{Now: marks.Hash, Latest: marks.Hash}
 	}
 	var errs []error
 	patched := map[decide.Part]bool{}
@@ -129,13 +132,19 @@ func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.
 	if c.Desired, err = decide.DesiredOf(e.Object, e.part.Namespace); err != nil {
 		return err
 	}
-	c.Part = e.part
+	if c.Part = e.part; a.Components[c.Stored.Component] != nil {
+		c.Holder.OtherAccount = !reflect.DeepEqual(a.Components[c.Stored.Component].Spec.ServiceAccountRef, a.Components[c.Component].Spec.ServiceAccountRef)
+	}
 	d := decide.Object(c)
 	switch {
 	case d.Action == decide.Conflict:
 		a.addConflict(e, d.Err)
-	case d.Action == decide.Adopt && c.Stored.Watched():
-		a.add(e, Finding{State: Note, Message: takeover(*c.Stored, d.Marks.Protected)})
+	case d.Action == decide.Wait:
+		a.add(e, Finding{State: Differs, Message: "It " + d.Why})
+	case d.Action == decide.Leave && e.Owned(): // perhaps another Component has it, and renders it alike
+		d.Marks = c.Stored.Marks
+	case d.Action == decide.HandOver && c.Stored.Protected && !d.Marks.Protected:
+		a.add(e, Finding{State: Note, Message: lostProtection(*c.Stored, false)})
 	case d.Action == decide.Update && d.Marks.Protected && !c.Stored.Protected:
 		a.add(e, Finding{State: Differs, Message: "It is not protected", Fields: []string{"metadata.labels." + v1alpha1.LabelProtected}})
 	}

@@ -20,26 +20,29 @@ type Change struct {
 	Ref    render.Ref
 	// Diff never holds a Secret's data.
 	Diff string
-	// Warning is about an object that is taken from another Component.
-	Warning string
+	// Note is about an object that changes hands.
+	Note string
 	// After is the object as it would be stored, or nil. It is not for showing.
 	After *unstructured.Unstructured
 }
+
+// Writes reports whether After means anything. An object that is handed over is written by its heir.
+func (c Change) Writes() bool { return c.Action != decide.HandOver }
 
 // changesOf leaves out the writes that would change only nsonboard's own marks.
 func changesOf(dryRun *kube.DryRun, actions map[render.Ref]decide.Action, namespace string) (changes []Change, err error) {
 	for _, step := range dryRun.Steps {
 		// A patch's target is not ours to decide on.
 		c := Change{Ref: step.Ref, Action: cmp.Or(actions[step.Ref], decide.Update), After: step.After.DeepCopy()}
-		if c.Action == decide.Adopt {
-			c.Warning = takeover(ownership.Read(step.Ref.Kind, step.Before), ownership.Read(step.Ref.Kind, step.After).Protected)
+		if c.Action == decide.HandOver { // of which the giver tells
+			c.Action, c.Note = decide.Update, lostProtection(ownership.Read(step.Ref.Kind, step.Before), ownership.Read(step.Ref.Kind, step.After).Protected)
 		}
 		if step.After != nil {
 			if c.Diff, err = Diff(unmarked(step.Ref, step.Before, namespace), unmarked(step.Ref, step.After, namespace)); err != nil {
 				return nil, fmt.Errorf("compare %s: %w", step.Ref, err)
 			}
 		}
-		if c.Action != decide.HandOver && (c.Action != decide.Update || c.Diff != "") {
+		if c.Action != decide.Update || c.Diff != "" || c.Note != "" {
 			changes = append(changes, c)
 		}
 	}
@@ -68,15 +71,11 @@ func failClashes(component string, outcomes []Outcome) {
 	}
 }
 
-// takeover says what an adoption means for the Component that has the object, if one does.
-func takeover(before ownership.Object, protected bool) (warning string) {
-	if before.Watched() {
-		warning = "It belongs to Component " + before.Component + ", which would fail with Conflict for as long as it renders the object too"
-	}
+func lostProtection(before ownership.Object, protected bool) string {
 	if before.Protected && !protected {
-		warning += ". It would no longer be protected"
+		return "It is taken over from Component " + before.Component + ", and would no longer be protected"
 	}
-	return warning
+	return ""
 }
 
 // unmarked returns a copy of an object of a namespace's without nsonboard's marks, or nil for nil.

@@ -57,6 +57,9 @@ func (l *lists) LookUp(lookup render.Lookup, ref render.Ref) (map[string]any, er
 }
 
 func (l *lists) Sources(from render.Source) (map[string]map[string]any, error) {
+	if home := (render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: from.Namespace}); from.Name == "" && l.list(home, "v1")[home.Name] == nil {
+		return nil, cmp.Or(l.err, from.NoNamespace())
+	}
 	found := map[string]map[string]any{}
 	for name, object := range l.list(from.Ref, "v1") {
 		if from.Matches(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: name}, object.GetLabels()) {

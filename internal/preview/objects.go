@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	runtimeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -70,13 +69,14 @@ func Objects(ctx context.Context, config *rest.Config, mapper meta.RESTMapper, c
 
 	var errs []error
 	for _, scope := range slices.SortedFunc(maps.Keys(scopes), compareRefs) {
-		err := eachOwned(ctx, client, scope, c.Name, func(ref render.Ref, stored ownership.Object) {
-			if stored.For == ns.Name || states[ref] == Missing {
+		err := client.EachMetadata(ctx, scope.Kind, scope.Namespace, v1alpha1.LabelComponent+"="+c.Name, func(object metav1.Object) {
+			ref, stored := render.Ref{Kind: scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, ownership.Read(scope.Kind, object)
+			if stored.Component == c.Name && (stored.For == ns.Name || states[ref] == Missing) {
 				states[ref] = Present
 			}
 		})
 		if err != nil {
-			errs = append(errs, fmt.Errorf("list %s: %w", scope.Kind.Kind, err))
+			errs = append(errs, err)
 			maps.DeleteFunc(states, func(ref render.Ref, _ State) bool {
 				return ref.Kind == scope.Kind && ref.Namespace == scope.Namespace
 			})
@@ -99,10 +99,14 @@ func unlisted(ctx context.Context, client *kube.Client, ref render.Ref, componen
 	if err != nil {
 		return Missing, runtimeclient.IgnoreNotFound(fmt.Errorf("get %s: %w", ref, err))
 	}
-	if decide.Ours(component, new(ownership.Read(ref.Kind, stored))) {
+	switch marks := ownership.Read(ref.Kind, stored); {
+	case decide.Ours(component, &marks):
 		return Present, nil
+	case marks.Watched():
+		return State("Component " + marks.Component + "'s"), nil
+	default:
+		return Taken, nil
 	}
-	return Taken, nil
 }
 
 func compareRefs(a, b render.Ref) int { return cmp.Compare(a.String(), b.String()) }
@@ -131,23 +135,4 @@ type withoutSources struct{ *lists }
 
 func (withoutSources) Sources(render.Source) (map[string]map[string]any, error) {
 	return nil, errors.ErrUnsupported
-}
-
-func eachOwned(ctx context.Context, client *kube.Client, scope render.Ref, component string, found func(render.Ref, ownership.Object)) error {
-	list, err := kube.Timed(ctx, scope.Kind.Kind, func(ctx context.Context) (runtime.Object, error) {
-		return client.Metadata(scope.Kind, scope.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelComponent + "=" + component})
-	})
-	if err != nil {
-		return err
-	}
-	return meta.EachListItem(list, func(item runtime.Object) error {
-		object, err := meta.Accessor(item)
-		if err != nil {
-			return err
-		}
-		if stored := ownership.Read(scope.Kind, object); stored.Component == component {
-			found(render.Ref{Kind: scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}, stored)
-		}
-		return nil
-	})
 }

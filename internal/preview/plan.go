@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/internal/worker"
@@ -33,8 +35,8 @@ type Request struct {
 	Cluster
 	// Component is as it would be stored. One that is being deleted leaves every namespace.
 	Component *render.Component
-	// All holds every Component as it would be, by name.
-	All map[string]*v1alpha1.Component
+	// All holds every Component as it would be, by name. One that does not compile has no Revision.
+	All map[string]*render.Component
 	// ServerAccount is impersonated, unless it is nil or the Component has an account of its own.
 	ServerAccount *v1alpha1.ServiceAccountRef
 	// Planned is what the other Components of the plan would do.
@@ -61,7 +63,7 @@ type Outcome struct {
 	Undecided string
 	// Waits means that the part would wait for an object.
 	Waits bool
-	// Loses means that the namespace would lose all that it has of the Component, which the removal guard counts.
+	// Loses means that the namespace would lose objects in a way that the removal guard counts.
 	Loses bool
 }
 
@@ -69,7 +71,9 @@ type Outcome struct {
 type plan struct {
 	Request
 	asServer, asUser *worker.Worker
-	others           worker.Others
+	state            *core.State
+	// neighbours returns a worker for each Component. Few plans need them.
+	neighbours func() map[string]*worker.Worker
 }
 
 // Plan dry-runs the server's run for each namespace that a Component serves or would leave.
@@ -89,27 +93,37 @@ func Plan(ctx context.Context, request Request) (Preview, error) {
 		return Preview{}, fmt.Errorf("read the records in namespace %s: %w", request.ServerNamespace, err)
 	}
 
-	p, spec := &plan{Request: request}, &request.Component.Spec
 	never := func() error { return errors.New("a plan calls no hook") }
-	workerAs := func(client *kube.Client) *worker.Worker {
-		return worker.New(inventory.New(inventory.Config{
-			Component: request.Component.Name, Client: client, PerNamespace: spec.WatchScope == v1alpha1.WatchNamespace, Relist: noRelist,
+	workerOf := func(c *render.Component, as *kube.Client) *worker.Worker {
+		objects := inventory.New(inventory.Config{
+			Component: c.Name, Client: as, Server: client, Board: &inventory.Board{},
+			PerNamespace: c.Spec.WatchScope == v1alpha1.WatchNamespace, Relist: noRelist,
 			// A broken watch fails the runs that need it.
 			Tell: func(func() core.Event) {},
-		}), nil, store, hooks.NewCaller(store, coreV1.Secrets(request.ServerNamespace), never))
+		})
+		watches.Go(func() {
+			<-ctx.Done()
+			objects.Close()
+		})
+		return worker.New(objects, nil, store, hooks.NewCaller(store, coreV1.Secrets(request.ServerNamespace), never))
 	}
-	p.asServer, p.asUser = workerAs(client.As(request.ServerAccount).As(spec.ServiceAccountRef)), workerAs(client)
-	defer p.asServer.Inventory.Close()
-	defer p.asUser.Inventory.Close()
+	p, server := &plan{Request: request, state: request.simulated(request.All)}, client.As(request.ServerAccount)
+	p.asServer, p.asUser = workerOf(p.Component, server.As(p.Component.Spec.ServiceAccountRef)), workerOf(p.Component, client)
+	p.neighbours = sync.OnceValue(func() map[string]*worker.Worker {
+		all := map[string]*worker.Worker{}
+		for name, c := range p.All {
+			all[name] = workerOf(c, server.As(c.Spec.ServiceAccountRef))
+		}
+		return all
+	})
 	return p.run(ctx)
 }
 
 func (p *plan) run(ctx context.Context) (Preview, error) {
-	forecasts, waves, err := p.simulated(p.All, p.Component).Forecast(p.Component.Name)
+	forecasts, waves, err := p.state.Forecast(p.Component.Name)
 	if err != nil {
 		return Preview{}, err
 	}
-	p.gatherOthers(forecasts)
 	preview := Preview{Outcomes: make([]Outcome, len(forecasts)), Waves: waves}
 	var runs errgroup.Group
 	runs.SetLimit(parallelRuns)
@@ -126,26 +140,27 @@ func (p *plan) run(ctx context.Context) (Preview, error) {
 	return preview, err
 }
 
-func (p *plan) gatherOthers(forecasts []core.Forecast) {
-	p.others = worker.Others{Components: p.All, Holders: map[string]worker.Job{}}
-	for _, c := range p.All {
-		for _, r := range c.Spec.Resources {
-			if c.DeletionTimestamp == nil && r.Copy != nil {
-				p.others.Sources = append(p.others.Sources, render.SourceOf(r.Copy))
-			}
+// In makes a plan the worker.Others of its runs.
+func (p *plan) In(namespace string) (all []worker.Neighbour) {
+	for _, name := range slices.Sorted(maps.Keys(p.All)) {
+		c, found := p.All[name], p.state.Eventually(queue.Key{Component: name, Namespace: namespace})
+		n := worker.Neighbour{Component: c.Component, Worker: p.neighbours()[name]}
+		if c.Revision != nil {
+			n.Sources = c.Revision.Sources()
 		}
-	}
-	for _, f := range forecasts {
-		if f.Paused {
-			p.others.Holders[f.Job.Key.Namespace] = worker.Job{}
-		} else if !f.Job.Remove {
-			p.others.Holders[f.Job.Key.Namespace] = p.job(f)
+		if found.Latest != nil {
+			n.Latest = new(jobOf(c, *found.Latest))
 		}
+		if n.Now = n.Latest; found.Now != found.Latest { // it is paused
+			n.Now = &worker.Job{}
+		}
+		all = append(all, n)
 	}
+	return all
 }
 
-func (p *plan) job(f core.Forecast) worker.Job {
-	return worker.Job{Job: f.Job, Revision: p.Component.Revision, Kinds: inventory.RecordedKinds(p.Component.Component)}
+func jobOf(c *render.Component, job core.Job) worker.Job {
+	return worker.Job{Job: job, Revision: c.Revision, Kinds: inventory.RecordedKinds(c.Component)}
 }
 
 func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (outcome Outcome, err error) {
@@ -168,7 +183,7 @@ func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (o
 		if external && !f.Job.Orphan {
 			outcome.Calls = []string{"the subscriber: remove"}
 		}
-		err = p.work(ctx, w, p.job(f), &outcome)
+		err = p.work(ctx, w, jobOf(p.Component, f.Job), &outcome)
 	}
 	return outcome, err
 }
@@ -176,29 +191,35 @@ func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (o
 func (p *plan) work(ctx context.Context, w *worker.Worker, job worker.Job, outcome *Outcome) (err error) {
 	ctx, dryRun := kube.WithDryRun(ctx, p.Planned)
 	defer w.Inventory.Forget(job.Key.Namespace)
+	var run *worker.Run
 	actions := map[render.Ref]decide.Action{}
 	// What an object needs, such as its role or its source, may come later in the run. The server's retry would find it.
 	for {
-		run, steps := w.NewRun(job), len(dryRun.Steps)
-		dryRun.Calls = nil
+		steps := len(dryRun.Steps)
+		run, dryRun.Calls = w.NewRun(job, p), nil
 		var needs worker.Needs
 		if needs, outcome.Err = run.Prepare(ctx); outcome.Err == nil {
-			outcome.Err = run.Apply(ctx, p.others)
+			outcome.Err = run.Apply(ctx, needs.Survey.Granted())
 		}
-		maps.DeleteFunc(run.Actions, func(_ render.Ref, action decide.Action) bool { return action == decide.Leave })
+		maps.DeleteFunc(run.Actions, func(_ render.Ref, action decide.Action) bool { return action == decide.Leave || action == decide.Wait })
 		maps.Copy(run.Actions, actions)
-		actions, outcome.Loses, outcome.Waits = run.Actions, needs.Guard, run.Result.Waiting != ""
-		if job.Restoring {
-			outcome.Undecided = run.Result.Waiting
-		}
+		actions, outcome.Loses = run.Actions, outcome.Loses || needs.Survey.Guarded()
 		if outcome.Err == nil || len(dryRun.Steps) == steps {
 			break
 		}
+	}
+	if outcome.Waits = run.Result.Waiting != ""; job.Restoring && outcome.Waits {
+		outcome.Undecided = run.Result.Waiting
+	} else if len(run.Result.Heirs) == 0 && outcome.Err == nil {
+		outcome.Undecided = run.Result.Left
 	}
 	outcome.Calls = append(outcome.Calls, dryRun.Calls...)
 	if _, missing := errors.AsType[*render.MissingOutputError](outcome.Err); missing && len(dryRun.Calls) > 0 {
 		outcome.Err, outcome.Undecided = nil, "Its objects depend on what the hooks answer"
 	}
 	outcome.Changes, err = changesOf(dryRun, actions, job.Key.Namespace)
+	for _, ref := range slices.SortedFunc(maps.Keys(run.Heirs), compareRefs) {
+		outcome.Changes = append(outcome.Changes, Change{Action: decide.HandOver, Ref: ref, Note: "To Component " + run.Heirs[ref]})
+	}
 	return err
 }

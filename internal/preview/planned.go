@@ -53,8 +53,10 @@ func (p *plan) withOwn(outcome Outcome) *plan {
 	known.Planned = kube.Planned{}
 	maps.Copy(known.Planned, p.Planned)
 	for _, c := range outcome.Changes {
-		known.Planned[c.Ref.Namespace] = maps.Clone(known.Planned[c.Ref.Namespace])
-		known.Planned.Set(c.Ref, c.After)
+		if c.Writes() {
+			known.Planned[c.Ref.Namespace] = maps.Clone(known.Planned[c.Ref.Namespace])
+			known.Planned.Set(c.Ref, c.After)
+		}
 	}
 	return &known
 }
@@ -147,7 +149,7 @@ func (p *plan) bindings(ctx context.Context, namespace string) (map[render.Ref]*
 		for ref, object := range p.Planned[scope] {
 			if object != nil && render.IsBinding(ref.Kind) {
 				all[ref] = object
-			} else if ref.Kind.Group == rbacv1.GroupName {
+			} else if render.IsRBAC(ref.Kind) {
 				rolePlanned = true
 			}
 		}

@@ -38,26 +38,21 @@ func (c Cluster) connect() (*kube.Client, corev1client.CoreV1Interface, error) {
 	return client, coreV1, err
 }
 
-// simulated gives the core the cluster as it would be. Of the others, only whom they select counts.
-func (c Cluster) simulated(others map[string]*v1alpha1.Component, components ...*render.Component) *core.State {
+// simulated gives the core the cluster as it would be. A Component that does not compile has no Revision.
+func (c Cluster) simulated(components map[string]*render.Component) *core.State {
 	state, now := core.New(core.Config{}), time.Now()
 	for _, ns := range c.Namespaces {
 		// The phase label spares the commands from knowing the server's --selector.
 		optedIn := ns.Labels[v1alpha1.LabelPhase] != string(v1alpha1.PhaseRemoving)
 		state.Handle(now, core.NamespaceChanged{Name: ns.Name, Stored: ns, OptedIn: optedIn})
 	}
-	add := func(object *v1alpha1.Component, revision *nsmeta.Revision) {
-		event := core.ComponentChanged{Name: object.Name, Object: object, Revision: revision}
+	for name, component := range components {
+		event := core.ComponentChanged{Name: name, Object: component.Component, Revision: &nsmeta.Revision{ID: component.Status.Revision}}
+		if component.Revision != nil {
+			event.Revision = &component.Revision.Revision
+		}
 		event.Matches = render.Evaluate(event.Unevaluated(state))
 		state.Handle(now, event)
-	}
-	for _, component := range components {
-		add(component.Component, &component.Revision.Revision)
-	}
-	for name, object := range others {
-		if state.Component(name) == nil {
-			add(object, &nsmeta.Revision{ID: object.Status.Revision})
-		}
 	}
 	state.Handle(now, core.Started{})
 	return state

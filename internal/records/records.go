@@ -34,8 +34,9 @@ type Record struct {
 	External bool     `json:"external,omitempty"`
 	Calls    []Call   `json:"calls,omitempty"`
 	Targets  []Target `json:"targets,omitempty"`
-	// Initial holds the Key of each Initial object that the namespace has had.
+	// Initial holds the Key of each Initial object that the namespace has had, and Ready those of them that were seen to meet a readyWhen.
 	Initial []string `json:"initial,omitempty"`
+	Ready   []string `json:"ready,omitempty"`
 	// Elsewhere holds the Key of each object that the part may have outside its namespace, or share.
 	Elsewhere []string `json:"elsewhere,omitempty"`
 
@@ -59,6 +60,9 @@ type Call struct {
 	Done      bool              `json:"done,omitempty"`
 	Outputs   map[string]string `json:"outputs,omitempty"`
 }
+
+// HasAnswered reports whether the hook has accepted this call, or the one that it updates.
+func (c Call) HasAnswered() bool { return c.Done || c.Update }
 
 // Target is an object that was patched, with the edits to take back. After a restore its UID is not known.
 type Target struct {

@@ -17,7 +17,7 @@ import (
 func (r *Record) Summary() core.Record {
 	summary := core.Record{
 		UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(),
-		AwaitsNamespace: r.restored && r.OwesRemoval(), HasObjects: len(r.Elsewhere) > 0,
+		AwaitsNamespace: r.restored && r.OwesRemoval(),
 	}
 	for _, call := range r.Calls {
 		summary.Requesters = append(summary.Requesters, call.Requester)
@@ -82,6 +82,7 @@ func (s *Store) HandOver(ctx context.Context, key queue.Key, t core.Tenant) erro
 func (r *Record) inherit(earlier *Record) {
 	r.External = r.External || earlier.External
 	r.Initial = sets.List(sets.New(r.Initial...).Insert(earlier.Initial...))
+	r.Ready = sets.List(sets.New(r.Ready...).Insert(earlier.Ready...))
 	for _, call := range earlier.Calls {
 		if !slices.ContainsFunc(r.Calls, func(own Call) bool { return own.Hook.Name == call.Hook.Name }) {
 			call.ID = "" // so that the hook hears of the new UID

@@ -2,6 +2,7 @@ package records
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,17 +36,27 @@ func (s *Store) Sharer(key queue.Key, ref render.Ref, preferred string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	object := ref.Key()
-	shares := func(other queue.Key) bool {
-		return other.Component == key.Component && other != key && !slices.Contains(s.leaving[other], object) &&
-			slices.ContainsFunc(s.byKey[other], func(r *Record) bool { return slices.Contains(r.Elsewhere, object) })
+	shares := func(r *Record) bool {
+		return r.Component == key.Component && r.Key != key && slices.Contains(r.Elsewhere, object) && !slices.Contains(s.leaving[r.Key], object)
 	}
-	if shares(queue.Key{Component: key.Component, Namespace: preferred}) {
+	if slices.ContainsFunc(s.byNamespace[preferred], shares) {
 		return preferred
 	}
-	for other := range s.byKey {
-		if shares(other) {
-			return other.Namespace
+	for namespace, all := range s.byNamespace {
+		if slices.ContainsFunc(all, shares) {
+			return namespace
 		}
 	}
 	return ""
+}
+
+// Wanting returns, for each other Component that has an object on record, the first namespace that it has it for.
+func (s *Store) Wanting(key queue.Key, ref render.Ref) []string {
+	first, object := map[string]string{}, ref.Key()
+	for _, r := range s.All() {
+		if known, ok := first[r.Component]; r.Component != key.Component && (!ok || r.Namespace < known) && slices.Contains(r.Elsewhere, object) {
+			first[r.Component] = r.Namespace
+		}
+	}
+	return slices.Sorted(maps.Values(first))
 }

@@ -29,15 +29,15 @@ type Store struct {
 	client    corev1client.ConfigMapInterface
 	namespace string
 
-	mu    sync.Mutex
-	byKey map[queue.Key][]*Record
+	mu          sync.Mutex
+	byNamespace map[string][]*Record
 	// leaving holds the objects that each part is letting go of, and still has on record.
 	leaving map[queue.Key][]string
 }
 
 // NewStore returns a Store that tells of each change.
 func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.Logger, changed func(core.RecordsChanged)) *Store {
-	s := &Store{client: client.ConfigMaps(namespace), namespace: namespace, byKey: map[queue.Key][]*Record{}, leaving: map[queue.Key][]string{}}
+	s := &Store{client: client.ConfigMaps(namespace), namespace: namespace, byNamespace: map[string][]*Record{}, leaving: map[queue.Key][]string{}}
 	s.Mirror = mirror.New(mirror.Config[Record]{
 		Source: mirror.From(s.client).Where(labelComponent, ""),
 		Trim: func(stored metav1.Object) *Record {
@@ -101,22 +101,32 @@ func decode(stored metav1.Object) (*Record, error) {
 func (s *Store) index(record *Record, present bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list := slices.DeleteFunc(s.byKey[record.Key], func(other *Record) bool { return other.UID == record.UID })
+	list := slices.DeleteFunc(s.byNamespace[record.Namespace], func(other *Record) bool { return other.Key == record.Key && other.UID == record.UID })
 	if present {
 		list = append(list, record)
 	}
-	if s.byKey[record.Key] = list; len(list) == 0 {
-		delete(s.byKey, record.Key)
+	if s.byNamespace[record.Namespace] = list; len(list) == 0 {
+		delete(s.byNamespace, record.Namespace)
 	}
 }
 
 // Of returns copies of a part's records: one for each namespace that has had the name.
 func (s *Store) Of(key queue.Key) []*Record {
+	return s.in(key.Namespace, func(r *Record) bool { return r.Key == key })
+}
+
+// Beside returns copies of the other Components' records for the same tenant.
+func (s *Store) Beside(record *Record) []*Record {
+	return s.in(record.Namespace, func(r *Record) bool { return r.Key != record.Key && r.UID == record.UID })
+}
+
+func (s *Store) in(namespace string, chosen func(*Record) bool) (copies []*Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var copies []*Record
-	for _, record := range s.byKey[key] {
-		copies = append(copies, record.clone())
+	for _, record := range s.byNamespace[namespace] {
+		if chosen(record) {
+			copies = append(copies, record.clone())
+		}
 	}
 	return copies
 }
@@ -135,7 +145,7 @@ func (s *Store) For(key queue.Key, uid string) *Record {
 func (s *Store) All() []*Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Concat(slices.Collect(maps.Values(s.byKey))...)
+	return slices.Concat(slices.Collect(maps.Values(s.byNamespace))...)
 }
 
 // Save stores a record, unless someone has changed it since it was read. An empty one is deleted.

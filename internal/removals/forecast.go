@@ -38,7 +38,7 @@ func (f Forecast) Add(ns *corev1.Namespace, loses bool) {
 // Held returns how many namespaces the guard would hold for approval, and of how many.
 func (f Forecast) Held(now time.Time) (held, served int) {
 	if f.guard.Review(now); f.guard.tooMany() {
-		held = f.guard.Waiting()
+		held = len(f.guard.waiting)
 	}
 	return held, f.guard.Served
 }

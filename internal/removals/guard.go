@@ -134,11 +134,10 @@ func (g *Guard) Admit(namespace string, now time.Time) bool {
 
 // Review clears all who wait if there is an approval, and ends a hold that has lost its cause.
 func (g *Guard) Review(now time.Time) {
-	if len(g.waiting) > 0 && !g.spent && Approved(g.approval, now) {
+	if len(g.waiting) > 0 && g.UseApproval(now) {
 		maps.Copy(g.cleared, g.waiting)
 		clear(g.waiting)
 		clear(g.unapproved)
-		g.approvalUsed = now
 	}
 	g.held = g.held && len(g.waiting) > 0 && (!g.edited || g.tooMany())
 	g.edited = false
@@ -162,8 +161,23 @@ func (g *Guard) Recent() *v1alpha1.RecentRemovals {
 	return &recent
 }
 
-// Waiting returns how many removals have yet to begin, held or not.
-func (g *Guard) Waiting() int { return len(g.waiting) }
+// UseApproval reports whether there is an approval for a removal that waits.
+func (g *Guard) UseApproval(now time.Time) bool {
+	if g.spent || !Approved(g.approval, now) {
+		return false
+	}
+	g.approvalUsed = now
+	return true
+}
+
+// OverLimit reports whether it takes an approval for one change to cost so many namespaces an object.
+func (g *Guard) OverLimit(losing int) bool { return overLimit(g.spec, losing, g.Served) }
+
+// Waits reports whether a namespace's removal has yet to begin, held or not.
+func (g *Guard) Waits(namespace string) bool {
+	_, waits := g.waiting[namespace]
+	return waits
+}
 
 // Held returns how many namespaces wait for an approval.
 func (g *Guard) Held() int {

@@ -39,3 +39,6 @@ func Approved(approval string, now time.Time) bool {
 func HowToApprove(component string) string {
 	return fmt.Sprintf("run `nsonboard approve %s`, or set its annotation %s to the time now (RFC 3339)", component, v1alpha1.AnnotationApproveRemovals)
 }
+
+// HowToKeep is the way out of a deletion, which Kubernetes can't undo.
+const HowToKeep = "apply it under another name, which takes them over, or set spec.removalPolicy to Orphan, which abandons them"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -70,7 +71,7 @@ func withCopies(objects []Object, sources map[Source]Found) ([]Object, error) {
 	}
 	var all []Object
 	for _, o := range objects {
-		if o.Spec.Copy == nil {
+		if o.Spec.Copy == nil || o.Err != nil {
 			all = append(all, o)
 			continue
 		}
@@ -80,7 +81,8 @@ func withCopies(objects []Object, sources map[Source]Found) ([]Object, error) {
 			continue
 		}
 		for _, name := range slices.Sorted(maps.Keys(found.Objects)) {
-			if o.Ref.Name = name; !taken[o.Ref] && o.Ref != o.Copies() {
+			o.Ref.Name = name
+			if !taken[o.Ref] && o.Ref != o.Copies() && !o.cannotCopy(found.Objects[name]) {
 				taken[o.Ref], o.Selector = true, nil
 				all = append(all, o.filledFrom(found))
 			}
@@ -90,6 +92,21 @@ func withCopies(objects []Object, sources map[Source]Found) ([]Object, error) {
 		return nil, &FieldError{specPath.Child("resources"), fmt.Errorf("with its copies the part has more than the limit of %d objects", MaxObjects)}
 	}
 	return all, nil
+}
+
+// cannotCopy is for what Kubernetes makes. A token's copy is deleted or refused, unless it has another type.
+func (o Object) cannotCopy(source map[string]any) bool {
+	return InEveryNamespace(o.Ref) || (IsToken(source) && o.Spec.Copy.Type == "")
+}
+
+// IsToken reports whether a Secret is a ServiceAccount's token, which Kubernetes fills in.
+func IsToken(secret map[string]any) bool {
+	return secret["type"] == string(corev1.SecretTypeServiceAccountToken)
+}
+
+// NoNamespace is the error for a selector in a namespace that does not exist. It would otherwise pass for one that matches nothing.
+func (s Source) NoNamespace() error {
+	return cause.New(v1alpha1.ReasonSourceMissing, fmt.Errorf("the sources' namespace %s does not exist", s.Namespace))
 }
 
 func (o Object) filledFrom(found Found) Object {

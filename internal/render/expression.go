@@ -33,7 +33,7 @@ type expression struct {
 	// reads holds, by the ID of each of its nodes, each path that leads into a variable.
 	reads map[int64]*read
 	// constant is set if it reads no variable.
-	constant bool
+	constant, readsLookups bool
 }
 
 // read is a path such as hooks.vault['role'], with the hooks whose outputs it may lead to.
@@ -119,7 +119,7 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		if boundByMacro(node) {
 			continue
 		}
-		s.used[name], e.constant = true, false
+		s.used[name], e.constant, e.readsLookups = true, false, e.readsLookups || name == varLookups
 		path := e.notePath(node)
 		field, plain := selected(node)
 		if !plain && !s.strict {

@@ -45,7 +45,21 @@ func HoldsData(kind schema.GroupKind) bool {
 
 // IsBinding reports whether a kind is RoleBinding or ClusterRoleBinding.
 func IsBinding(kind schema.GroupKind) bool {
-	return kind.Group == rbacv1.GroupName && strings.HasSuffix(kind.Kind, "RoleBinding")
+	return IsRBAC(kind) && strings.HasSuffix(kind.Kind, "RoleBinding")
+}
+
+// IsRBAC reports whether a kind is a role or a binding, of either scope.
+func IsRBAC(kind schema.GroupKind) bool { return kind.Group == rbacv1.GroupName }
+
+// IsGuardrail reports whether an object of the kind says what a tenant may do, and holds nobody's data.
+func IsGuardrail(kind schema.GroupKind) bool {
+	return IsRBAC(kind) || slices.Contains([]string{"NetworkPolicy.networking.k8s.io", "ResourceQuota", "LimitRange"}, kind.String())
+}
+
+// InEveryNamespace reports whether Kubernetes or OpenShift makes the object in each namespace.
+func InEveryNamespace(ref Ref) bool {
+	return slices.Contains([]string{"ConfigMap kube-root-ca.crt", "ConfigMap openshift-service-ca.crt", "ServiceAccount default"},
+		ref.Kind.String()+" "+ref.Name)
 }
 
 // newestMinor is that of the Kubernetes whose types this build has.

@@ -41,14 +41,14 @@ func ParseRef(key string) Ref {
 
 // Object is one rendered object, without nsonboard's marks.
 type Object struct {
-	// Ref has no name where a selector gives it.
+	// Ref has no name where a selector gives it, or the name is invalid.
 	Ref     Ref
 	Content *unstructured.Unstructured
 	// Spec is the entry of spec.resources that gave it.
 	Spec *v1alpha1.Resource
 	// Selector is set for a Patch with one, and for a copy whose sources are not known.
 	Selector labels.Selector
-	// Err is set for a copy that has no data, since its source is missing or cannot be read.
+	// Err is set for an entry of forEach that gives no valid name, and for a copy whose source is missing or cannot be read.
 	Err error
 
 	resource *resource
@@ -58,6 +58,12 @@ type Object struct {
 // Owned reports whether nsonboard looks after the object once it is there.
 func (o Object) Owned() bool {
 	return o.Spec.Mode != v1alpha1.ModePatch && o.Spec.Mode != v1alpha1.ModeInitial
+}
+
+// MayBe reports whether this is the object, or stands for copies that are not known and may include it.
+func (o Object) MayBe(ref Ref) bool {
+	unknownCopies := o.Spec.Copy != nil && o.Selector != nil
+	return o.Ref == ref || (unknownCopies && o.Ref.Kind == ref.Kind && o.Ref.Namespace == ref.Namespace)
 }
 
 // Path is that of the resource that gave it.

@@ -62,36 +62,6 @@ func (r *Revision) newEvaluation(in Input) (evaluation, error) {
 	return evaluation{vars: vars}, err
 }
 
-// Prune returns the prune setting of a resource that names the object, whatever its when says. Of several, false wins.
-// A name that an expression or a selector gives counts only if it is among the rendered objects.
-func (r *Revision) Prune(ref Ref, rendered []Object) (prune *bool) {
-	for _, res := range r.resources {
-		if res.kind.GroupKind() != ref.Kind || res.spec.Prune == nil || (prune != nil && !*prune) {
-			continue
-		}
-		if (res.name == ref.Name && isConstant(res.name)) ||
-			slices.ContainsFunc(rendered, func(o Object) bool { return o.Ref == ref && o.resource == res }) {
-			prune = res.spec.Prune
-		}
-	}
-	return prune
-}
-
-// SetsPrune reports whether Prune could return anything but nil.
-func (r *Revision) SetsPrune() bool {
-	return slices.ContainsFunc(r.resources, func(res *resource) bool { return res.spec.Prune != nil })
-}
-
-// RendersNothing reports whether when and forEach leave a namespace no object. It is
-// false where that cannot be told, and costs nothing if some resource has neither.
-func (r *Revision) RendersNothing(ns nsmeta.Inputs) bool {
-	if len(r.Lookups) > 0 || slices.ContainsFunc(r.resources, func(res *resource) bool { return res.when == nil && res.forEach == nil }) {
-		return false
-	}
-	objects, err := r.objects(Input{Namespace: ns})
-	return err == nil && len(objects) == 0
-}
-
 // rendering is one call of Render.
 type rendering struct {
 	Input
@@ -167,6 +137,9 @@ func (p *rendering) addObject(res *resource) error {
 	}
 	if object.Ref, err = p.place(res, object.Content); err == nil {
 		err = normalize(object)
+	} else if res.forEach != nil && object.Ref.Name == "" && res.selector == nil {
+		// One bad entry, such as that after the comma of "staff,", must not keep the others' changes from being made.
+		object.Err, err = cause.New(v1alpha1.ReasonRenderFailed, &FieldError{res.path, err}), nil
 	}
 	if err != nil {
 		return &FieldError{res.path, err}
@@ -189,7 +162,7 @@ func (p *rendering) addObject(res *resource) error {
 	return nil
 }
 
-// place checks the rendered name, and gives the object its namespace.
+// place checks the rendered name, and gives the object its namespace. It returns no name that is invalid.
 func (p *rendering) place(res *resource, content *unstructured.Unstructured) (Ref, error) {
 	at := Ref{Kind: res.kind.GroupKind(), Name: content.GetName()}
 	if res.selector == nil {
@@ -197,7 +170,7 @@ func (p *rendering) place(res *resource, content *unstructured.Unstructured) (Re
 			return at, errors.New("metadata.name: its expression gives no text")
 		}
 		if problems := nameRule(at.Kind)(at.Name); len(problems) > 0 {
-			return at, fmt.Errorf("metadata.name: %q: %s", cause.Brief(at.Name), problems[0])
+			return Ref{Kind: at.Kind}, fmt.Errorf("metadata.name: %q: %s", cause.Brief(at.Name), problems[0])
 		}
 	}
 	switch namespaced := !slices.Contains(p.ClusterScoped, at.Kind); {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,8 +36,11 @@ type resource struct {
 	kind schema.GroupVersionKind
 	// name and namespace are as written, expressions and all.
 	name, namespace string
+	// names matches all that name can give.
+	names       *regexp.Regexp
+	followsData bool
 
-	body                     node
+	body                     mapNode
 	selector                 labels.Selector
 	when, forEach, readyWhen *expression
 }
@@ -66,6 +70,7 @@ func compileResource(spec *v1alpha1.Resource, names scope, path *field.Path) (*r
 	names.item = spec.ForEach != ""
 	r.when = compile("when", spec.When, types.BoolKind, "true or false")
 	r.body = r.compileBody(manifest, names, bodyPath, &errs)
+	r.readNames()
 	names.self = true
 	r.readyWhen = compile("readyWhen", spec.ReadyWhen, types.BoolKind, "true or false")
 	return r, redactFaults(r.kind.GroupKind(), errs)

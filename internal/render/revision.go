@@ -126,11 +126,11 @@ func (r *Revision) Kinds() []schema.GroupKind {
 	return kinds
 }
 
-// Targets returns the kinds of other people's objects that the revision patches or waits for.
+// Targets returns the kinds of other people's objects that the revision patches.
 func (r *Revision) Targets() []schema.GroupKind {
 	var kinds []schema.GroupKind
 	for _, res := range r.resources {
-		if res.spec.Mode == v1alpha1.ModePatch || (res.spec.Mode == v1alpha1.ModeInitial && res.readyWhen != nil) {
+		if res.spec.Mode == v1alpha1.ModePatch {
 			kinds = append(kinds, res.kind.GroupKind())
 		}
 	}

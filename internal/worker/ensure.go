@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -16,35 +14,51 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// ensureAll notes each object's failure. Its own error ends the run, since the namespace is going.
 func (r *Run) ensureAll(ctx context.Context, patches *patching) error {
 	r.Result.Objects = len(r.objects)
-	var failed failures
 	for _, o := range r.objects {
-		if failed.gaveUp(o.Ref.Kind) {
+		if r.failed.gaveUp(o.Ref.Kind) {
+			r.noteMissing(ctx, o)
 			continue
 		}
 		var waiting string
 		var err error
-		if o.Spec.Mode == v1alpha1.ModePatch {
+		if o.Spec.Mode == v1alpha1.ModePatch && o.Err == nil && !r.unanswered {
 			waiting, err = patches.apply(ctx, o)
-		} else if waiting, err = r.ensure(ctx, o); err != nil {
+		} else if waiting, err = r.ensure(ctx, o); err != nil && (o.Ref.Name != "" || o.Selector != nil) {
 			err = fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		if o.Ref.Namespace == r.job.Key.Namespace && apply.NamespaceGone(err) {
+		if errors.Is(err, core.ErrOvertaken) || (o.Ref.Namespace == r.job.Key.Namespace && apply.NamespaceGone(err)) {
 			return errors.Join(core.ErrOvertaken, err)
 		}
-		failed.add(o.Ref.Kind, render.Redact(err, o.Content))
+		if r.failed.add(o.Ref.Kind, render.Redact(err, o.Content)); err != nil || r.unanswered {
+			r.noteMissing(ctx, o)
+		}
 		r.Result.Waiting = cmp.Or(r.Result.Waiting, waiting)
 	}
 	slices.Sort(r.Result.Altered)
-	return failed.all.Err()
+	return nil
+}
+
+// noteMissing is for an object that was not written, and may have been meant to replace another.
+func (r *Run) noteMissing(ctx context.Context, o render.Object) {
+	if o.Owned() && r.unwatched[o.Ref.Kind] == nil {
+		if stored, err := r.stored(ctx, r.job, o.Ref); err == nil && stored != nil {
+			return
+		}
+	}
+	r.failed.missing = append(r.failed.missing, o.Ref.Kind)
 }
 
 func (r *Run) ensure(ctx context.Context, o render.Object) (waiting string, err error) {
 	if err := r.unwatched[o.Ref.Kind]; err != nil {
 		return "", err
 	}
-	if o.Spec.Mode == v1alpha1.ModeInitial {
+	if r.unanswered && o.Err == nil {
+		return "", r.applier.Revoke(ctx, r.request(ctx, o.Ref), o)
+	}
+	if o.Spec.Mode == v1alpha1.ModeInitial && o.Ref.Name != "" && !r.unanswered {
 		return r.ensureInitial(ctx, o)
 	}
 	if o.Spec.ReadyWhen != "" {
@@ -60,41 +74,9 @@ func (r *Run) write(ctx context.Context, o render.Object) (waiting string, err e
 	if o.Err != nil {
 		return "", o.Err
 	}
-	request := r.request(o.Ref)
-	request.Rendered = r.holdersHash(ctx, o.Ref)
-	outcome, err := r.applier.Ensure(ctx, request, o)
-	if r.note(o.Ref, outcome); outcome.Action == decide.AwaitRestore {
-		waiting = fmt.Sprintf("Waiting for %s to be restored. To have it made anew, remove the namespace's annotation %s",
-			o.Ref, v1alpha1.AnnotationRestoring)
+	outcome, err := r.applier.Ensure(ctx, r.request(ctx, o.Ref), o)
+	if r.note(o.Ref, outcome); outcome.Action == decide.Wait {
+		waiting, r.Result.Lingers = o.Ref.String()+" "+outcome.Why, r.Result.Lingers || !r.job.Restoring
 	}
 	return waiting, err
-}
-
-// ensureInitial makes an object unless the record says that the namespace has had it. The record
-// comes second, so that a crash cannot lose the object: the next run finds it there.
-func (r *Run) ensureInitial(ctx context.Context, o render.Object) (waiting string, err error) {
-	namespace := r.job.Key.Namespace
-	if !slices.Contains(r.record.Initial, o.Ref.Key()) {
-		// What a restored part had is in the backup, or was deleted before it.
-		if !r.job.Restored {
-			waiting, err = r.write(ctx, o)
-		}
-		if waiting != "" {
-			return waiting, r.Inventory.FollowTarget(ctx, namespace, o.Ref)
-		} else if err != nil {
-			return "", err
-		}
-		r.record.Initial = append(slices.Clip(r.record.Initial), o.Ref.Key())
-		if err := r.records.Save(ctx, r.record); err != nil {
-			return "", err
-		}
-	}
-	if o.Spec.ReadyWhen == "" {
-		return "", nil
-	}
-	if err := r.Inventory.FollowTarget(ctx, namespace, o.Ref); err != nil {
-		return "", err
-	}
-	waiting, err = r.await(ctx, o)
-	return waiting, client.IgnoreNotFound(err) // it is the tenant's to delete, or a finished Job that was cleaned up
 }

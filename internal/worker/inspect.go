@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/mirror"
@@ -75,7 +76,8 @@ func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) err
 		}
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	return cause.ListError(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })).Err()
 }
 
 // Missing names an object that the job's revision gives the namespace and that it lacks, if there is one.
@@ -95,7 +97,7 @@ func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
 		if err != nil && !kindGone(err) {
 			return "", fmt.Errorf("%s: %w", o.Ref, err)
 		}
-		if stored == nil {
+		if stored == nil && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil {
 			return o.Ref.String(), nil
 		}
 	}

@@ -61,7 +61,10 @@ func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, 
 				return slices.ContainsFunc(p.wanted[ref], old.Contradicts)
 			}), edits...)
 		})
-		if err != nil {
+		if _, notYet := errors.AsType[notYetError](err); notYet {
+			waiting, p.Result.Lingers = err.Error(), true
+			continue
+		} else if err != nil {
 			return "", fmt.Errorf("patch %s: %w", ref, err)
 		}
 		p.noteAltered(ref, fields.Overridden(o.Content, result))
@@ -116,26 +119,31 @@ func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 		if !stale || (gone && inside) {
 			continue
 		}
-		if err := p.undo(ctx, target, wanted); err != nil {
-			return fmt.Errorf("take the patch off %s: %w", ref, err)
+		if err := p.undo(ctx, target, func(*unstructured.Unstructured) []fields.Edit { return wanted }); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (p *patching) undo(ctx context.Context, target records.Target, wanted []fields.Edit) error {
+// undo takes back all of a target's edits but those that stay.
+func (p *patching) undo(ctx context.Context, target records.Target, staying func(*unstructured.Unstructured) []fields.Edit) error {
 	stored, err := p.Inventory.Client.Handle(target.Ref(), target.GroupVersionKind().Version, kube.PatchVerbs).Get(ctx)
 	if kindGone(err) { // perhaps only the version is
 		stored, err = p.Inventory.Client.Handle(target.Ref(), "", kube.PatchVerbs).Get(ctx)
 	}
 	if err == nil {
+		wanted := staying(stored)
 		_, err = p.converge(ctx, target.Ref(), stored, func([]fields.Edit) []fields.Edit { return wanted })
 	}
 	if kindGone(err) || apierrors.IsNotFound(err) {
 		target.Edits = nil
-		return p.store(ctx, target)
+		err = p.store(ctx, target)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("take the patch off %s: %w", target.Ref(), err)
+	}
+	return nil
 }
 
 // converge brings a target to the edits that choose gives for those made, and returns it as it then is.
@@ -157,9 +165,10 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 			}
 		}
 		made := p.made(target)
+		made = slices.Concat(made, p.inherited(ref, stored, made))
 		plan := fields.PlanEdits(stored, made, choose(made))
 		result = plan.Result
-		if err := p.checkUncontested(ctx, handle, ref, stored, plan); err != nil {
+		if err := p.checkUncontested(ctx, handle, ref, stored, made, plan); err != nil {
 			return err
 		}
 		target.Edits = slices.Concat(made, plan.Added)

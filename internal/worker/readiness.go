@@ -7,7 +7,6 @@ import (
 	"time"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -27,11 +26,9 @@ var inForce = map[string]func(object map[string]any) bool{
 			return condition["type"] == "Established" && condition["status"] == "True"
 		})
 	},
-	"Secret": func(secret map[string]any) bool { return !isToken(secret) || fieldOf(secret, "data", "token") != nil },
-}
-
-func isToken(secret map[string]any) bool {
-	return secret["type"] == string(corev1.SecretTypeServiceAccountToken)
+	"Secret": func(secret map[string]any) bool {
+		return !render.IsToken(secret) || fieldOf(secret, "data", "token") != nil
+	},
 }
 
 func fieldOf(object map[string]any, parent, name string) any {
@@ -51,7 +48,7 @@ func admissionLag(objects []render.Object) time.Duration {
 // await reads an object of ours, if the part could be waiting for it.
 func (r *Run) await(ctx context.Context, o render.Object) (waiting string, err error) {
 	kind := o.Ref.Kind.String()
-	lags := r.job.HoldsPods && inForce[kind] != nil && (kind != "Secret" || isToken(o.Content.Object))
+	lags := r.job.HoldsPods && inForce[kind] != nil && (kind != "Secret" || render.IsToken(o.Content.Object))
 	if o.Spec.ReadyWhen == "" && !lags {
 		return "", nil
 	}

@@ -7,55 +7,136 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/kube"
-	"github.com/nsonboard/nsonboard/internal/records"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// prune removes the objects that are no longer rendered, and then takes them off the record.
-func (r *Run) prune(ctx context.Context) (err error) {
-	if len(r.objects) > 0 {
-		if r.leftovers, err = r.unrendered(ctx); err != nil {
-			return err
-		}
-	}
-	defer r.doneLeaving(ctx)
-	if err := r.removeAll(ctx, r.leftovers); err != nil {
-		return err
-	}
-	return r.records.SetElsewhere(ctx, r.record, r.followElsewhere(ctx))
+// leftObject is an object that the part has, and no longer renders.
+type leftObject struct {
+	leftover
+	request apply.Request
 }
 
-// remove takes the Component out of a namespace: objects first, then patches, then hooks.
-func (r *Run) remove(ctx context.Context) error {
-	r.Inventory.Unfollow(r.job.Key.Namespace)
-	defer r.doneLeaving(ctx)
-	if !r.job.Gone || !r.Inventory.PerNamespace {
-		refs, err := r.unrendered(ctx)
+// reclaim keeps an object from staying for good by losing its marks. One that is rendered gets them back with its repair.
+func (r *Run) reclaim(ctx context.Context) {
+	for ref, was := range r.Inventory.Lost(r.job.Key.Namespace) {
+		if (r.job.Gone && ref.Namespace == was.For) || slices.ContainsFunc(r.objects, func(o render.Object) bool { return o.Ref == ref && o.Owned() && !r.unanswered }) {
+			continue
+		}
+		if err := r.applier.Reclaim(ctx, ref, was); err != nil && !kindGone(err) {
+			r.failed.add(ref.Kind, fmt.Errorf("put back the marks of %s: %w", ref, err))
+		} else {
+			r.Inventory.ForgetLost(ref, was)
+		}
+	}
+}
+
+// removeObjects returns the keys of those that are still there.
+func (r *Run) removeObjects(ctx context.Context, failed *failures, rest *left) (kept sets.Set[string]) {
+	all, err := r.objectLeftovers(ctx, failed)
+	if len(failed.all) == 0 { // or else it is as a rule one of those
+		failed.add(schema.GroupKind{}, err)
+	}
+	var going []render.Ref
+	for _, o := range all {
+		if !o.Waits && r.consent.Granted.Has(o.Name) {
+			going = append(going, o.request.Ref)
+		}
+	}
+	r.records.SetLeaving(r.job.Key, going)
+	kept = sets.New[string]()
+	for _, o := range slices.Backward(all) {
+		ref := o.request.Ref
+		// Even one that waits may have rights to lose.
+		if kept.Insert(ref.Key()); (o.Waits || slices.Contains(going, ref)) && !failed.gaveUp(ref.Kind) {
+			outcome, err := r.applier.Remove(ctx, o.request)
+			if r.note(ref, outcome); err != nil && !kindGone(err) {
+				failed.add(ref.Kind, fmt.Errorf("remove %s: %w", ref, err))
+				continue
+			}
+			if o.Waits, o.why = outcome.Action == decide.Wait, outcome.Why; !o.Waits {
+				kept.Delete(ref.Key())
+				continue
+			}
+		}
+		r.mayGo(o.leftover, rest)
+	}
+	return kept
+}
+
+func (r *Run) objectLeftovers(ctx context.Context, failed *failures) (all []leftObject, err error) {
+	refs, err := r.unrendered(ctx)
+	if err != nil || len(refs) == 0 {
+		return nil, err
+	}
+	prune := r.pruneSettings(ctx, r.job)
+	for _, ref := range refs {
+		o := leftObject{leftover{Loss: core.Loss{Name: ref.String()}}, r.request(ctx, ref)}
+		if o.request.Stored, err = r.stored(ctx, r.job, ref); kindGone(err) || (err == nil && o.request.Stored == nil) {
+			continue
+		}
 		if err == nil {
-			err = r.removeAll(ctx, refs)
+			o.request.Prune, o.request.Failing = prune(ref), len(failed.all) > 0
+			// After a restart the core no longer knows of the edit, but the revision may show it.
+			o.request.Unreplaced = failed.lacksOneLike(ref.Kind) && (r.consent.Edited.Has(o.Name) || !r.job.Revision.MayMake(ref))
+			err = r.findClaims(ctx, &o)
 		}
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("see what is to become of %s: %w", ref, err)
+		}
+		d := r.applier.Foresee(o.request)
+		o.Waits, o.why, o.Destroys = d.Action == decide.Wait, d.Why, d.Action == decide.Delete
+		if o.ByData = !r.job.Remove && r.job.Revision.FollowsData(ref, o.request.Stored.Copy); !o.Waits || o.request.Stored.Terminating {
+			o.Heir, o.Seen = queue.Key{}, ""
+		} else if o.request.Heir != "" {
+			r.Heirs[ref] = o.request.Heir
+		}
+		if d.Action != decide.Leave || o.request.Stored.Shared {
+			all = append(all, o)
 		}
 	}
-	return r.closeRecords(ctx, func(*records.Record) bool { return true })
+	return all, nil
 }
 
-// doneLeaving does nothing in a dry run, where the record never comes to say that the part has left.
-func (r *Run) doneLeaving(ctx context.Context) {
-	if kube.DryRunOf(ctx) == nil {
-		r.records.SetLeaving(r.job.Key, nil)
+// findClaims fills in who else has a use for an object.
+func (r *Run) findClaims(ctx context.Context, o *leftObject) (err error) {
+	job, c := r.job, &o.request.Case
+	// An object that is still rendered is now patched or Initial, and so someone else's to keep.
+	c.Needed = (job.Remove && job.Orphan) || slices.ContainsFunc(r.objects, func(other render.Object) bool { return other.Ref == c.Ref })
+	namespaces := []string{job.Key.Namespace}
+	if c.Ref.Namespace != job.Key.Namespace || c.Stored.Shared {
+		namespaces = slices.Concat(namespaces, []string{c.Ref.Namespace}, r.records.Wanting(job.Key, c.Ref))
 	}
+	// A tenant can make a Component fail, and must not keep their access that way.
+	urgent := decide.IsGrant(c.Ref, c.Stored.Marks) && (job.Relabelled || (!job.Remove && job.Revision.MayMake(c.Ref)))
+	for _, namespace := range namespaces {
+		for _, n := range r.beside(namespace) {
+			wanted := n.wants(ctx, c.Ref)
+			if c.Needed = c.Needed || wanted.initial; c.Heir == "" && (wanted.surely || (wanted.perhaps && !urgent)) {
+				c.Heir, o.Heir, o.Seen = n.key.Component, n.key, fmt.Sprint(wanted.hash, c.Stored.Fingerprint)
+			}
+		}
+	}
+	if !c.Needed {
+		c.Needed, err = r.isSource(ctx, c.Ref)
+	}
+	return err
 }
 
 // unrendered returns the objects that the part may have, and does not own any more.
 // A watch that is not in sync is an error, never an empty list.
 func (r *Run) unrendered(ctx context.Context) ([]render.Ref, error) {
 	namespace := r.job.Key.Namespace
+	if r.job.Gone && r.Inventory.PerNamespace {
+		return nil, nil
+	}
 	if err := r.watchRecorded(ctx, r.job.Kinds, namespace); err != nil {
 		return nil, fmt.Errorf("look for objects to remove: %w", err)
 	}
@@ -71,13 +152,10 @@ func (r *Run) unrendered(ctx context.Context) ([]render.Ref, error) {
 	for _, o := range r.objects {
 		owned[o.Ref] = o.Owned()
 	}
-	return slices.DeleteFunc(refs, func(ref render.Ref) bool { return owned[ref] || (r.job.Gone && ref.Namespace == namespace) }), nil
-}
-
-// answersFor is true in doubt.
-func (r *Run) answersFor(ctx context.Context, ref render.Ref) bool {
-	stored, err := r.stored(ctx, r.job, ref)
-	return err != nil || (stored != nil && stored.For == r.job.Key.Namespace)
+	return slices.DeleteFunc(refs, func(ref render.Ref) bool {
+		return owned[ref] || (r.job.Gone && ref.Namespace == namespace) ||
+			slices.ContainsFunc(r.objects, func(o render.Object) bool { return o.Ref != ref && o.MayBe(ref) })
+	}), nil
 }
 
 // watchRecorded waits until each kind is watched for a namespace, or is gone from the cluster.
@@ -90,75 +168,21 @@ func (w *Worker) watchRecorded(ctx context.Context, kinds []schema.GroupKind, na
 	return nil
 }
 
-func (r *Run) removeAll(ctx context.Context, refs []render.Ref) error {
-	if len(refs) == 0 {
-		return nil
-	}
-	r.records.SetLeaving(r.job.Key, refs)
-	var failed failures
-	prune := r.pruneSettings(ctx, r.job)
-	for _, ref := range slices.Backward(refs) {
-		if failed.gaveUp(ref.Kind) {
-			continue
-		}
-		if err := r.removeOne(ctx, ref, prune(ref)); err != nil && !kindGone(err) {
-			failed.add(ref.Kind, fmt.Errorf("remove %s: %w", ref, err))
-		}
-	}
-	return failed.all.Err()
-}
-
-func (r *Run) removeOne(ctx context.Context, ref render.Ref, prune *bool) (err error) {
-	request := r.request(ref)
-	request.Prune = prune
-	// An object that is still rendered is now patched or Initial, and so someone else's to keep.
-	request.Needed = (r.job.Remove && r.job.Orphan) || slices.ContainsFunc(r.objects, func(o render.Object) bool { return o.Ref == ref })
-	if !request.Needed {
-		if request.Needed, err = r.isSource(ctx, ref); err != nil {
-			return fmt.Errorf("see whether it is copied: %w", err)
-		}
-	}
-	outcome, err := r.applier.Remove(ctx, request)
-	r.note(ref, outcome)
-	return err
-}
-
 // isSource reports whether some Component copies an object, so that it must stay.
 func (r *Run) isSource(ctx context.Context, ref render.Ref) (bool, error) {
+	var sources []render.Source
+	for _, n := range r.in(r.job.Key.Namespace) {
+		if n.Component.DeletionTimestamp == nil {
+			sources = append(sources, n.Sources...)
+		}
+	}
 	var set labels.Set
-	if slices.ContainsFunc(r.others.Sources, func(from render.Source) bool { return from.Ref == render.Ref{Kind: ref.Kind, Namespace: ref.Namespace} }) {
+	if slices.ContainsFunc(sources, func(from render.Source) bool { return from.Ref == render.Ref{Kind: ref.Kind, Namespace: ref.Namespace} }) {
 		stored, err := r.Inventory.Client.Handle(ref, "v1", kube.OwnVerbs).Get(ctx)
 		if err != nil {
 			return false, client.IgnoreNotFound(err)
 		}
 		set = stored.GetLabels()
 	}
-	return slices.ContainsFunc(r.others.Sources, func(from render.Source) bool { return from.Matches(ref, set) }), nil
-}
-
-// closeRecords undoes what the chosen records tell of, and deletes them.
-func (r *Run) closeRecords(ctx context.Context, chosen func(*records.Record) bool) error {
-	job := r.job
-	var latest []v1alpha1.Hook
-	if job.Revision != nil {
-		latest = job.Revision.Spec.Hooks
-	}
-	for _, record := range r.records.Of(job.Key) {
-		if !chosen(record) {
-			continue
-		}
-		if !job.Orphan {
-			gone := job.Gone || record.UID != job.Namespace.UID
-			if err := r.patching(record).undoTheRest(ctx, gone); err != nil {
-				return err
-			}
-			if err := r.hooks.Offboard(ctx, record, nil, latest); err != nil {
-				return err
-			}
-		}
-		if err := r.records.Delete(ctx, record); err != nil {
-			return err
-		}
-	}
-	return nil
+	return slices.ContainsFunc(sources, func(from render.Source) bool { return from.Matches(ref, set) }), nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/kube"
@@ -21,8 +23,11 @@ func (r *Run) callAndRender(ctx context.Context) ([]render.Object, error) {
 		return nil, err
 	}
 	_, answeredEarlier := hooks.Outputs(r.record, wanted, params)
-	if err := r.hooks.Onboard(ctx, r.record, wanted, params, job.Tenant().Requester); err != nil {
+	if err := r.inheritCalls(); err != nil {
 		return nil, err
+	}
+	if err := r.hooks.Onboard(ctx, r.record, wanted, params, job.Tenant().Requester); err != nil {
+		return r.renderUnanswered(in, err)
 	}
 	in.Hooks, _ = hooks.Outputs(r.record, wanted, params)
 	objects, err := r.render(job.Revision, in)
@@ -37,6 +42,18 @@ func (r *Run) callAndRender(ctx context.Context) ([]render.Object, error) {
 	return objects, err
 }
 
+// renderUnanswered renders from the hooks' last answers, so that access ends while an outside system is down. Nothing is given meanwhile.
+func (r *Run) renderUnanswered(in render.Input, hookErr error) (objects []render.Object, err error) {
+	if in.Hooks, r.unanswered = hooks.LastOutputs(r.record, r.job.Revision.Spec.Hooks); !r.unanswered {
+		return nil, hookErr
+	}
+	if objects, err = r.render(r.job.Revision, in); err != nil {
+		return nil, hookErr // its answer may be what the rendering lacks
+	}
+	r.failed.add(schema.GroupKind{}, hookErr)
+	return objects, nil
+}
+
 // renderRecorded renders with the outputs on record, and calls no hook.
 func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, error) {
 	if job.Revision == nil {
@@ -46,10 +63,7 @@ func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, 
 	if err != nil {
 		return nil, err
 	}
-	var answered bool
-	if in.Hooks, answered = hooks.Outputs(w.records.For(job.Key, job.Namespace.UID), job.Revision.Spec.Hooks, params); !answered {
-		return nil, errors.New("a hook has yet to answer")
-	}
+	in.Hooks, _ = hooks.Outputs(w.records.For(job.Key, job.Namespace.UID), job.Revision.Spec.Hooks, params)
 	return w.render(job.Revision, in)
 }
 
@@ -85,7 +99,7 @@ func (w *Worker) render(revision *render.Revision, in render.Input) ([]render.Ob
 
 // pruneSettings tells what a revision says of each object. Its marks say so too, but only if the namespace has had that revision.
 func (w *Worker) pruneSettings(ctx context.Context, job Job) func(render.Ref) *bool {
-	if job.Revision == nil || !job.Revision.SetsPrune() {
+	if !job.Revision.SetsPrune() {
 		return func(render.Ref) *bool { return nil }
 	}
 	// A namespace that leaves may well have lost the inputs. Then only the names that are written out count.

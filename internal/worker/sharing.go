@@ -1,14 +1,9 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/nsonboard/nsonboard/internal/decide"
-	"github.com/nsonboard/nsonboard/internal/ownership"
-	"github.com/nsonboard/nsonboard/internal/render"
 )
 
 // followElsewhere returns the keys of the rendered objects that are outside the namespace or shared, and has the
@@ -27,33 +22,4 @@ func (r *Run) followElsewhere(ctx context.Context) sets.Set[string] {
 		}
 	}
 	return keys
-}
-
-// holdersHash tells how the namespace that answers for an object renders it.
-func (r *Run) holdersHash(ctx context.Context, ref render.Ref) map[string]string {
-	holder, held := r.holders[ref]
-	if !held {
-		return nil
-	}
-	job, served := r.others.Holders[holder]
-	if !served {
-		return map[string]string{holder: ""}
-	}
-	hash, err := r.hashIn(ctx, job, ref)
-	if err != nil { // which its own part reports
-		hash = decide.Unrenderable
-	}
-	return map[string]string{holder: hash}
-}
-
-// hashIn is empty if the job does not render the object.
-func (w *Worker) hashIn(ctx context.Context, job Job, ref render.Ref) (string, error) {
-	objects, err := w.renderRecorded(ctx, job)
-	for _, o := range objects {
-		if o.Ref == ref && o.Owned() {
-			hash, err := ownership.HashOf(o)
-			return hash, cmp.Or(o.Err, err)
-		}
-	}
-	return "", err
 }

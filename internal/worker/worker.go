@@ -1,6 +1,6 @@
 // Package worker does one part's work: hooks, objects and patches, and their removal.
 //
-// A run has two halves. Prepare renders, and says what the rest needs. Once the caller has seen to that, Apply writes.
+// A run has two halves. Prepare renders, and says what the rest needs and would take away. Once the caller has seen to that, Apply writes.
 package worker
 
 import (
@@ -14,9 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
 	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
@@ -60,21 +62,10 @@ type Job struct {
 type Needs struct {
 	// Kinds must be stored in the Component's status, so that a later process can find their objects.
 	Kinds []string
-	// Guard says that the namespace is to lose all its objects, which the removal guard must allow.
-	Guard bool
 	// Stale says that a part which has had this job has objects to change, for what it has looked up.
 	Stale bool
-	// Holders are the namespaces that answer for objects which the part renders otherwise than they are stored.
-	Holders []string
-}
-
-// Others is what Apply must know beyond the one part.
-type Others struct {
-	// Components holds them all by name, and Sources what they copy.
-	Components map[string]*v1alpha1.Component
-	Sources    []render.Source
-	// Holders has the Job of each that the Component still serves. One that keeps what it has comes with no Revision.
-	Holders map[string]Job
+	// Survey is for the core to consent to. It is nil if a watch that it takes is broken.
+	Survey *core.Surveyed
 }
 
 // Run is one Job under way. What it has done so far stands in it, even after an error.
@@ -82,54 +73,62 @@ type Run struct {
 	Result  core.Result
 	Reports []apply.Report
 	Actions map[render.Ref]decide.Action
+	// Heirs has the Component that is to take over each of some objects.
+	Heirs map[render.Ref]string
 
 	*Worker
 	job     Job
 	others  Others
 	record  *records.Record
 	objects []render.Object
+	failed  *failures
+	// unanswered means that a hook has failed, and that the objects are rendered from its answer before.
+	unanswered bool
 	// unwatched holds the rendered kinds that cannot be watched, with why.
 	unwatched map[schema.GroupKind]error
-	// holders has, for some objects, the namespace in Needs.Holders.
-	holders map[render.Ref]string
-	// leftovers are the objects of a part that renders none.
-	leftovers []render.Ref
+	// neighbours holds the other parts of some namespaces, as they were when first asked for.
+	neighbours map[string][]*neighbour
+	// surveyed holds the names of the losses that the core was asked to consent to.
+	surveyed sets.Set[string]
+	consent  core.Consent
 }
 
 // NewRun returns a Run that has yet to be prepared.
-func (w *Worker) NewRun(job Job) *Run {
+func (w *Worker) NewRun(job Job, others Others) *Run {
 	return &Run{
-		Worker: w, job: job, Actions: map[render.Ref]decide.Action{},
-		unwatched: map[schema.GroupKind]error{}, holders: map[render.Ref]string{},
+		Worker: w, job: job, others: others, failed: &failures{}, Actions: map[render.Ref]decide.Action{}, Heirs: map[render.Ref]string{},
+		unwatched: map[schema.GroupKind]error{}, neighbours: map[string][]*neighbour{}, surveyed: sets.New[string](),
 	}
 }
 
-// Prepare calls the hooks and renders. It writes no object of the namespace's.
+// Prepare calls the hooks and renders. Of the namespace's objects it writes only marks.
 func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 	job := r.job
-	if job.Remove {
-		return Needs{Guard: !job.Gone && !job.Orphan}, nil
-	}
 	r.Inventory.Unfollow(job.Key.Namespace)
+	if job.Remove {
+		// The record of a namespace that is gone has no heir, and is closed like an earlier one's.
+		if r.record = r.records.For(job.Key, job.Namespace.UID); job.Gone {
+			r.record = &records.Record{Key: job.Key}
+		}
+		r.reclaim(ctx)
+		return Needs{Survey: r.surveyLosses(ctx)}, nil
+	}
 	if r.record, err = r.records.Open(ctx, job.Key, job.Tenant()); err != nil {
 		return needs, err
 	}
-	if err := r.closeRecords(ctx, func(record *records.Record) bool { return !record.Summary().IsOf(job.Tenant()) }); err != nil {
+	if err := r.closeOtherRecords(ctx, nil); err != nil {
 		return needs, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
 	}
-	if r.objects, err = r.callAndRender(ctx); err != nil {
-		return needs, err
-	}
-	if len(r.objects) == 0 {
-		r.leftovers, err = r.unrendered(ctx)
-		needs.Guard = slices.ContainsFunc(r.leftovers, func(ref render.Ref) bool { return r.answersFor(ctx, ref) })
-		return needs, err
+	r.objects, err = r.callAndRender(ctx)
+	if r.reclaim(ctx); err != nil {
+		return needs, append(cause.ListError{err}, r.failed.all...).Err()
 	}
 	for _, o := range r.objects {
 		if err := r.survey(ctx, o, &needs); err != nil {
 			return needs, fmt.Errorf("%s: %w", o.Ref, err)
 		}
 	}
+	needs.Survey = r.surveyLosses(ctx)
 	return needs, r.records.SetElsewhere(ctx, r.record, r.followElsewhere(ctx).Insert(r.record.Elsewhere...))
 }
 
@@ -148,41 +147,32 @@ func (r *Run) survey(ctx context.Context, o render.Object, needs *Needs) error {
 	if !slices.Contains(r.job.Kinds, kind) && !slices.Contains(needs.Kinds, kind.String()) {
 		needs.Kinds = append(needs.Kinds, kind.String())
 	}
-	looksUp := r.job.Settled && len(r.job.Revision.Lookups) > 0 && o.Owned() && o.Spec.Copy == nil
-	held := stored != nil && stored.For != r.job.Key.Namespace
-	if !looksUp && !held {
+	if !r.job.Settled || len(r.job.Revision.Lookups) == 0 || !o.Owned() || o.Spec.Copy != nil {
 		return nil
 	}
-	hash, err := ownership.HashOf(o)
-	if stored == nil || stored.Hash != hash {
-		if needs.Stale = needs.Stale || looksUp; held {
-			needs.Holders, r.holders[o.Ref] = append(needs.Holders, stored.For), stored.For
-		}
+	if stored == nil {
+		stored = r.Inventory.Anothers(r.job.Key.Namespace, o.Ref)
 	}
+	hash, err := ownership.HashOf(o)
+	needs.Stale = needs.Stale || stored == nil || stored.Hash != hash
 	return err
 }
 
-// Apply gives the namespace what is rendered, or takes the Component out of it. It tries
-// every object, and removes what is no longer rendered only if all of them worked.
-func (r *Run) Apply(ctx context.Context, others Others) error {
-	if r.others = others; r.job.Remove {
-		return r.remove(ctx)
-	}
+// Apply gives the namespace what is rendered, trying every object, and then takes away what it has consent to.
+func (r *Run) Apply(ctx context.Context, consent core.Consent) error {
+	r.consent = consent
+	clear(r.neighbours) // the consent may have been a while in coming
 	patches := r.patching(r.record)
 	if err := r.ensureAll(ctx, patches); err != nil {
 		return err
 	}
-	r.Inventory.ForgetLost(r.job.Key.Namespace, r.objects)
-	if err := r.prune(ctx); err != nil {
-		return err
+	if r.takeAway(ctx, patches, r.failed); len(r.failed.all) > 0 {
+		return r.failed.all.Err()
 	}
-	if err := patches.undoTheRest(ctx, false); err != nil {
-		return err
-	}
-	if r.job.HoldsPods && r.job.GateClosed && r.Result.Waiting == "" {
+	if !r.job.Remove && r.job.HoldsPods && r.job.GateClosed && r.Result.Waiting == "" {
 		time.Sleep(admissionLag(r.objects))
 	}
-	return r.hooks.Offboard(ctx, r.record, r.job.Revision.Spec.Hooks, nil)
+	return nil
 }
 
 // stored returns what the watch shows of an object of ours, or nil.
@@ -194,15 +184,16 @@ func (w *Worker) stored(ctx context.Context, job Job, ref render.Ref) (*ownershi
 	return owned.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name}), nil
 }
 
-func (r *Run) request(ref render.Ref) apply.Request {
+func (r *Run) request(ctx context.Context, ref render.Ref) apply.Request {
 	job := r.job
-	return apply.Request{Settled: job.Settled, Case: decide.Case{
-		Part: decide.Part{
-			Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
-			Orphan: job.Orphan, Restoring: job.Restoring,
-		},
-		Ref: ref, Lost: job.Active, Components: r.others.Components,
-	}}
+	part := decide.Part{
+		Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
+		Orphan: job.Orphan, Restoring: job.Restoring, Exiting: job.Exiting,
+	}
+	return apply.Request{
+		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,
+		HolderOf: func(stored *ownership.Object) *decide.Holder { return r.holderOf(ctx, ref, stored) },
+	}
 }
 
 func (r *Run) note(ref render.Ref, outcome apply.Outcome) {

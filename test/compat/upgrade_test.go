@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -81,18 +82,22 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	fresh, paused := s.Namespace("fresh"), s.Namespace("paused")
 	for _, name := range []string{adopted, fresh, paused} {
 		s.WaitPhase(name, harness.Active)
+		s.WaitField(scenario.Namespace(name), `.metadata.labels.nsonboard\.dev/gate`, "") // which goes some seconds later
 	}
 	s.SetAnnotation(scenario.Namespace(paused), harness.PausedAnnotation, "*")
 	s.WaitPhase(s.Namespace("failing", labels.Set{"size": "huge"}), harness.Failed)
 	s.WaitField(scenario.Component(all), ".status.namespaces", `{"active":3,"failed":1,"pending":0,"removing":0,"total":4}`)
 	s.Must(s.Server.Stop())
-	refs, callsBefore := everything(s), calls.Load()
-	unchanged := s.Unchanged(refs...)
-	const allButMarks = "['metadata.uid','metadata.generation','metadata.labels','spec']"
+	const allButMarks = "['metadata.uid','metadata.generation','metadata.labels','spec','data']"
 	marked := map[scenario.Ref]string{scenario.Component(all): "", volume(fresh): "", volume(paused): ""}
+	for _, name := range []string{adopted, fresh} {
+		marked[scenario.Secret(name, "registry")] = ""
+	}
 	for ref := range marked {
 		marked[ref] = s.Field(ref, allButMarks)
 	}
+	callsBefore := calls.Load()
+	unchanged := s.Unchanged(slices.DeleteFunc(everything(s), func(ref scenario.Ref) bool { return marked[ref] != "" })...)
 
 	upgrade(s)
 
@@ -161,4 +166,29 @@ func TestWhatTheReleaseMadeOrAdoptedFollowsTodaysRules(t *testing.T) {
 	s.Consistently("the other namespaces to stay", func() error {
 		return errors.Join(s.HasField(scenario.Namespace(leaves+"-extra"), ".status.phase", "Active"), s.HasField(scenario.Namespace(deleted+"-extra"), ".status.phase", "Active"))
 	})
+}
+
+// The releases' way to rename a Component made its objects adopted ones, which were never deleted.
+func TestAccessThatTheReleaseAdoptedEnds(t *testing.T) {
+	s := onRelease(t)
+	spec := func(options string) string {
+		return `resources: [{` + options + `manifest: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding,
+  metadata: {name: '${ns.labels.team}'}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: admin}}}]`
+	}
+	old, name := s.Component("a-old", spec("")), s.Namespace("shop", labels.Set{"team": "web"})
+	s.WaitPhase(name, harness.Active)
+	heir, binding := s.Component("b-new", spec("adopt: true, ")), scenario.RoleBinding(name, "web")
+	s.WaitPart(name, heir, harness.Active)
+	s.Delete(scenario.Component(old))
+	s.WaitGone(scenario.Component(old))
+	s.Must(s.Server.Stop())
+	const marks = `.metadata.annotations.nsonboard\.dev/applied`
+	before := s.Field(binding, marks)
+	s.Must(scenario.Contains(before, ",keep,", "adopted"))
+
+	upgrade(s)
+
+	s.WaitField(binding, marks, strings.Replace(before, ",keep,", ",keep-on-exit,", 1))
+	s.SetLabel(scenario.Namespace(name), "team", "ops")
+	s.WaitGone(binding)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // controllers are the ones that onboarding depends on. The rest would only cost CPU.
-var controllers = []string{"namespace", "garbagecollector", "serviceaccount", "clusterrole-aggregation", "resourcequota", "pvc-protection"}
+var controllers = []string{"namespace", "garbagecollector", "serviceaccount", "clusterrole-aggregation", "resourcequota", "pvc-protection", "pv-protection"}
 
 // ControlPlaneOptions adjust a ControlPlane. The zero value suits most tests.
 type ControlPlaneOptions struct {

@@ -148,3 +148,23 @@ func TestCopiesByLabelComeAndGoWithTheirSources(t *testing.T) {
 	s.WaitPhase(platform, harness.Active)
 	s.Must(s.HasField(scenario.ConfigMap(platform, "first"), `.metadata.labels.nsonboard\.dev/component`, ""))
 }
+
+func TestASelectorPassesOverWhatKubernetesMade(t *testing.T) {
+	s := scenario.Shared(t)
+	platform := s.Name("platform")
+	component := s.Component("all", fmt.Sprintf("resources: [copy: {kind: Secret, namespace: %[1]s, selector: {}}, copy: {kind: ConfigMap, namespace: %[1]s, selector: {}}]", platform))
+	name := s.Namespace("team")
+	s.WaitPart(name, component, harness.Failed, "SourceMissing", "namespace "+platform+" does not exist")
+
+	s.PlainNamespace("platform")
+	for _, namespace := range []string{name, platform} {
+		s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: %s}, data: {ca.crt: a}}", namespace)
+	}
+	s.Apply(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+  metadata: {name: token, namespace: %s, annotations: {kubernetes.io/service-account.name: default}}}`, platform)
+	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: pull, namespace: %s}}", platform)
+	s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: ca, namespace: %s}}", platform)
+
+	s.WaitPart(name, component, harness.Active, "2 objects")
+	s.Must(s.Absent(scenario.Secret(name, "token")))
+}

@@ -1,10 +1,13 @@
 package jobs
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
@@ -57,6 +60,54 @@ func TestAFailingHookIsRetriedWithOneIDAndNoSoonerThanItAsks(t *testing.T) {
 	if gap := calls[len(calls)-1].at.Sub(calls[len(calls)-2].at); gap < 2*time.Second {
 		t.Errorf("retried after %s, and Retry-After was 2 s", gap)
 	}
+}
+
+func TestAHookThatIsDownKeepsNobodysAccessAndGivesNone(t *testing.T) {
+	s := scenario.Shared(t)
+	answer := reply(http.StatusOK, `{"outputs": {"zone": "a"}}`)
+	r := newReceiver(s, answer)
+	const binding = "apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: Group, name: all}, {kind: Group, name: '${params.team}'}]"
+	component := s.Component("outside", "parameters: [{name: team, label: team}]\nhooks: [{"+r.hook("dns")+"}]"+configMap("${params.team}", "zone: '${hooks.dns.zone}'")+
+		"- manifest: {metadata: {name: '${params.team}'}, "+binding+"}\n- manifest: {metadata: {name: fixed}, "+binding+"}")
+	name := active(s, "team", labels.Set{"team": "web"})
+	fixed := scenario.RoleBinding(name, "fixed")
+
+	r.answerWith(reply(http.StatusServiceUnavailable, ""))
+	s.SetLabel(scenario.Namespace(name), "team", "ops")
+
+	s.WaitPart(name, component, harness.Failed, "HookFailed", "ConfigMap "+name+"/web stays")
+	s.Must(s.Absent(scenario.RoleBinding(name, "web"), scenario.RoleBinding(name, "ops"), scenario.ConfigMap(name, "ops")))
+	s.Must(s.HasField(fixed, ".subjects[*].name", "all"))
+
+	s.SetLabel(scenario.Namespace(name), "team", "web")
+	r.answerWith(answer)
+	s.WaitPart(name, component, harness.Active)
+	s.Get(scenario.RoleBinding(name, "web"))
+	s.Must(s.HasField(fixed, ".subjects[*].name", "all web"))
+}
+
+func TestOnlyAHookThatHasAnsweredIsOwedItsOffboardingOnceDropped(t *testing.T) {
+	s := scenario.Shared(t)
+	good, mistyped := newReceiver(s, reply(http.StatusOK, "")), newReceiver(s, reply(http.StatusNotFound, ""))
+	spec := "hooks: [{" + good.hook("vault") + "}]"
+	component, name := s.Component("outside", spec), active(s, "team")
+	s.Component("outside", "hooks: [{"+good.hook("vault")+"}, {"+mistyped.hook("cmdb")+"}]")
+	s.WaitPart(name, component, harness.Failed, "hook cmdb")
+
+	s.Component("outside", spec)
+
+	s.WaitPart(name, component, harness.Active)
+	s.Must(mistyped.saw(name, "cmdb:onboard cmdb:offboard")())
+
+	good.answerWith(reply(http.StatusNotFound, ""))
+	s.Component("outside", configMap("other", ""))
+	s.Eventually("a second try", func() error {
+		if calls := len(good.got(name)); calls < 3 {
+			return fmt.Errorf("it has had %d calls", calls)
+		}
+		return nil
+	})
+	s.WaitPart(name, component, harness.Failed, "offboard from hook vault")
 }
 
 func TestABadAnswerFailsThePart(t *testing.T) {

@@ -45,6 +45,7 @@ func TestInitialObjectsAndGeneratedValuesOutlastRestartsEditsAndRestores(t *test
 	s.Create(savedDB)
 	asLeft("two")
 
+	s.SetAnnotation(scenario.Namespace(name), "nsonboard.dev/restoring", "")
 	s.Component("starters", configMap("settings", "version: three"))
 	asLeft("three")
 	offboard(s, name)
@@ -52,18 +53,35 @@ func TestInitialObjectsAndGeneratedValuesOutlastRestartsEditsAndRestores(t *test
 	equal(s, "the log has the password", len(s.Logs(password)), 0)
 }
 
-func TestAnInitialObjectIsWaitedForWhileItIsThere(t *testing.T) {
+func TestAnInitialObjectCountsAsMadeOnceItWasReady(t *testing.T) {
 	s := scenario.Shared(t)
 	component := s.Component("setup", configMap("job", "")+"  mode: Initial\n  readyWhen: self.data.done == 'yes'")
-	finished, cleaned := s.Namespace("finished"), s.Namespace("cleaned")
-	s.WaitPart(finished, component, harness.Pending, "WaitingForObject")
+	name, cleaned := s.Namespace("team"), s.Namespace("cleaned")
+	s.WaitPart(name, component, harness.Pending, "WaitingForObject")
 	s.WaitPart(cleaned, component, harness.Pending, "WaitingForObject")
+	job := scenario.ConfigMap(name, "job")
+	failed := s.Get(job).GetUID()
 
-	s.Patch(scenario.ConfigMap(finished, "job"), "data: {done: 'yes'}")
+	s.Delete(job)
+	s.Eventually("another try", func() error {
+		again, err := s.Lookup(job)
+		if err == nil && again.GetUID() == failed {
+			return errors.New("it is the first")
+		}
+		return err
+	})
+	s.WaitPart(name, component, harness.Pending, "WaitingForObject")
+
+	s.Patch(job, "data: {done: 'yes'}")
+	s.WaitPhase(name, harness.Active)
+	s.Delete(job)
+	// As ttlSecondsAfterFinished: 0 does, before any run has looked.
+	slow := s.Inject(harness.Fault{Match: harness.Match{Verbs: []string{"get"}, Resource: "configmaps", Namespace: cleaned}, Hang: true})
+	s.Patch(scenario.ConfigMap(cleaned, "job"), "data: {done: 'yes'}")
 	s.Delete(scenario.ConfigMap(cleaned, "job"))
-	s.WaitPhase(finished, harness.Active)
+	slow()
 	s.WaitPhase(cleaned, harness.Active)
-	s.Must(s.Absent(scenario.ConfigMap(cleaned, "job")))
+	s.Consistently("neither to be made again", func() error { return s.Absent(job, scenario.ConfigMap(cleaned, "job")) })
 }
 
 func TestAnObjectThatBecomesInitialIsReleased(t *testing.T) {

@@ -28,7 +28,7 @@ func holders(s *scenario.Scenario, namespace, options string) (entries []string,
 	return entries, refs
 }
 
-// doomed counts the objects that are gone, or being deleted. Nothing here would take a volume's finalizer off.
+// doomed counts the objects that are gone, or being deleted.
 func doomed(s *scenario.Scenario, refs []scenario.Ref) (count int) {
 	for _, ref := range refs {
 		object, err := s.Lookup(ref)

@@ -117,10 +117,10 @@ func TestATakeoverFromAnotherComponentIsToldOf(t *testing.T) {
 	config, name := s.Component("config", settings("v1")+"  protect: true"), s.Namespace("team")
 	s.WaitPart(name, config, harness.Active)
 	adopting := settings("v1") + "  adopt: true"
-	exits(t, plan(s, "later", adopting), 1, "belongs to Component "+config, "no longer be protected")
-	audited(s, s.Admin, adopting, nil, "team ConfigMap")
-	s.Component("later", adopting)
-	s.WaitEvent(name, "Adopted", "from Component "+config)
+	exits(t, plan(s, "later", adopting, "--delete", config), 1, "taken over from Component "+config, "no longer be protected")
+	exits(t, plan(s, "later", settings("v1"), "--delete", config), 2, "Conflict", "adopt: true")
+	audited(s, s.Admin, adopting, nil)
+	audited(s, s.Admin, settings("v2")+"  adopt: true", nil, "team Foreign ConfigMap")
 }
 
 func TestAuditTrustsNoCondition(t *testing.T) {
@@ -171,5 +171,43 @@ func TestEachRepairAndPruneLeavesAnEventAndALogLine(t *testing.T) {
 	s.Component("config", "resources:\n"+patch)
 	if object := s.WaitEvent(name, "Pruned", config).InvolvedObject; object.APIVersion+" "+object.Kind+" "+object.Name != "v1 ConfigMap settings" {
 		t.Errorf("the Event is on %v", object)
+	}
+}
+
+func TestAuditFindsWhatIsLeftOverAndWhatIsUnmanaged(t *testing.T) {
+	s := scenario.Shared(t)
+	spec := settings("v1") + lines(account("kept", "prune: false"), account("held", ""))
+	base, names := s.Component("base", spec), teams(s, 2)
+	waitAll(s, names, base, harness.Active)
+	audited(s, s.Admin, spec, []string{"--unmanaged", "cm,ServiceAccount,rolebindings.rbac.authorization.k8s.io"})
+
+	s.Apply("{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: allow-all, namespace: %s}, spec: {podSelector: {}, ingress: [{}]}}", names[1])
+	s.Patch(scenario.ServiceAccount(names[0], "held"), "metadata: {finalizers: [example.com/mine]}")
+	s.Component("base", settings("v1"))
+	s.WaitPart(names[0], base, harness.Pending, "LeftOver", "example.com/mine")
+	s.WaitGone(scenario.ServiceAccount(names[1], "held"))
+	s.WaitPart(names[1], base, harness.Active)
+	left := []string{"team-00 LeftOver ServiceAccount", "team-00 LeftOver ServiceAccount", "team-01 LeftOver ServiceAccount"}
+	audited(s, s.Admin, settings("v1"), nil, left...)
+	audited(s, s.Admin, settings("v1"), []string{"--unmanaged=netpol"}, slices.Insert(left, 2, "team-01 Unmanaged NetworkPolicy")...)
+
+	s.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: extra, namespace: %s}, roleRef: {kind: ClusterRole, name: admin}}`, names[0])
+	s.Must(scenario.Contains(nsonboard(s, "audit", names[0], "--unmanaged=rolebindings").Stdout, "Unmanaged RoleBinding extra", "a finalizer holds it. Take that off"))
+
+	// By name, and once it has opted out.
+	setEnabled(s, "", names[1])
+	s.WaitPhase(names[1], "")
+	result := nsonboard(s, "audit", names[1])
+	s.Must(scenario.Contains(result.Stdout, "LeftOver "+base+": ServiceAccount kept in 1 namespace", "annotation nsonboard.dev/owner", "in 1 of 1 namespace"))
+	s.SetAnnotation(scenario.ServiceAccount(names[1], "kept"), "nsonboard.dev/owner", "")
+	s.Must(scenario.Contains(nsonboard(s, "audit", names[1]).Stdout, "NotOnboarded", "1 finding in"))
+
+	for arguments, want := range map[string]string{
+		names[0] + " no-such": "namespace no-such does not exist", names[0] + " -l a=b": "not both", "components.yaml": "put -f before",
+		"--unmanaged rolebindngs": `no kind "rolebindngs"`, "--unmanaged nodes": "a Node is in no namespace",
+	} {
+		if result := nsonboard(s, append([]string{"audit"}, strings.Fields(arguments)...)...); result.ExitCode != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("audit %s: exit code %d and %q, want 2 and %q", arguments, result.ExitCode, result.Stderr, want)
+		}
 	}
 }

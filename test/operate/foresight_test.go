@@ -27,10 +27,12 @@ func TestRenderFindsWhatTheServerWouldFailWithConflict(t *testing.T) {
 	}{
 		"two Components":       {[]string{own("a: b"), own("a: c")}, 2, "belongs to Component c0"},
 		"one that adopts":      {[]string{own("a: b"), "adopt: true, " + own("a: c")}, 2, "belongs to Component c0"},
-		"an initial one first": {[]string{"mode: Initial, " + own("a: b"), own("a: b")}, 2, "belongs to Component c0"},
+		"an initial one first": {[]string{"mode: Initial, " + own("a: b"), own("a: b")}, 2, "Component c0 has released it"},
 		"two namespaces":       {[]string{shared("a: '${ns.name}'")}, 2, "namespace shop renders it differently"},
 		"two patches":          {[]string{"mode: Patch, " + own("a: b"), "mode: Patch, " + own("a: c")}, 2, "data.a"},
 		"an enforced field":    {[]string{"mode: Patch, " + own("a: b"), own("a: c")}, 2, "Component c1 enforces"},
+		"two Components alike": {[]string{own("a: b"), own("a: b")}, 0, "a: b"},
+		"a bad entry":          {[]string{`forEach: "['a', '']", manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${item}'}}`}, 2, "metadata.name"},
 		"shared alike":         {[]string{shared("a: b")}, 0, "namespace: hub"},
 		"a patch that adds":    {[]string{own("a: b"), "mode: Patch, " + own("c: d")}, 0, "a patch"},
 		"two initial objects":  {[]string{"mode: Initial, " + own("a: b"), "mode: Initial, " + own("a: c")}, 0, "initial"},

@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -11,6 +12,9 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
+
+// pastTheDelay is longer than a removal waits.
+const pastTheDelay = 7 * time.Second
 
 func approve(s *scenario.Scenario, component string) {
 	s.T.Helper()
@@ -115,12 +119,12 @@ func TestDeletingAComponentTakesAnApproval(t *testing.T) {
 	s := scenario.Shared(t)
 	config, names := fleet(s, 11)
 
-	s.Refused(s.Admin.Delete(s.Context(), harness.Component(config)), "11 namespaces", "nsonboard approve "+config, "Orphan")
-
 	s.SetAnnotation(scenario.Component(config), "nsonboard.dev/approve-removals", time.Now().Add(-11*time.Minute).Format(time.RFC3339))
-	s.Refused(s.Admin.Delete(s.Context(), harness.Component(config)), "11 namespaces")
+	s.Must(scenario.Contains(s.Kubectl("delete", "component", config, "--wait=false").Stderr, "11 namespaces", "nsonboard approve "+config, "Orphan"))
+	waitHeld(s, config, names)
+	s.Must(have(s, "v1", names...))
+
 	approve(s, config)
-	s.Delete(scenario.Component(config))
 	waitEmptied(s, names...)
 	s.WaitGone(scenario.Component(config))
 }
@@ -187,7 +191,7 @@ func TestTheGuardAcrossRestarts(t *testing.T) {
 		waitAll(s, names[:10], config, "")
 		s.WaitField(scenario.Component(config), ".status.recentRemovals.count", "10")
 		restart()
-		s.Refused(s.Admin.Delete(s.Context(), harness.Component(config)), "3 namespaces")
+		s.Must(scenario.Contains(s.Kubectl("delete", "component", config, "--dry-run=server").Stderr, "3 namespaces"))
 		setEnabled(s, "", names[10:12]...)
 		waitHeld(s, config, names[10:12])
 		waitCondition(s, config, "RemovalsHeld", "12 of 13 namespaces", "2 wait")
@@ -210,4 +214,68 @@ func TestAnApprovalDoesNotOutliveAnEditThatRemovesNothing(t *testing.T) {
 	s.WaitField(scenario.Component(config), `.metadata.annotations.nsonboard\.dev/approve-removals`, "")
 	s.Must(scenario.Contains(narrow(s, config, "typo"), "12 of 12 namespaces"))
 	waitHeld(s, config, names)
+}
+
+// accounts gives each namespace its settings, and a ServiceAccount for each name in a looked-up list.
+func accounts(platform string) string {
+	return "lookups: [{name: bots, ref: {apiVersion: v1, kind: ConfigMap, namespace: " + platform + ", name: bots}}]" + settings("v1") +
+		"- forEach: lookups.bots.data.?names.orValue('').split(',').filter(name, name != '')\n" +
+		"  manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: '${item}'}}"
+}
+
+func TestAMistypedLookupRemovesNothingUntilApproved(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	platform := s.PlainNamespace("platform")
+	setBots := func(data string) {
+		s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: bots, namespace: %s}, data: {%s}}", platform, data)
+	}
+	setBots("names: 'build,deploy'")
+	config, names := s.Component("config", accounts(platform)), teams(s, 12)
+	waitAll(s, names, config, harness.Active)
+	var build, deploy []scenario.Ref
+	for _, name := range names {
+		build, deploy = append(build, scenario.ServiceAccount(name, "build")), append(deploy, scenario.ServiceAccount(name, "deploy"))
+	}
+	untouched := s.Unchanged(slices.Concat(build, deploy)...)
+
+	setBots("nmaes: 'build,deploy'")
+	waitHeld(s, config, names)
+	waitCondition(s, config, "RemovalsHeld", "12 of 12 namespaces", "lookup")
+	s.WaitPart(names[0], config, harness.Pending, "ServiceAccount "+names[0]+"/build", "deploy")
+	s.Server.Kill()
+	s.Must(s.Server.Start(s.Context()))
+	s.WaitPart(s.Namespace("later"), config, harness.Active)
+	s.Must(harness.Hold(s.Context(), pastTheDelay, func(context.Context) error { return untouched() }))
+
+	setBots("names: 'build,deploy'")
+	waitAll(s, names, config, harness.Active)
+	waitCondition(s, config, "RemovalsHeld", "WithinLimit")
+	s.Must(untouched())
+
+	untouched = s.Unchanged(build...)
+	setBots("names: build")
+	waitHeld(s, config, names)
+	approve(s, config)
+	s.WaitGone(deploy...)
+	waitAll(s, names, config, harness.Active)
+	s.Must(untouched())
+}
+
+func TestDeletingASelectorsOnlySourceEmptiesNoNamespace(t *testing.T) {
+	s := scenario.Shared(t)
+	platform := s.PlainNamespace("platform")
+	s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: %s, labels: {share: all}}, data: {value: v1}}", platform)
+	copies := "resources:\n- copy: {kind: ConfigMap, namespace: " + platform + ", selector: {matchLabels: {share: all}}}"
+	config := s.Component("config", copies+"\n- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: plain}}")
+	names := teams(s, 12)
+	waitAll(s, names, config, harness.Active)
+	// What is no copy has nothing to do with the sources.
+	s.Component("config", copies)
+	s.WaitGone(scenario.ConfigMap(names[0], "plain"))
+	waitAll(s, names, config, harness.Active)
+
+	s.Delete(settingsIn(platform))
+
+	waitHeld(s, config, names)
+	s.Must(have(s, "v1", names...))
 }

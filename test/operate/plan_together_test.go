@@ -14,18 +14,18 @@ import (
 )
 
 // planAll plans several Components, given as base and spec in turn.
-func planAll(s *scenario.Scenario, basesAndSpecs []string, args ...string) harness.Result {
+func planAll(s *scenario.Scenario, basesAndSpecs []string) harness.Result {
 	s.T.Helper()
 	var manifests []string
 	for pair := range slices.Chunk(basesAndSpecs, 2) {
 		manifests = append(manifests, string(must(yaml.Marshal(s.NewComponent(pair[0], pair[1]).Object))))
 	}
-	return run(s.T, harness.Command{Args: append([]string{"plan", "-f", "-"}, args...), Env: s.Admin.Env(), Stdin: strings.Join(manifests, "---\n")})
+	return run(s.T, harness.Command{Args: []string{"plan", "-f", "-"}, Env: s.Admin.Env(), Stdin: strings.Join(manifests, "---\n")})
 }
 
 func TestComponentsOfOnePlanSeeEachOther(t *testing.T) {
 	s := scenario.Shared(t)
-	config, _ := fleet(s, 1)
+	fleet(s, 1)
 	platform := s.PlainNamespace("platform")
 	s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: registry, namespace: %s}, stringData: {a: b}}", platform)
 	s.Grant("system:serviceaccount:"+platform+":copier", `[{apiGroups: [""], resources: [secrets], resourceNames: [registry], verbs: [get, list, watch]}]`)
@@ -54,12 +54,22 @@ func TestComponentsOfOnePlanSeeEachOther(t *testing.T) {
 		}), 1, "create ServiceAccount app")
 	})
 	s.Run("one object twice", func(s *scenario.Scenario) {
-		exits(s.T, planAll(s, []string{"one", account, "two", account}), 2, "Conflict", "belongs to Component "+s.Name("one"))
+		exits(s.T, planAll(s, []string{"one", account, "two", account}), 1, "Plan: 1 to create, in")
+		exits(s.T, planAll(s, []string{"one", account, "two", strings.Replace(account, "name: app", "name: app, labels: {a: b}", 1)}), 2, "Conflict", "belongs to Component "+s.Name("one"))
 	})
-	s.Run("a successor", func(s *scenario.Scenario) {
-		exits(s.T, planAll(s, []string{"next", settings("v1")}, "--delete", config), 1, "Plan: 1 to create, 1 to delete")
-		exits(s.T, planAll(s, []string{"next", settings("v1") + "  adopt: true"}, "--delete", config), 1, "Plan: 1 to adopt, in")
-	})
+}
+
+func TestAPlanOfARenameShowsAHandOverAndNoDeletion(t *testing.T) {
+	s := scenario.Shared(t)
+	config, _ := fleet(s, 12)
+
+	result := plan(s, "renamed", settings("v1"), "--delete", config)
+	s.Must(scenario.Contains(result.Stdout, "hand over ConfigMap settings in 12 namespaces", "To Component "+s.Name("renamed"), "Plan: 12 to hand over, in 12 namespaces."))
+	if result.ExitCode != 1 || strings.Contains(result.Stdout, "Warning") {
+		t.Errorf("exit code %d, and:\n%s", result.ExitCode, result.Stdout)
+	}
+	s.Must(scenario.Contains(plan(s, "renamed", settings("v2"), "--delete", config).Stdout, "12 to hand over, 12 to change, in"))
+	s.Must(scenario.Contains(plan(s, "rival", settings("v2")).Stdout, "fail with Conflict in 12 namespaces"))
 }
 
 func TestNamespacesOfOnePlanSeeTheObjectThatTheyShare(t *testing.T) {

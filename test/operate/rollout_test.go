@@ -1,6 +1,7 @@
 package operate
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -237,5 +238,40 @@ func TestWithoutWavesANewNamespaceGoesAheadOfTheBacklog(t *testing.T) {
 		release()
 	}
 	waitValue(s, "v2", append(names, late)...)
+	waitCondition(s, config, "RolledOut", "Complete")
+}
+
+func TestANewLeaderKeepsWhatAWaveHasMade(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	config, names := fleet(s, 4)
+	// The part has yet to show the new revision when the leader dies.
+	hidden := s.Inject(harness.Fault{Match: harness.Match{Verbs: harness.Writes, Resource: "namespaces"}, Status: 503})
+	s.Component("config", settings("v1")+lines(
+		"- {prune: true, manifest: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}",
+		"rollout: {waves: [{size: 2}], pause: 1h}"))
+	claim := scenario.Ref{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: names[0], Name: "data"}
+	uid := string(s.WaitObject(claim).GetUID())
+
+	s.Server.Kill()
+	hidden()
+	s.Must(s.Server.Start(s.Context()))
+
+	waitCondition(s, config, "RolledOut", "Pausing")
+	s.Must(harness.Hold(s.Context(), pastTheDelay, func(context.Context) error {
+		return errors.Join(s.HasField(claim, ".metadata.uid", uid), s.HasField(claim, ".metadata.deletionTimestamp", ""))
+	}))
+}
+
+func TestATenantsImmutableHaltsNoRollout(t *testing.T) {
+	s := scenario.Shared(t)
+	config, names := fleet(s, 4)
+	s.Patch(settingsIn(names[0]), "{immutable: true, data: {mine: kept}}")
+	s.Patch(settingsIn(names[1]), "{immutable: true, metadata: {finalizers: [example.com/mine]}}")
+
+	s.Component("config", settings("v2")+"rollout: {waves: [{size: 2}]}")
+
+	waitValue(s, "v2", names[0], names[2], names[3])
+	s.Must(s.HasField(settingsIn(names[0]), ".data.mine", "kept"))
+	s.WaitPart(names[1], config, harness.Failed, "immutable")
 	waitCondition(s, config, "RolledOut", "Complete")
 }

@@ -141,7 +141,7 @@ func TestAMistypedSelectorDoesNotPassForARollout(t *testing.T) {
 	mistype := func(value string) {
 		s.Component("config", settings(value)+waves+"namespaceSelector: {matchLabels: {typo: x}}")
 		waitHeld(s, config, names)
-		waitCondition(s, config, "RolledOut", "Progressing", "removal from 12 namespaces")
+		waitCondition(s, config, "RolledOut", "Progressing", "that it no longer selects")
 	}
 
 	s.Run("its undo takes no waves", func(s *scenario.Scenario) {

@@ -1,4 +1,4 @@
-// Command simulate plants bugs in the core, one at a time, and fails unless the simulator finds each. It changes no file.
+// Command simulate plants bugs in the core and the decision, one at a time, and fails unless the simulator finds each. It changes no file.
 package main
 
 import (
@@ -18,7 +18,7 @@ const core = "internal/core"
 type bug struct{ name, file, right, wrong string }
 
 var bugs = []bug{
-	{"a run that is out of date counts", "run.go", "case p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken):", "case errors.Is(e.Err, ErrOvertaken):\ncase e.Err == nil && p.goalNumber != e.Job.GoalNumber && p.goal.member:\np.showSuccess(Result{})"},
+	{"a run that is out of date counts", "run.go", "if p.goalNumber != e.Job.GoalNumber ||", "if e.Err == nil && p.goalNumber != e.Job.GoalNumber && p.goal.member {\np.showSuccess(Result{})\n}\nif p.goalNumber != e.Job.GoalNumber ||"},
 	{"a lost message is not published again", "sweep.go", "p.request(Demand{Background, queue.TriggerSweep})", ""},
 	{"a halted rollout goes on", "waves.go", "status.NewFailures > spec.MaxFailures;", "false;"},
 	{"a subscriber gets work before its record is stored", "external.go", "return PublishStep{StoreRecord: &tenant}", ""},
@@ -28,6 +28,10 @@ var bugs = []bug{
 	{"a part stays Active on an old lookup", "drift.go", "if e.Drift == Damaged || e.LookedUp {", "if e.Drift == Damaged {"},
 	{"a match that fails removes the part", "../nsmeta/audience.go", " || match.Err != nil", ""},
 	{"a retry is lost while there is no leader", "state.go", "\t\t\t\tns.retry()\n", ""},
+	{"a part with something left over is Active", "run.go", "\tcase left:\n\t\tp.showLeft(e.Result)\n", ""},
+	{"a giver does not wait for its heir", "../decide/remove.go", `case c.Heir != "":`, "case false:"},
+	{"a removal does not wait for the rest of its commit", "losses.go", "gone || p.origin == fromNamespace", "gone || p.origin != fromData"},
+	{"a change of data is not guarded", "losses.go", "holds := tooMany &&", "holds := !tooMany && tooMany &&"},
 }
 
 func main() {

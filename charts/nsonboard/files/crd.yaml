@@ -274,8 +274,9 @@ spec:
                     Give manifest or copy.
                   properties:
                     adopt:
-                      description: Adopt takes over an existing object in place, an
-                        older Component's included.
+                      description: |-
+                        Adopt takes over, in place, an object that is someone else's or was released. One that another Component has let go
+                        takes it only if that has another serviceAccountRef, or protects or keeps it as this one does not.
                       type: boolean
                     copy:
                       description: Copy keeps a copy of a Secret or ConfigMap in the
@@ -399,8 +400,9 @@ spec:
                     prune:
                       description: |-
                         Prune set to false means nsonboard never deletes the object. That is the
-                        default for CreateOnce and adopted objects, and for the kinds that hold
-                        data: Namespaces, CRDs, and volumes with their claims and snapshots.
+                        default for CreateOnce objects, for the kinds that hold data (Namespaces, CRDs, and volumes with their claims and snapshots),
+                        and for adopted objects. An adopted role, binding, NetworkPolicy, quota or LimitRange is pruned unless the namespace
+                        opts out or the Component is deleted.
                       type: boolean
                     readyWhen:
                       description: ReadyWhen is a CEL condition over self, the object
@@ -480,8 +482,8 @@ spec:
                     - type: integer
                     - type: string
                     description: |-
-                      MaxRemovals is the share or number of namespaces that may lose the
-                      Component's objects within ten minutes without approval. Ten always may.
+                      MaxRemovals is the share or number of namespaces that may, without approval, lose all the
+                      Component's objects within ten minutes, or any by one change of a lookup or a source. Ten always may.
                       The default is 25%, and 100% turns the guard off.
                     x-kubernetes-int-or-string: true
                   pause:

@@ -208,7 +208,8 @@ type Resource struct {
 	// ReadyWhen is a CEL condition over self, the object as stored. The part is Pending until it holds.
 	ReadyWhen string `json:"readyWhen,omitempty"`
 
-	// Adopt takes over an existing object in place, an older Component's included.
+	// Adopt takes over, in place, an object that is someone else's or was released. One that another Component has let go
+	// takes it only if that has another serviceAccountRef, or protects or keeps it as this one does not.
 	Adopt bool `json:"adopt,omitempty"`
 
 	// Recreate deletes and creates the object when an immutable field changes.
@@ -216,8 +217,9 @@ type Resource struct {
 	Recreate bool `json:"recreate,omitempty"`
 
 	// Prune set to false means nsonboard never deletes the object. That is the
-	// default for CreateOnce and adopted objects, and for the kinds that hold
-	// data: Namespaces, CRDs, and volumes with their claims and snapshots.
+	// default for CreateOnce objects, for the kinds that hold data (Namespaces, CRDs, and volumes with their claims and snapshots),
+	// and for adopted objects. An adopted role, binding, NetworkPolicy, quota or LimitRange is pruned unless the namespace
+	// opts out or the Component is deleted.
 	Prune *bool `json:"prune,omitempty"`
 }
 
@@ -277,8 +279,8 @@ type Rollout struct {
 	// MaxFailures is how many new failures a rollout bears before it halts.
 	// +kubebuilder:validation:Minimum=0
 	MaxFailures int32 `json:"maxFailures,omitempty"`
-	// MaxRemovals is the share or number of namespaces that may lose the
-	// Component's objects within ten minutes without approval. Ten always may.
+	// MaxRemovals is the share or number of namespaces that may, without approval, lose all the
+	// Component's objects within ten minutes, or any by one change of a lookup or a source. Ten always may.
 	// The default is 25%, and 100% turns the guard off.
 	MaxRemovals *intstr.IntOrString `json:"maxRemovals,omitempty"`
 }

@@ -12,7 +12,9 @@ const (
 	ReasonWaitingForObject     = "WaitingForObject"
 	ReasonWaitingForSubscriber = "WaitingForSubscriber"
 	ReasonRemoving             = "Removing"
+	ReasonRemovalDelayed       = "RemovalDelayed"
 	ReasonRemovalHeld          = "RemovalHeld"
+	ReasonLeftOver             = "LeftOver"
 )
 
 // Reasons of a failed part, and of a Component that is not Ready. They are also the values of the metrics' reason label.

@@ -2,14 +2,12 @@ package scenario
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
-	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -67,7 +65,7 @@ func (s *Scenario) NewComponent(base, spec string) *unstructured.Unstructured {
 	component, err := harness.NewComponent(s.Name(base), spec)
 	s.Must(err)
 	s.Must(unstructured.SetNestedField(component.Object, s.ID, "spec", "namespaceSelector", "matchLabels", Label))
-	s.made.components.Store(component.GetName(), true)
+	s.components.Store(component.GetName(), true)
 	return component
 }
 
@@ -86,7 +84,6 @@ func (s *Scenario) NewNamespace(base string, more ...labels.Set) *corev1.Namespa
 	for _, set := range more {
 		maps.Copy(all, set)
 	}
-	s.made.namespaces.Store(s.Name(base), true)
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: s.Name(base), Labels: all}}
 }
 
@@ -173,27 +170,17 @@ func (s *Scenario) GetNamespace(name string) *corev1.Namespace {
 	return &namespace
 }
 
-// inventory holds the names that a scenario has made.
-type inventory struct{ components, namespaces sync.Map }
-
-// tidy deletes the scenario's Components, so that their failures cost later tests nothing.
-// Deleting a namespace is costly, so those go only if a Component is guarded on their account.
+// tidy deletes the scenario's Components, so that their failures cost later tests nothing. Namespaces stay, since deleting one is costly.
 func (s *Scenario) tidy() {
 	s.T.Helper()
-	remove := func(ctx context.Context, names *sync.Map, kind func(string) Ref) error {
-		for name := range names.Range {
-			err := s.Admin.Delete(ctx, kind(fmt.Sprint(name)).Object())
-			if err != nil && !apierrors.IsNotFound(err) {
-				return err
+	approval := fmt.Appendf(nil, `{"metadata":{"annotations":{"nsonboard.dev/approve-removals":%q}}}`, time.Now().UTC().Format(time.RFC3339))
+	for name := range s.components.Range {
+		s.Must(harness.Poll(context.Background(), Timeout, func(ctx context.Context) error {
+			component := Component(fmt.Sprint(name)).Object()
+			if err := s.Admin.Patch(ctx, component, client.RawPatch(types.MergePatchType, approval)); err != nil {
+				return client.IgnoreNotFound(err)
 			}
-			names.Delete(name)
-		}
-		return nil
+			return client.IgnoreNotFound(s.Admin.Delete(ctx, component))
+		}))
 	}
-	s.Must(harness.Poll(context.Background(), Timeout, func(ctx context.Context) error {
-		if err := remove(ctx, &s.made.components, Component); err != nil {
-			return errors.Join(err, remove(ctx, &s.made.namespaces, Namespace))
-		}
-		return nil
-	}))
 }

@@ -63,7 +63,7 @@ type Scenario struct {
 	// ID ends every name that the scenario makes.
 	ID string
 
-	made *inventory
+	components *sync.Map
 }
 
 // Shared runs the test on the stack that all ordinary tests share.
@@ -101,7 +101,7 @@ func startStack(ctx context.Context, options harness.StackOptions) (*harness.Sta
 }
 
 func newScenario(t *testing.T, stack *harness.Stack) *Scenario {
-	return &Scenario{Stack: stack, T: t, ID: fmt.Sprintf("t%03d", lastID.Add(1)), made: &inventory{}}
+	return &Scenario{Stack: stack, T: t, ID: fmt.Sprintf("t%03d", lastID.Add(1)), components: &sync.Map{}}
 }
 
 // Run runs a subtest on the same scenario.

@@ -23,7 +23,7 @@ import (
 type Report struct {
 	Namespaces int       `json:"namespaces"`
 	Findings   []Finding `json:"findings"`
-	// Notes tell of what others have added to enforced objects, and of takeovers. They have no state.
+	// Notes tell of what others have added to enforced objects, of takeovers, and of kinds that could not be listed. They have no state.
 	Notes []Finding `json:"notes"`
 }
 
@@ -43,18 +43,28 @@ type Finding struct {
 
 var states = map[preview.State]string{
 	preview.Missing: "Missing", preview.Differs: "Differs", preview.Foreign: "Foreign", preview.Paused: "Paused", preview.NotOnboarded: "NotOnboarded",
+	preview.LeftOver: "LeftOver", preview.Unmanaged: "Unmanaged",
 }
 
 // Options says which namespaces to look at, and which of them to take as opted in. ServerNamespace may be empty.
 type Options struct {
 	Selector, Onboard labels.Selector
 	ServerNamespace   string
+	// Names stand in for Selector. Unmanaged holds kinds, as kubectl get takes them.
+	Names, Unmanaged []string
 }
 
 // Make audits the Components of the files or, if they have none, those of the cluster.
 func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Options) (*Report, error) {
-	components, err := componentsOf(ctx, c, files)
-	if err != nil {
+	scope := preview.Scope{AllComponents: len(files.Components) == 0, AllNamespaces: o.Selector.Empty() && len(o.Names) == 0}
+	var err error
+	if scope.Components, err = componentsOf(ctx, c, files); err != nil {
+		return nil, err
+	}
+	if scope.Unmanaged, err = c.NamespacedKinds(o.Unmanaged); err != nil {
+		return nil, fmt.Errorf("--unmanaged: %w", err)
+	}
+	if scope.Kinds, err = c.WatchableKinds(); err != nil {
 		return nil, err
 	}
 	server, err := c.FindServer(ctx, o.ServerNamespace)
@@ -64,6 +74,15 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 	tenants, others, err := c.Tenants(ctx, o.Selector.String(), o.Onboard, server.Namespace)
 	if err != nil {
 		return nil, err
+	}
+	if len(o.Names) > 0 {
+		unnamed := func(ns *corev1.Namespace) bool { return !slices.Contains(o.Names, ns.Name) }
+		tenants, others = slices.DeleteFunc(tenants, unnamed), slices.DeleteFunc(others, unnamed)
+	}
+	for _, name := range o.Names {
+		if !slices.ContainsFunc(slices.Concat(tenants, others), func(ns *corev1.Namespace) bool { return ns.Name == name }) {
+			return nil, fmt.Errorf("namespace %s does not exist, or the server excludes it", name)
+		}
 	}
 	report := &Report{Namespaces: len(tenants) + len(others), Findings: []Finding{}, Notes: []Finding{}}
 	if report.Namespaces == 0 { // a mistyped selector must not pass for a clean audit
@@ -76,12 +95,12 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 		}
 		return leaves
 	})
-	findings, err := preview.Audit(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: tenants, ServerNamespace: server.Namespace}, components)
+	for _, ns := range others {
+		scope.Others = append(scope.Others, ns.Name)
+	}
+	findings, err := preview.Audit(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: tenants, ServerNamespace: server.Namespace}, scope)
 	if err != nil {
 		return nil, err
-	}
-	for _, ns := range others {
-		findings = append(findings, preview.Finding{Namespace: ns.Name, State: preview.NotOnboarded, Message: "It has not opted in"})
 	}
 	slices.SortStableFunc(findings, func(a, b preview.Finding) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Component, b.Component), cmp.Compare(a.Ref.String(), b.Ref.String()))
@@ -92,9 +111,10 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 	return report, nil
 }
 
-func componentsOf(ctx context.Context, c *cluster.Cluster, files *manifests.Set) (components []*render.Component, err error) {
+func componentsOf(ctx context.Context, c *cluster.Cluster, files *manifests.Set) (map[string]*render.Component, error) {
+	components := map[string]*render.Component{}
 	for _, given := range files.Components {
-		components = append(components, given.Component)
+		components[given.Name] = given.Component
 	}
 	if len(components) > 0 {
 		return components, files.CheckAmong(nil)
@@ -108,7 +128,7 @@ func componentsOf(ctx context.Context, c *cluster.Cluster, files *manifests.Set)
 		if len(errs) > 0 {
 			return nil, fmt.Errorf("the spec of Component %s: %w", live[i].Name, errs[0])
 		}
-		components = append(components, checked)
+		components[checked.Name] = checked
 	}
 	return components, err
 }

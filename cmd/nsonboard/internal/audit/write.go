@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func writeCauses(out *screen.Screen, findings []Finding, tone screen.Tone, wide 
 	known := map[string]*cause{}
 	for _, f := range findings {
 		heading := strings.Join(strings.Fields(f.Component+": "+f.Kind+" "+screen.Plain(path.Join(f.ObjectNamespace, f.Name))), " ")
-		heading = out.Paint(tone, cmp.Or(f.State, "Note")) + strings.TrimRight(" "+strings.TrimPrefix(heading, ":"), ": ")
+		heading = out.Paint(tone, cmp.Or(f.State, "Note")) + strings.TrimRight(" "+strings.TrimLeft(heading, ": "), ": ")
 		message := cmp.Or(f.Message, screen.Plain(strings.Join(f.Fields, ", ")))
 		// The words as they are come first, for a namespace that is named like one of them.
 		exact, generic := heading+"\n"+message, screen.Generic(heading+"\n"+message, f.Namespace)
@@ -66,7 +67,10 @@ func writeCauses(out *screen.Screen, findings []Finding, tone screen.Tone, wide 
 			out.Line("%d more, which -o wide shows\n", len(causes)-i)
 			return
 		}
-		out.Line("%s in %s (%s)\n  %s", c.heading, screen.Count(len(c.namespaces), "namespace"), screen.Names(c.namespaces, wide), c.message)
+		if c.namespaces[0] != "" {
+			c.heading += fmt.Sprintf(" in %s (%s)", screen.Count(len(c.namespaces), "namespace"), screen.Names(c.namespaces, wide))
+		}
+		out.Line("%s\n  %s", c.heading, c.message)
 		for _, f := range c.example {
 			out.Line("  In %s:", f.Namespace)
 			out.Diff(f.Diff)

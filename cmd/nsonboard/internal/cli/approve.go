@@ -38,7 +38,7 @@ Exit codes: 0 approved; 2 error.`,
 		}
 		out := screen.New(cmd.OutOrStdout())
 		if meta.IsStatusConditionTrue(component.Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
-			out.Line("component/%s approved: its objects are being removed from %s", component.Name, screen.Count(int(component.Status.Namespaces.Removing), "namespace"))
+			out.Line("component/%s approved: the removals that were held go on", component.Name)
 		} else {
 			out.Line("component/%s approved: no removal waits, so this covers the next change within ten minutes", component.Name)
 		}

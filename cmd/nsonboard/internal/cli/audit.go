@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/audit"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
@@ -9,12 +12,14 @@ import (
 
 func newAuditCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "audit [-f FILE...]", Short: "Check that the namespaces really have what the Components say", GroupID: operating, Args: noBareFiles,
+		Use: "audit [NAMESPACE...] [-f FILE...]", Short: "Check that the namespaces have what the Components say, and nothing left over", GroupID: operating,
+		Args: cobra.MatchAll(namesOrSelector, onlyNames),
 		Long: `Compare the objects in the cluster with its Components, or with those in some files. It trusts no condition,
 needs only get and list, and works where nsonboard is not installed. A Secret's values are hidden.
 
 Exit codes: 0 all is in place; 1 findings; 2 error.`,
 		Example: `  nsonboard audit
+  nsonboard audit team-a team-b --unmanaged rolebindings,networkpolicies
   nsonboard audit -l env=prod -o json
 
   # Before nsonboard is installed
@@ -22,7 +27,10 @@ Exit codes: 0 all is in place; 1 findings; 2 error.`,
 	}
 	connection, sources, output, namespace := connectionFlags(cmd), fileFlags(cmd), outputFlag(cmd, "wide", "json", "yaml"), serverNamespaceFlag(cmd)
 	selection, onboard := selectorFlag(cmd), onboardFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	unmanaged := cmd.Flags().StringSlice("unmanaged", nil, "also report each object of these `kinds` that no Component renders")
+	completeFlag(cmd, "unmanaged", cobra.NoFileCompletions)
+	cmd.ValidArgsFunction = connection.completeNamespaces()
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		files, err := readFiles(cmd, *sources)
 		if err != nil {
 			return err
@@ -31,11 +39,22 @@ Exit codes: 0 all is in place; 1 findings; 2 error.`,
 		if err != nil {
 			return err
 		}
-		report, err := audit.Make(cmd.Context(), c, files, audit.Options{Selector: selection.Selector, Onboard: onboard.Selector, ServerNamespace: *namespace})
+		report, err := audit.Make(cmd.Context(), c, files, audit.Options{
+			Selector: selection.Selector, Onboard: onboard.Selector, ServerNamespace: *namespace, Names: names, Unmanaged: *unmanaged,
+		})
 		if err != nil {
 			return err
 		}
 		return found(output.print(cmd, report, func(out *screen.Screen) { report.Write(out, output.wide()) }), len(report.Findings) > 0)
 	}
 	return cmd
+}
+
+func onlyNames(_ *cobra.Command, args []string) error {
+	for _, arg := range args {
+		if len(validation.IsDNS1123Label(arg)) > 0 {
+			return fmt.Errorf("%q is no namespace's name; for a file, put -f before it", arg)
+		}
+	}
+	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
-	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -59,8 +58,8 @@ func (e *exam) checkConditions(c *v1alpha1.Component, explained bool) {
 	if rolledOut := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionRolledOut); rolledOut != nil && rolledOut.Reason == v1alpha1.ReasonHalted {
 		e.say(Warn, "its rollout is halted", "`nsonboard status` shows the failures. Mend the spec, or revert it to roll back.")
 	}
-	if meta.IsStatusConditionTrue(c.Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
-		e.say(Warn, "removals wait for approval", "Undo the change that `nsonboard status` tells of, or "+removals.HowToApprove(c.Name)+".")
+	if held := meta.FindStatusCondition(c.Status.Conditions, v1alpha1.ConditionRemovalsHeld); held != nil && held.Status == metav1.ConditionTrue {
+		e.say(Warn, "removals wait for approval", held.Message)
 	}
 	if failed := int(c.Status.Namespaces.Failed); failed > 0 && !explained {
 		e.say(Warn, "it fails in "+screen.Count(failed, "namespace"), "`nsonboard status` shows why.")

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/internal/fields"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -72,7 +72,7 @@ func isStored(object *unstructured.Unstructured) bool {
 }
 
 func isToken(object *unstructured.Unstructured) bool {
-	return object.GetKind() == "Secret" && object.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+	return object.GetKind() == "Secret" && render.IsToken(object.Object)
 }
 
 func isDefaultAccount(object *unstructured.Unstructured) bool {

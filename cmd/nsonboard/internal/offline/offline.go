@@ -3,6 +3,7 @@ package offline
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -69,6 +70,10 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 				faults.addRenderError(c, ns, err)
 			}
 			for _, object := range objects {
+				if _, badName := errors.AsType[*render.FieldError](object.Err); badName {
+					faults.addRenderError(c, ns, object.Err)
+					continue
+				}
 				faults.add(ns.Name, checkFields(c, object))
 				result.Objects = append(result.Objects, Object{object, c.Name, ns.Name, c.Origin})
 			}

@@ -270,8 +270,8 @@ func (f *Overview) findCauses() {
 				p.Reason, p.Message = v1alpha1.ReasonSuspended, "The Component is suspended, so nothing is repaired or updated"
 			case p.Paused && p.Phase != v1alpha1.PhaseFailed && p.Reason != v1alpha1.ReasonPaused:
 				p.Reason, p.Message = v1alpha1.ReasonPaused, "Paused by the annotation "+v1alpha1.AnnotationPaused+", so nothing is repaired or updated"
-			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || p.Phase == v1alpha1.PhaseRemoving,
-				p.Reason == v1alpha1.ReasonOutstanding, p.Reason == v1alpha1.ReasonWaitingForWave:
+			case (p.Phase == v1alpha1.PhaseActive && !p.altered()) || (p.Phase == v1alpha1.PhaseRemoving && p.Reason != v1alpha1.ReasonLeftOver),
+				p.Reason == v1alpha1.ReasonOutstanding, p.Reason == v1alpha1.ReasonWaitingForWave, p.Reason == v1alpha1.ReasonRemovalDelayed:
 				continue
 			}
 			generic := screen.Generic(p.Message, ns.Name)

@@ -77,6 +77,10 @@ func (o outlook) progress(ns Namespace, component string) nsmeta.Progress {
 	switch {
 	case p.Reason == v1alpha1.ReasonWaitingForDependency:
 		progress.WaitsFor = c.object.Spec.DependsOn
+	case p.Reason == v1alpha1.ReasonLeftOver: // any other may be its heir
+		for _, other := range ns.Parts {
+			progress.WaitsFor = append(progress.WaitsFor, other.Component)
+		}
 	case p.Phase == v1alpha1.PhaseRemoving:
 		for _, other := range ns.Parts {
 			if dependent := o.component(other.Component); dependent != nil && slices.Contains(dependent.object.Spec.DependsOn, component) {

@@ -14,7 +14,7 @@ import (
 )
 
 // actions lists those that a plan shows, from the mildest to the gravest.
-var actions = []decide.Action{decide.Create, decide.Adopt, decide.Update, decide.Release, decide.Recreate, decide.Delete}
+var actions = []decide.Action{decide.Create, decide.HandOver, decide.Adopt, decide.Update, decide.Release, decide.Recreate, decide.Delete}
 
 // Group is one thing that would happen in some namespaces, alike but for their names.
 type Group struct {
@@ -69,7 +69,7 @@ func (c *Component) group(outcomes []preview.Outcome, today map[string]nsmeta.Pa
 	var changes, calls, failures, stillFailing, undecided grouping
 	for _, o := range outcomes {
 		for _, made := range o.Changes {
-			changes.add(o.Namespace, Finding{Action: made.Action, Object: describe(made.Ref, o.Namespace), Diff: made.Diff, Message: made.Warning})
+			changes.add(o.Namespace, Finding{Action: made.Action, Object: describe(made.Ref, o.Namespace), Diff: made.Diff, Message: made.Note})
 		}
 		for _, call := range o.Calls {
 			calls.add(o.Namespace, Finding{Message: call})

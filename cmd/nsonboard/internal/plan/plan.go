@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,9 +89,13 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 	if err != nil && !errors.Is(err, cluster.ErrNoCRD) {
 		return nil, err
 	}
-	request := preview.Request{Cluster: preview.Cluster{Config: c.Config, Mapper: c.RESTMapper()}, All: map[string]*v1alpha1.Component{}}
+	request := preview.Request{Cluster: preview.Cluster{Config: c.Config, Mapper: c.RESTMapper()}, All: map[string]*render.Component{}}
 	for i := range live {
-		request.All[live[i].Name] = &live[i]
+		checked, errs := render.Load(&live[i])
+		if len(errs) > 0 {
+			checked = &render.Component{Component: &live[i]}
+		}
+		request.All[live[i].Name] = checked
 	}
 	p := &Plan{}
 	if err := p.propose(ctx, c, request.All, files, deletions); err != nil {
@@ -115,22 +120,20 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 }
 
 // propose puts the edits into all, so that each Component is planned among the others as they will be.
-func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*v1alpha1.Component, files *manifests.Set, deletions []string) error {
-	others := map[string]*render.Component{}
-	for name, live := range all {
-		if checked, errs := render.Load(live); len(errs) == 0 && !slices.Contains(deletions, name) { // admission leaves out an invalid one too
-			others[name] = checked
-		}
-	}
+func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*render.Component, files *manifests.Set, deletions []string) error {
+	others := maps.Clone(all) // admission leaves out an invalid one too
+	maps.DeleteFunc(others, func(name string, other *render.Component) bool {
+		return other.Revision == nil || slices.Contains(deletions, name)
+	})
 	if err := files.CheckAmong(others); err != nil {
 		return err
 	}
 	for _, given := range files.Components {
-		component, err := edited(ctx, c, given.Component, all[given.Name])
+		component, err := edited(ctx, c, given.Component, cmp.Or(all[given.Name], &render.Component{}).Component)
 		if err != nil {
 			return err
 		}
-		p.Components, all[given.Name] = append(p.Components, component), component.proposed.Component
+		p.Components, all[given.Name] = append(p.Components, component), component.proposed
 	}
 	for _, name := range deletions {
 		if slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Name == name }) {
@@ -145,7 +148,8 @@ func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*
 		if len(errs) > 0 {
 			return errs.ToAggregate()
 		}
-		p.Components = append(p.Components, &Component{Name: name, Edit: Deleted, proposed: &render.Component{Component: all[name], Revision: empty}})
+		all[name].Revision = cmp.Or(all[name].Revision, empty)
+		p.Components = append(p.Components, &Component{Name: name, Edit: Deleted, proposed: all[name]})
 	}
 	return nil
 }
@@ -213,9 +217,9 @@ func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace str
 	return err
 }
 
-func (c *Component) checkDependencies(all map[string]*v1alpha1.Component) {
+func (c *Component) checkDependencies(all map[string]*render.Component) {
 	staying := maps.Clone(all)
-	maps.DeleteFunc(staying, func(_ string, other *v1alpha1.Component) bool { return other.DeletionTimestamp != nil })
+	maps.DeleteFunc(staying, func(_ string, other *render.Component) bool { return other.DeletionTimestamp != nil })
 	if missing := nsmeta.MissingDependencies(&c.proposed.Spec, staying); missing != nil && c.Edit != Deleted {
 		c.Broken = append(c.Broken, missing.Error())
 	}
@@ -239,7 +243,7 @@ func (c *Component) sumUp(namespaces []*corev1.Namespace) {
 	c.Namespaces, c.Waves = len(outcomes), c.preview.Waves
 	c.group(outcomes, today)
 	if held, served := guard.Held(time.Now()); held > 0 {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose this Component's objects, which the removal guard would stop. To let them, %s",
+		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose objects of this Component, which the removal guard would stop. To let them, %s",
 			held, served, removals.HowToApprove(c.Name)))
 	}
 	if c.proposed.Spec.Suspend {

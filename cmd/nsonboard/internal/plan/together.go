@@ -69,7 +69,7 @@ func plannedBy(components []*Component, except *Component) kube.Planned {
 	for _, c := range components {
 		for _, outcome := range c.preview.Outcomes {
 			for _, made := range outcome.Changes {
-				if c != except {
+				if c != except && made.Writes() {
 					planned.Set(made.Ref, made.After)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 const shownVariants = 5
 
 var tones = map[decide.Action]screen.Tone{
-	decide.Create: screen.Good, decide.Adopt: screen.Warning, decide.Update: screen.Warning,
+	decide.Create: screen.Good, decide.HandOver: screen.Good, decide.Adopt: screen.Warning, decide.Update: screen.Warning,
 	decide.Release: screen.Warning, decide.Recreate: screen.Bad, decide.Delete: screen.Bad,
 }
 

@@ -1,0 +1,55 @@
+package decide
+
+import (
+	"k8s.io/utils/ptr"
+
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// IsGrant reports whether an object gives access: a role, a binding or a Secret's copy.
+func IsGrant(ref render.Ref, marks ownership.Marks) bool {
+	return render.IsRBAC(ref.Kind) || (marks.Copy && ref.Kind.Kind == "Secret")
+}
+
+// AwaitsHeir is why something stays that another Component is to have.
+func AwaitsHeir(component string) string {
+	return "stays until Component " + component + " has taken it over"
+}
+
+// AwaitsSuccess is why something stays in a part that fails.
+const AwaitsSuccess = "stays until the rest has worked"
+
+// unrendered is for an object that the part no longer renders. When that may happen, and whether it takes an approval, is for the core to say.
+func (c Case) unrendered() Decision {
+	stored := c.Stored
+	if stored == nil || stored.Component != c.Component || stored.Released {
+		return Decision{Action: Leave}
+	}
+	marks, grant := stored.Marks, IsGrant(c.Ref, stored.Marks)
+	marks.Owner = ""
+	kept := stored.Keep || c.Needed || !ptr.Deref(c.Prune, !stored.KeepOnExit || !c.Exiting)
+	switch {
+	case stored.For != c.Namespace && (!stored.Shared || c.heldByAnother()):
+		return Decision{Action: Leave}
+	case stored.Shared && c.Sharer != "":
+		marks.For = c.Sharer
+		return Decision{Action: HandOver, Marks: marks}
+	case stored.Terminating && !kept:
+		return Decision{Action: Wait, Why: "is being deleted, and a finalizer holds it", Revoke: render.IsRBAC(c.Ref.Kind)}
+	case c.Heir == c.Component:
+		return wait("stays for the latest revision, which renders it")
+	case c.Heir != "":
+		return wait("%s", AwaitsHeir(c.Heir))
+	case c.Restoring && !grant:
+		return wait("stays until the restore is over, which removing the namespace's annotation %s ends", v1alpha1.AnnotationRestoring)
+	case c.Failing && (!grant || c.Unreplaced):
+		return wait(AwaitsSuccess)
+	case kept:
+		marks.Released, marks.Protected = true, false
+		return Decision{Action: Release, Marks: marks}
+	default:
+		return Decision{Action: Delete}
+	}
+}

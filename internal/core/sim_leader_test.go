@@ -28,6 +28,8 @@ type leader struct {
 	watchLag      map[string]time.Duration
 	records       map[queue.Key][]core.Record
 	teams         map[string]int
+	// unanswered holds each part's write of a record that has landed, and seemed to fail.
+	unanswered map[queue.Key]change
 	// view is what its watches show of the objects that Components look after. Surprises are those that it has not last written itself.
 	view      map[render.Ref]*ownership.Object
 	surprises map[render.Ref]bool
@@ -48,7 +50,7 @@ func (w *world) elect() {
 	l := &leader{
 		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
 		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
-		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{},
+		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{}, unanswered: map[queue.Key]change{},
 		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, finished: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
 	}
 	l.view, l.surprises, l.follows = maps.Clone(w.objects), map[render.Ref]bool{}, map[queue.Key][]render.Ref{}

@@ -76,6 +76,9 @@ func (l *leader) publishDue(due core.PublishDue) {
 		l.enqueue(key, due.Trigger, 200*time.Millisecond)
 		return
 	}
+	if c := l.state.Component(key.Component); c != nil && c.Spec.External {
+		l.refreshRecords(key)
+	}
 	again := func(err error) {
 		if err != nil {
 			l.send(core.HandoverFailed{Key: key, Err: err})
@@ -104,7 +107,23 @@ func (l *leader) publishDue(due core.PublishDue) {
 }
 
 func (l *leader) writeRecord(key queue.Key, record core.Record, then func(error)) {
-	l.write(func() (change, error) { return l.putRecord(key, record), nil }, then)
+	var landed change
+	l.write(func() (change, error) {
+		landed = l.putRecord(key, record)
+		return landed, nil
+	}, func(err error) {
+		if err != nil && landed != nil {
+			l.unanswered[key] = landed
+		}
+		then(err)
+	})
+}
+
+func (l *leader) refreshRecords(key queue.Key) {
+	if show := l.unanswered[key]; show != nil {
+		delete(l.unanswered, key)
+		show(l, true)
+	}
 }
 
 func (w *world) lookUp(name string) *core.Live {
@@ -164,6 +183,7 @@ func (l *leader) run(m *message) {
 		return
 	}
 	l.running[key] = true
+	l.refreshRecords(key)
 	l.watchObjects(key.Component)
 	r := &worker{leader: l, job: *job}
 	r.do(r.plan(), func(err error) {

@@ -15,8 +15,11 @@ import (
 // publish sends a part's message, if one is still needed. An external part's takes some steps first.
 func (c *component) publish(ctx context.Context, namespace string, trigger queue.Trigger) error {
 	due := core.PublishDue{Key: c.key(namespace), Trigger: trigger}
-	for {
-		var err error
+	var err error
+	if c.isExternal() { // or else its run sees to that
+		err = c.records.Refresh(ctx, due.Key)
+	}
+	for err == nil {
 		switch step := askOf(c, due); {
 		case step.Publish != nil:
 			if err = c.Queue.Publish(ctx, *step.Publish); ctx.Err() == nil {
@@ -35,13 +38,17 @@ func (c *component) publish(ctx context.Context, namespace string, trigger queue
 			c.outbox.done(namespace)
 			return nil
 		}
-		if err != nil {
-			if ctx.Err() == nil {
-				c.send(core.HandoverFailed{Key: due.Key, Err: err})
-			}
-			return err
-		}
 	}
+	if ctx.Err() == nil {
+		c.send(core.HandoverFailed{Key: due.Key, Err: err})
+	}
+	return err
+}
+
+func (c *component) isExternal() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.external
 }
 
 // takeReport returns why a subscriber's report was ignored, if it was.

@@ -75,6 +75,9 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 		}
 		job.Namespace.UID, job.Gone = live.UID, live.Gone
 	}
+	if err := c.records.Refresh(ctx, job.Key); err != nil {
+		return core.Result{}, err
+	}
 	run := w.NewRun(job, others{c.Leader})
 	var consent core.Consent
 	needs, err := run.Prepare(ctx)

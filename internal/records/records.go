@@ -43,6 +43,8 @@ type Record struct {
 	resourceVersion string
 	// restored is set on one that a backup tool has made, until we write it.
 	restored bool
+	// doubted is set on one whose last write failed, and may have landed all the same.
+	doubted bool
 }
 
 // Call is the latest call to one hook. It holds the hook as it was, which the spec may no longer.

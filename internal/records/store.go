@@ -101,7 +101,7 @@ func decode(stored metav1.Object) (*Record, error) {
 func (s *Store) index(record *Record, present bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	list := slices.DeleteFunc(s.byNamespace[record.Namespace], func(other *Record) bool { return other.Key == record.Key && other.UID == record.UID })
+	list := slices.DeleteFunc(s.byNamespace[record.Namespace], record.isSame)
 	if present {
 		list = append(list, record)
 	}
@@ -180,6 +180,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 		return stored, err
 	})
 	if err != nil {
+		s.setDoubt(record, true)
 		return fmt.Errorf("save record %s: %w", s.key(record), err)
 	}
 	return nil
@@ -200,11 +201,43 @@ func (s *Store) Delete(ctx context.Context, record *Record) error {
 		return err
 	})
 	if err != nil {
+		s.setDoubt(record, true)
 		return fmt.Errorf("delete record %s: %w", s.key(record), err)
 	}
 	record.resourceVersion = ""
 	return nil
 }
+
+// Refresh reads again each of a part's records that is in doubt. Work that went by a lagging watch could end up on no record.
+func (s *Store) Refresh(ctx context.Context, key queue.Key) error {
+	for _, record := range s.in(key.Namespace, func(r *Record) bool { return r.Key == key && r.doubted }) {
+		err := s.Write(s.key(record), func() (metav1.Object, error) {
+			return kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
+				return s.client.Get(ctx, record.Name(), metav1.GetOptions{})
+			})
+		})
+		if apierrors.IsNotFound(err) {
+			err = s.Remove(s.key(record), func() error { return nil })
+		}
+		if err != nil {
+			return fmt.Errorf("read record %s: %w", s.key(record), err)
+		}
+		s.setDoubt(record, false)
+	}
+	return nil
+}
+
+func (s *Store) setDoubt(record *Record, doubted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := s.byNamespace[record.Namespace]
+	if at := slices.IndexFunc(list, record.isSame); at >= 0 {
+		list[at] = list[at].clone() // All has handed the old one out
+		list[at].doubted = doubted
+	}
+}
+
+func (r *Record) isSame(other *Record) bool { return r.Key == other.Key && r.UID == other.UID }
 
 func (s *Store) key(record *Record) mirror.Key {
 	return mirror.Key{Namespace: s.namespace, Name: record.Name()}

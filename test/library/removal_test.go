@@ -105,6 +105,35 @@ func TestAFailingRemovalIsRetriedUntilItsRecordIsDropped(t *testing.T) {
 	s.Eventually("the message is withdrawn", stored(s, s.JetStream(), harness.WorkStream, component, 0))
 }
 
+func TestAnUnansweredDeletionOfARecordCostsNoLaterRemoval(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	component := s.Component("dns", external)
+	calls := &recorder{}
+	subscribe(s, component, calls, provisioner.SubscribeOptions{})
+	name := onboarded(s, "team")
+	deletions := harness.Match{Verbs: []string{"delete"}, Resource: "configmaps"}
+	unmute := s.Proxy.MuteWatches(harness.Match{Resource: "configmaps"})
+	lift := s.Inject(harness.Fault{Match: deletions, Status: 503, AfterEffect: true})
+	// By the selector, since opting in again would rewrite the record with a new onboarding ID.
+	s.SetLabel(scenario.Namespace(name), scenario.Label, "")
+	s.WaitRequests(deletions, 1)
+	s.SetLabel(scenario.Namespace(name), scenario.Label, s.ID)
+	s.Eventually("the part to be wanted again", func() error {
+		return equal("it is being removed", isIn(s, name, component, harness.Removing)() == nil, false)
+	})
+	lift()
+	s.WaitPhase(name, harness.Active)
+
+	calls.failsWith(errors.New("the zone is locked"))
+	setEnabled(s, name, "false")
+	s.WaitPart(name, component, harness.Failed, "the zone is locked")
+	unmute()
+
+	s.Consistently("the removal to stay owed", isIn(s, name, component, harness.Failed))
+	calls.failsWith(nil)
+	s.WaitPhase(name, "")
+}
+
 func TestAFailedPartCanLeaveAndAFailedRemovalCanReturn(t *testing.T) {
 	s := scenario.Shared(t)
 	component := s.Component("dns", external)

@@ -10,6 +10,14 @@ import (
 // Shown is how many errors of a ListError its message holds.
 const Shown = 3
 
+// Shortened returns as many texts as a message holds, and then counts the rest.
+func Shortened(texts []string) []string {
+	if len(texts) <= Shown {
+		return texts
+	}
+	return append(texts[:Shown:Shown], fmt.Sprintf("and %d more", len(texts)-Shown))
+}
+
 // ListError is the errors of several objects. The first gives the reason.
 type ListError []error
 

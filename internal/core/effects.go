@@ -47,6 +47,8 @@ type (
 		Component string
 		Now       bool
 	}
+	// Search asks for a SearchDue.
+	Search struct{}
 	// Timer asks for an event, later.
 	Timer struct {
 		After time.Duration
@@ -88,6 +90,7 @@ type (
 func (Enqueue) effect()         {}
 func (ScheduleStatus) effect()  {}
 func (ScheduleSync) effect()    {}
+func (Search) effect()          {}
 func (Timer) effect()           {}
 func (Reconfigure) effect()     {}
 func (Forget) effect()          {}

@@ -28,6 +28,9 @@ type namespace struct {
 	gateOpened time.Time
 	loop       *loop
 	parts      []*part
+	// strays stand for the Components that do not exist, and of which a backup has brought something. Unsearched means that it may have brought more.
+	strays     []nsmeta.Part
+	unsearched bool
 	// matched holds the result of each spec.match so far, until the Namespace's inputs change.
 	matched map[string]nsmeta.MatchResult
 }
@@ -54,11 +57,14 @@ func (e NamespaceChanged) apply(s *State) {
 		}
 		*ns, before = namespace{name: ns.name}, nil
 	}
-	wasEnabled, wereInputs := ns.enabled, ns.inputs()
+	wasEnabled, wasRestoring, wereInputs := ns.enabled, ns.restoring(), ns.inputs()
 	ns.stored = e.Stored
 	ns.enabled = e.OptedIn && !ns.gone()
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false
+	}
+	if ns.unsearched = ns.unsearched || ns.restoring(); wasRestoring && !ns.restoring() {
+		s.emit(Search{})
 	}
 	ns.stamp = e.stampAfter(ns.stamp)
 	if (ns.matched != nil || ns.anyPart((*part).isLingering)) && !sameInputs(wereInputs, ns.inputs()) {

@@ -99,7 +99,8 @@ func (e StatusWritten) apply(s *State) {
 }
 
 // statuses returns the parts that have something to show, in order of Component.
-func (ns *namespace) statuses() (parts []nsmeta.Part) {
+func (ns *namespace) statuses() []nsmeta.Part {
+	parts := slices.Clone(ns.strays)
 	for _, p := range ns.parts {
 		status := p.status
 		if p.inProgress() && p.component.queueErr() != nil {

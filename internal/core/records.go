@@ -100,7 +100,7 @@ func (p *part) hasEarlierRecord() bool {
 // awaitsNamespace reports whether a backup has brought the part's record, and may yet bring its namespace.
 func (p *part) awaitsNamespace() bool {
 	c := p.component
-	return p.namespace.stored == nil && !c.deleting() && !c.orphans() && !removals.Approved(approvalOf(c.object), c.now) &&
+	return p.namespace.stored == nil && !c.orphans() && !removals.Approved(approvalOf(c.object), c.now) &&
 		slices.ContainsFunc(p.records(), func(r Record) bool { return r.AwaitsNamespace })
 }
 

@@ -132,8 +132,11 @@ func (e RunEnded) answer(s *State) (redeliver bool) {
 				heir.request(Demand{Background, queue.TriggerCheck})
 			}
 		}
-		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
 		ns := p.namespace
+		if e.Err == nil && ns.needsSearch() && (len(ns.strays) > 0 || !ns.restoring()) { // it may have taken one over
+			s.emit(Search{})
+		}
+		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
 		if p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
 			s.scheduleStatus(ns, demand.Priority)
 			return redeliver

@@ -178,6 +178,8 @@ func (l *leader) carryOut(effects []core.Effect) {
 			l.guarded[e.Name] = l.guarded[e.Name] && e.Object != nil
 		case core.Log:
 			l.note("log %s: %s %s", e.Key, e.Message, e.Error)
+		case core.Search:
+			l.after(l.latency(), func() { l.send(core.Searched{Restoring: ask(l, core.SearchDue{})}) })
 		case core.Forget, core.Notify, core.CountFailure, core.CountOnboarding:
 		}
 	}

@@ -90,6 +90,9 @@ func (e Started) apply(s *State) {
 			c.revisions[revision.ID] = cmp.Or(c.revisions[revision.ID], revision)
 		}
 	}
+	for _, ns := range s.namespaces {
+		ns.strays = ns.storedStrays()
+	}
 	for _, active := range []bool{false, true} { // those that lack something go first
 		for _, ns := range slices.Clone(s.namespaces) {
 			if (ns.phase() == v1alpha1.PhaseActive) == active {
@@ -159,6 +162,9 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 		}
 	}
 	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
+	if ns.strays = slices.DeleteFunc(ns.strays, func(p nsmeta.Part) bool { return ns.gone() || s.components[p.Component] != nil }); len(ns.strays) == 0 {
+		ns.strays = nil
+	}
 	for _, p := range ns.parts {
 		// Its Component counts it, and may hear of a dependency's failure in no other way.
 		if blocked := p.blockedByFailure(); blocked != p.blocked {

@@ -29,6 +29,9 @@ func (Tick) apply(s *State) {
 		}
 		ns.recheck((*part).isLingering)
 	}
+	if slices.ContainsFunc(s.namespaces, (*namespace).needsSearch) {
+		s.emit(Search{})
+	}
 }
 
 // overdue leaves out a namespace that says Pending and stands in a line that moves:

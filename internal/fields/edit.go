@@ -53,6 +53,9 @@ func (e Edit) Same(other Edit) bool {
 	return e.Entry == other.Entry && slices.Equal(e.Path, other.Path) && e.covers(e.Value, other.Value) && e.covers(other.Value, e.Value)
 }
 
+// Touches reports whether another edit sets the same place.
+func (e Edit) Touches(other Edit) bool { return other.Same(e) || other.Contradicts(e) }
+
 // Contradicts reports whether two edits would undo each other for ever.
 func (e Edit) Contradicts(other Edit) bool {
 	if e.Entry != other.Entry || !slices.Equal(e.Path, other.Path) || (e.Entry && !sameName(e.Value, other.Value)) {

@@ -9,7 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -90,4 +92,21 @@ func unserved(err error) bool {
 		return false
 	}
 	return refusal.ErrStatus.Details == nil || refusal.ErrStatus.Details.Name == "" || apierrors.IsUnexpectedServerError(err)
+}
+
+// WatchableKinds takes discovery's answer, and returns the kinds that a Component could have, but for Events, which are many.
+// A group that does not answer is left out.
+func WatchableKinds(lists []*metav1.APIResourceList, err error) ([]schema.GroupKind, error) {
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, fmt.Errorf("discover the cluster's kinds: %w", err)
+	}
+	var kinds []schema.GroupKind
+	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists) {
+		for _, resource := range list.APIResources {
+			if resource.Kind != "Event" {
+				kinds = append(kinds, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind())
+			}
+		}
+	}
+	return kinds, nil
 }

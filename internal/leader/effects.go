@@ -58,6 +58,8 @@ func (l *Leader) carryOut(effect core.Effect) {
 		} else if c != nil {
 			c.syncSoon.send()
 		}
+	case core.Search:
+		l.searchNow.send()
 	case core.Timer:
 		time.AfterFunc(e.After, func() { l.send(e.Event) })
 	case core.Reconfigure:

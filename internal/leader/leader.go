@@ -77,6 +77,7 @@ type Leader struct {
 	writing      atomic.Int32
 	countsBudget *rate.Limiter
 	sweepNow     signal
+	searchNow    signal
 	started      chan struct{}
 	running      sync.WaitGroup
 
@@ -91,8 +92,8 @@ type Leader struct {
 func New(cfg Config) (*Leader, error) {
 	l := &Leader{
 		Config: cfg, budget: kube.NewBudget(), broadcaster: record.NewBroadcaster(), counted: map[string]v1alpha1.Phase{},
-		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), started: make(chan struct{}),
-		state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
+		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(),
+		started: make(chan struct{}), state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
 	if err := l.connect(); err != nil {
 		return nil, fmt.Errorf("make the leader's Kubernetes clients: %w", err)
@@ -142,6 +143,7 @@ func (l *Leader) Start(ctx context.Context) error {
 		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.budget})) })
 	}
 	l.running.Go(func() { l.sweepEvery(ctx) })
+	l.running.Go(func() { l.searchWhenAsked(ctx) })
 	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)
 	if err != nil && ctx.Err() == nil {
 		return err

@@ -41,7 +41,7 @@ func (a *audit) findExtras(ctx context.Context, namespaces []*corev1.Namespace) 
 			switch {
 			case a.rendered.Has(ref), going.Has(ref.Namespace), a.unknown.Has(queue.Key{Component: stored.Component, Namespace: stored.For}):
 			case stored.For != "" && (audited || a.AllNamespaces) && (a.AllComponents || a.Components[stored.Component] != nil):
-				a.findings = append(a.findings, Finding{Namespace: stored.For, Component: stored.Component, Ref: ref, State: LeftOver, Message: whyLeft(stored)})
+				a.findings = append(a.findings, Finding{Namespace: stored.For, Component: stored.Component, Ref: ref, State: LeftOver, Message: a.whyLeft(stored)})
 			case asked && isTenant[ref.Namespace] && !render.InEveryNamespace(ref):
 				a.findings = append(a.findings, Finding{Namespace: ref.Namespace, Ref: ref, State: Unmanaged, Message: "None of the audited Components renders it"})
 			}
@@ -58,12 +58,14 @@ func (a *audit) findExtras(ctx context.Context, namespaces []*corev1.Namespace) 
 	return nil
 }
 
-func whyLeft(stored ownership.Object) string {
+func (a *audit) whyLeft(stored ownership.Object) string {
 	switch {
 	case stored.Terminating:
 		return "It is being deleted, and a finalizer holds it. Take that off, unless its controller is about to"
 	case stored.Released:
 		return "It is no longer rendered, and was released. Delete it or, to keep it, remove its annotation " + v1alpha1.AnnotationOwner
+	case a.Components[stored.Component] == nil:
+		return "Its Component does not exist. Delete it or, to keep it, remove its annotation " + v1alpha1.AnnotationOwner
 	default:
 		return "It is no longer rendered, and has yet to be removed. `nsonboard status` says what it waits for"
 	}

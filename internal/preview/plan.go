@@ -210,8 +210,8 @@ func (p *plan) work(ctx context.Context, w *worker.Worker, job worker.Job, outco
 	}
 	if outcome.Waits = run.Result.Waiting != ""; job.Restoring && outcome.Waits {
 		outcome.Undecided = run.Result.Waiting
-	} else if len(run.Result.Heirs) == 0 && outcome.Err == nil {
-		outcome.Undecided = run.Result.Left
+	} else if outcome.Err == nil {
+		outcome.Undecided = run.Unclaimed
 	}
 	outcome.Calls = append(outcome.Calls, dryRun.Calls...)
 	if _, missing := errors.AsType[*render.MissingOutputError](outcome.Err); missing && len(dryRun.Calls) > 0 {

@@ -92,6 +92,14 @@ func (r *Record) Name() string { return r.Component + "." + r.UID }
 // OwesRemoval reports whether an outside system must hear of the namespace's leaving.
 func (r *Record) OwesRemoval() bool { return r.External || len(r.Calls) > 0 }
 
+// EditsOf returns those that were made to an object.
+func (r *Record) EditsOf(ref render.Ref) []fields.Edit {
+	if at := slices.IndexFunc(r.Targets, func(t Target) bool { return t.Ref() == ref }); at >= 0 {
+		return r.Targets[at].Edits
+	}
+	return nil
+}
+
 func (r *Record) clone() *Record {
 	c := *r
 	c.Calls, c.Targets = slices.Clone(r.Calls), slices.Clone(r.Targets)

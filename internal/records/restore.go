@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -67,6 +68,47 @@ func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record
 		}
 	}
 	return record, nil
+}
+
+// Leaving is Open for a part that is being removed, and moves nothing: its hooks know only the UID that they were told.
+func (s *Store) Leaving(key queue.Key, t core.Tenant) *Record {
+	record := s.For(key, t.UID)
+	if earlier := s.in(key.Namespace, func(r *Record) bool { return r.Key == key && r.isOf(t) }); record.resourceVersion == "" && len(earlier) > 0 {
+		record = earlier[0]
+		for i := range record.Targets {
+			record.Targets[i].UID = ""
+		}
+	}
+	return record
+}
+
+func (r *Record) isOf(t core.Tenant) bool {
+	return r.UID == t.UID || (r.OnboardingID != "" && r.Summary().IsOf(t))
+}
+
+// Subtract drops what an heir has on record too, and reports whether there was any.
+func (r *Record) Subtract(heir *Record) bool {
+	before := r.size()
+	r.Calls = slices.DeleteFunc(r.Calls, func(call Call) bool {
+		return slices.ContainsFunc(heir.Calls, func(theirs Call) bool { return theirs.Hook.URL == call.Hook.URL })
+	})
+	r.Initial = sets.List(sets.New(r.Initial...).Delete(heir.Initial...))
+	r.Elsewhere = sets.List(sets.New(r.Elsewhere...).Delete(heir.Elsewhere...))
+	for i, target := range r.Targets {
+		r.Targets[i].Edits = slices.DeleteFunc(slices.Clone(target.Edits), func(edit fields.Edit) bool {
+			return slices.ContainsFunc(heir.EditsOf(target.Ref()), edit.Touches)
+		})
+	}
+	r.Targets = slices.DeleteFunc(r.Targets, func(target Target) bool { return len(target.Edits) == 0 })
+	return r.size() < before
+}
+
+func (r *Record) size() int {
+	size := len(r.Calls) + len(r.Initial) + len(r.Elsewhere)
+	for _, target := range r.Targets {
+		size += len(target.Edits)
+	}
+	return size
 }
 
 // HandOver stores that a subscriber is owed the tenant's removal.

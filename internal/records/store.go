@@ -115,9 +115,9 @@ func (s *Store) Of(key queue.Key) []*Record {
 	return s.in(key.Namespace, func(r *Record) bool { return r.Key == key })
 }
 
-// Beside returns copies of the other Components' records for the same tenant.
-func (s *Store) Beside(record *Record) []*Record {
-	return s.in(record.Namespace, func(r *Record) bool { return r.Key != record.Key && r.UID == record.UID })
+// Beside returns copies of the other Components' records of a tenant, from before a restore or since.
+func (s *Store) Beside(key queue.Key, t core.Tenant) []*Record {
+	return s.in(key.Namespace, func(r *Record) bool { return r.Key != key && r.isOf(t) })
 }
 
 func (s *Store) in(namespace string, chosen func(*Record) bool) (copies []*Record) {

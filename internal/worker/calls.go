@@ -38,7 +38,7 @@ func (r *Run) inheritCalls() error {
 			continue
 		}
 		var keeper string
-		for _, other := range r.records.Beside(r.record) {
+		for _, other := range r.othersRecords() {
 			at := callTo(other, hook.URL)
 			if at >= 0 && calls(r.neighbour(other.Key).Latest, hook.URL) {
 				keeper = other.Component
@@ -68,7 +68,7 @@ func (r *Run) callLeftovers() (all []leftover) {
 		for _, n := range r.beside(r.job.Key.Namespace) {
 			switch {
 			case call.Leaving || (!calls(n.Now, url) && !calls(n.Latest, url)):
-			case n.key != r.job.Key && callTo(r.records.For(n.key, r.record.UID), url) >= 0:
+			case n.key != r.job.Key && callTo(r.records.For(n.key, r.job.Namespace.UID), url) >= 0:
 				l.inherited = true
 			default:
 				l.awaitHeir(n.key)

@@ -32,7 +32,7 @@ func (p *patching) checkUncontested(ctx context.Context, handle kube.Handle, ref
 	undoing := slices.DeleteFunc(slices.Clone(p.wanted[ref]), func(e fields.Edit) bool { return !slices.ContainsFunc(made, e.Contradicts) })
 	for _, edit := range slices.Concat(plan.Overwriting, undoing) {
 		for _, other := range p.records.All() {
-			theirs := editsOf(other, ref)
+			theirs := other.EditsOf(ref)
 			at := slices.IndexFunc(theirs, func(e fields.Edit) bool { return edit.Contradicts(e) && e.HoldsIn(stored) })
 			switch {
 			case at < 0 || other.Key == p.record.Key:
@@ -69,23 +69,11 @@ func (p *patching) yieldTo(ctx context.Context, n *neighbour, ref render.Ref, st
 	}
 }
 
-func editsOf(record *records.Record, ref render.Ref) []fields.Edit {
-	if at := slices.IndexFunc(record.Targets, func(t records.Target) bool { return t.Ref() == ref }); at >= 0 {
-		return record.Targets[at].Edits
-	}
-	return nil
-}
-
-// touches returns the test for the edits that set the same place as one.
-func touches(edit fields.Edit) func(fields.Edit) bool {
-	return func(other fields.Edit) bool { return other.Same(edit) || other.Contradicts(edit) }
-}
-
 // inherited returns the other Components' edits of the places that the part has yet to record an edit of, and wants.
 func (p *patching) inherited(ref render.Ref, stored *unstructured.Unstructured, made []fields.Edit) (edits []fields.Edit) {
-	for _, other := range p.records.Beside(p.record) {
-		for _, edit := range editsOf(other, ref) {
-			if slices.ContainsFunc(p.wanted[ref], touches(edit)) && !slices.ContainsFunc(slices.Concat(made, edits), touches(edit)) && edit.HoldsIn(stored) {
+	for _, other := range p.othersRecords() {
+		for _, edit := range other.EditsOf(ref) {
+			if slices.ContainsFunc(p.wanted[ref], edit.Touches) && !slices.ContainsFunc(slices.Concat(made, edits), edit.Touches) && edit.HoldsIn(stored) {
 				edits = append(edits, edit)
 			}
 		}
@@ -116,7 +104,7 @@ func (r *Run) editLeftovers(ctx context.Context, p *patching) (all []leftover) {
 	for _, target := range r.record.Targets {
 		for _, edit := range target.Edits {
 			ref := target.Ref()
-			if hasEdit(r.objects, ref, nil, touches(edit)) {
+			if hasEdit(r.objects, ref, nil, edit.Touches) {
 				continue
 			}
 			orphaned := r.job.Remove && r.job.Orphan
@@ -146,12 +134,12 @@ func (r *Run) findEditsHeir(ctx context.Context, l *leftover, target records.Tar
 	ref := target.Ref()
 	for _, n := range r.beside(r.job.Key.Namespace) {
 		wants := func(stored *unstructured.Unstructured) bool {
-			return n.patches(ctx, n.Now, ref, stored, touches(edit)) || n.patches(ctx, n.Latest, ref, stored, touches(edit))
+			return n.patches(ctx, n.Now, ref, stored, edit.Touches) || n.patches(ctx, n.Latest, ref, stored, edit.Touches)
 		}
 		if !wants(nil) {
 			continue
 		}
-		if n.key != r.job.Key && slices.ContainsFunc(editsOf(r.records.For(n.key, r.record.UID), ref), touches(edit)) {
+		if n.key != r.job.Key && slices.ContainsFunc(r.records.For(n.key, r.job.Namespace.UID).EditsOf(ref), edit.Touches) {
 			l.inherited = true
 			return
 		}

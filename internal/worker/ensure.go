@@ -76,7 +76,7 @@ func (r *Run) write(ctx context.Context, o render.Object) (waiting string, err e
 	}
 	outcome, err := r.applier.Ensure(ctx, r.request(ctx, o.Ref), o)
 	if r.note(o.Ref, outcome); outcome.Action == decide.Wait {
-		waiting, r.Result.Lingers = o.Ref.String()+" "+outcome.Why, r.Result.Lingers || !r.job.Restoring
+		waiting, r.Result.Lingers = o.Ref.String()+" "+outcome.Why, true
 	}
 	return waiting, err
 }

@@ -18,7 +18,7 @@ func (r *Run) ensureInitial(ctx context.Context, o render.Object) (waiting strin
 	key := o.Ref.Key()
 	// What a restored part had is in the backup, or was deleted before it.
 	had, ready := r.job.Restored, false
-	for _, record := range append(r.records.Beside(r.record), r.record) {
+	for _, record := range append(r.othersRecords(), r.record) {
 		had, ready = had || slices.Contains(record.Initial, key), ready || slices.Contains(record.Ready, key)
 	}
 	switch {
@@ -88,7 +88,7 @@ func (r *Run) initialLeftover(ctx context.Context) []leftover {
 	l := leftover{Loss: core.Loss{Name: "The note that its Initial objects were made"}}
 	for _, key := range r.record.Initial {
 		for _, n := range r.beside(r.job.Key.Namespace) {
-			recorded := slices.Contains(r.records.For(n.key, r.record.UID).Initial, key)
+			recorded := slices.Contains(r.records.For(n.key, r.job.Namespace.UID).Initial, key)
 			if wanted := n.wants(ctx, render.ParseRef(key)); !recorded && wanted.initial {
 				l.awaitHeir(n.key)
 			}

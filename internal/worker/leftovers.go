@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (r *Run) surveyLosses(ctx context.Context) *core.Surveyed {
 
 // left gathers what stays after a run.
 type left struct {
-	sentences []string
+	sentences, unclaimed []string
 	// deferred says that some of it has no consent yet.
 	deferred bool
 }
@@ -76,14 +75,16 @@ func (r *Run) mayGo(l leftover, rest *left) bool {
 			r.Result.Heirs = append(r.Result.Heirs, l.Heir)
 		}
 	}
-	rest.sentences = append(rest.sentences, l.Name+" "+l.why)
+	if rest.sentences = append(rest.sentences, l.Name+" "+l.why); l.Heir == (queue.Key{}) {
+		rest.unclaimed = append(rest.unclaimed, l.Name+" "+l.why)
+	}
 	return false
 }
 
 // takeAway removes objects first, then patches, then hooks. It adds its own errors to those of the run.
 func (r *Run) takeAway(ctx context.Context, patches *patching, failed *failures) {
 	rest := &left{}
-	defer func() { r.Result.Left = rest.String() }()
+	defer func() { r.Result.Left, r.Unclaimed = joined(rest.sentences), joined(rest.unclaimed) }()
 	// A dry run's record never comes to say that the part has left.
 	if kube.DryRunOf(ctx) == nil {
 		defer r.records.SetLeaving(r.job.Key, nil)
@@ -125,13 +126,8 @@ func (r *Run) stillElsewhere(ctx context.Context, kept sets.Set[string]) sets.Se
 	return r.followElsewhere(ctx).Union(kept.Intersection(sets.New(r.record.Elsewhere...)))
 }
 
-func (l *left) String() string {
-	slices.Sort(l.sentences)
-	all := slices.Compact(l.sentences)
-	if more := len(all) - cause.Shown; more > 0 {
-		all = append(all[:cause.Shown], fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(all, "; ")
+func joined(sentences []string) string {
+	return strings.Join(cause.Shortened(slices.Compact(slices.Sorted(slices.Values(sentences)))), "; ")
 }
 
 // closeOtherRecords undoes what the records of earlier namespaces of the name tell of, and deletes them but for the objects that are kept.

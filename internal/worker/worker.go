@@ -75,6 +75,8 @@ type Run struct {
 	Actions map[render.Ref]decide.Action
 	// Heirs has the Component that is to take over each of some objects.
 	Heirs map[render.Ref]string
+	// Unclaimed is Result.Left, less what waits for an heir.
+	Unclaimed string
 
 	*Worker
 	job     Job
@@ -107,7 +109,7 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 	r.Inventory.Unfollow(job.Key.Namespace)
 	if job.Remove {
 		// The record of a namespace that is gone has no heir, and is closed like an earlier one's.
-		if r.record = r.records.For(job.Key, job.Namespace.UID); job.Gone {
+		if r.record = r.records.Leaving(job.Key, job.Tenant()); job.Gone {
 			r.record = &records.Record{Key: job.Key}
 		}
 		r.reclaim(ctx)
@@ -172,7 +174,10 @@ func (r *Run) Apply(ctx context.Context, consent core.Consent) error {
 	if !r.job.Remove && r.job.HoldsPods && r.job.GateClosed && r.Result.Waiting == "" {
 		time.Sleep(admissionLag(r.objects))
 	}
-	return nil
+	if r.job.Remove || r.job.Restoring {
+		return nil
+	}
+	return r.relieveMissing(ctx)
 }
 
 // stored returns what the watch shows of an object of ours, or nil.

@@ -30,7 +30,7 @@ func backUp(s *scenario.Scenario, ref scenario.Ref) *unstructured.Unstructured {
 	stored, saved := s.Get(ref), ref.Object()
 	saved.SetLabels(stored.GetLabels())
 	saved.SetAnnotations(stored.GetAnnotations())
-	for _, field := range []string{"spec", "data"} {
+	for _, field := range []string{"spec", "data", "roleRef", "subjects"} {
 		if value, ok := stored.Object[field]; ok {
 			saved.Object[field] = value
 		}

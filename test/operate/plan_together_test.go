@@ -72,6 +72,17 @@ func TestAPlanOfARenameShowsAHandOverAndNoDeletion(t *testing.T) {
 	s.Must(scenario.Contains(plan(s, "rival", settings("v2")).Stdout, "fail with Conflict in 12 namespaces"))
 }
 
+func TestAPlanOfAHandOverTellsOfWhatWaitsForARestore(t *testing.T) {
+	s := scenario.Shared(t)
+	config, name := s.Component("config", settings("v1")+lines(account("extra", ""))), s.Namespace("team")
+	s.WaitPart(name, config, harness.Active)
+	s.SetAnnotation(scenario.Namespace(name), harness.RestoringAnnotation, "yes")
+
+	result := plan(s, "renamed", settings("v1"), "--delete", config)
+
+	s.Must(scenario.Contains(result.Stdout, "hand over ConfigMap settings", "undecided", "/extra stays until the restore is over"))
+}
+
 func TestNamespacesOfOnePlanSeeTheObjectThatTheyShare(t *testing.T) {
 	s := scenario.Shared(t)
 	_, names := fleet(s, 2)

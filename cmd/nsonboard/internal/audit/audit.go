@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -64,7 +65,7 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 	if scope.Unmanaged, err = c.NamespacedKinds(o.Unmanaged); err != nil {
 		return nil, fmt.Errorf("--unmanaged: %w", err)
 	}
-	if scope.Kinds, err = c.WatchableKinds(); err != nil {
+	if scope.Kinds, err = kube.WatchableKinds(c.Kube.Discovery().ServerPreferredResources()); err != nil {
 		return nil, err
 	}
 	server, err := c.FindServer(ctx, o.ServerNamespace)

@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -32,22 +31,6 @@ func (c *Cluster) NamespacedKinds(names []string) (kinds []schema.GroupKind, err
 			return nil, fmt.Errorf("a %s is in no namespace", kind.Kind)
 		}
 		kinds = append(kinds, kind.GroupKind())
-	}
-	return kinds, nil
-}
-
-// WatchableKinds returns the kinds that a Component could have, but for Events, which are many. A group that does not answer is left out.
-func (c *Cluster) WatchableKinds() (kinds []schema.GroupKind, err error) {
-	lists, err := c.Kube.Discovery().ServerPreferredResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return nil, fmt.Errorf("discover the cluster's kinds: %w", err)
-	}
-	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "watch"}}, lists) {
-		for _, resource := range list.APIResources {
-			if resource.Kind != "Event" {
-				kinds = append(kinds, schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind())
-			}
-		}
 	}
 	return kinds, nil
 }

@@ -1,0 +1,108 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// searchInterval spaces the searches, which each take a list for every kind.
+const searchInterval = 2 * time.Second
+
+func (l *Leader) searchWhenAsked(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.searchNow:
+		}
+		if err := l.search(ctx); err != nil && ctx.Err() == nil {
+			l.Log.Warn("Cannot search the restored namespaces; the sweep will try again", zap.Error(err))
+		}
+		sleep(ctx, searchInterval)
+	}
+}
+
+// search looks for objects with our marks that no watch covers, among the kinds that nsonboard may list.
+func (l *Leader) search(ctx context.Context) error {
+	l.mu.Lock()
+	result := core.Searched{Restoring: ask(l, core.SearchDue{}), Found: map[queue.Key][]string{}}
+	l.mu.Unlock()
+	if len(result.Restoring) == 0 {
+		return nil
+	}
+	kinds, err := kube.WatchableKinds(l.kube.Discovery().ServerPreferredNamespacedResources())
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for _, kind := range kinds {
+		found, err := l.unwatched(ctx, kind, result.Restoring)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return errors.Join(append(errs, err)...)
+		}
+		for key, names := range found {
+			l.mu.Lock()
+			c := l.components[key.Component]
+			l.mu.Unlock()
+			if c == nil {
+				result.Found[key] = append(result.Found[key], names...)
+			} else if err := c.watchAgain(ctx, kind, key.Namespace); err != nil {
+				errs = append(errs, fmt.Errorf("%s of Component %s: %w", names[0], c.name, err))
+			}
+		}
+	}
+	l.send(result)
+	return errors.Join(errs...)
+}
+
+func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, namespaces map[string]bool) (map[queue.Key][]string, error) {
+	var watching []string
+	l.mu.Lock()
+	for name, c := range l.components {
+		if c.external || slices.Contains(l.state.Component(name).Status.Kinds, kind.String()) {
+			watching = append(watching, name)
+		}
+	}
+	l.mu.Unlock()
+	selector := fmt.Sprintf("%s,%[1]s notin (%s)", v1alpha1.LabelComponent, strings.Join(watching, ","))
+	found := map[queue.Key][]string{}
+	return found, l.objects.EachMetadata(ctx, kind, "", selector, func(object metav1.Object) {
+		stored, ref := ownership.Read(kind, object), render.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+		if _, searched := namespaces[ref.Namespace]; searched && stored.Watched() && stored.For == ref.Namespace {
+			key := queue.Key{Component: stored.Component, Namespace: ref.Namespace}
+			found[key] = append(found[key], ref.String())
+		}
+	})
+}
+
+// watchAgain has a part see to its objects of a kind that the Component had dropped. The watch comes
+// first, since a kind on record that can't be watched would fail every part.
+func (c *component) watchAgain(ctx context.Context, kind schema.GroupKind, namespace string) error {
+	c.mu.Lock()
+	w := c.worker
+	c.mu.Unlock()
+	_, err := w.Inventory.Owned(ctx, kind, namespace)
+	if err == nil {
+		_, err = c.update(ctx, core.KindsUsed{Component: c.name, Kinds: []string{kind.String()}})
+	}
+	if err == nil {
+		c.send(core.Drifted{Key: c.key(namespace), Drift: core.Appeared})
+	}
+	return err
+}

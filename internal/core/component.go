@@ -72,6 +72,11 @@ func (e ComponentChanged) apply(s *State) {
 	case c == nil:
 		s.components[e.Name] = s.newComponent(e.Object)
 		s.components[e.Name].edit(e)
+		for key := range s.records { // a backup brings them first, and perhaps without their namespaces
+			if key.Component == e.Name {
+				s.namespace(key.Namespace)
+			}
+		}
 	case e.Object.Generation != c.object.Generation: // which a deletion moves too
 		c.edit(e)
 	default:

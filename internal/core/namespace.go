@@ -63,7 +63,10 @@ func (e NamespaceChanged) apply(s *State) {
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false
 	}
-	if ns.unsearched = ns.unsearched || ns.restoring(); wasRestoring && !ns.restoring() {
+	if ns.restoring() && !wasRestoring {
+		ns.unsearched, s.restoreBegan = true, s.now
+	}
+	if ns.restoring() != wasRestoring {
 		s.emit(Search{})
 	}
 	ns.stamp = e.stampAfter(ns.stamp)

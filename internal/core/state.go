@@ -42,6 +42,8 @@ type State struct {
 	ordered []*component
 	records map[queue.Key][]Record
 
+	// restoreBegan is when a namespace was last seen to come from a backup.
+	restoreBegan time.Time
 	// goals counts the goals that have been set, and so numbers them.
 	goals uint64
 
@@ -104,6 +106,7 @@ func (e Started) apply(s *State) {
 	for _, c := range s.ordered {
 		c.resumeWaves()
 	}
+	s.searchIfNeeded()
 }
 
 func (s *State) search(name string) (at int, found bool) {
@@ -162,9 +165,7 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 		}
 	}
 	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
-	if ns.strays = slices.DeleteFunc(ns.strays, func(p nsmeta.Part) bool { return ns.gone() || s.components[p.Component] != nil }); len(ns.strays) == 0 {
-		ns.strays = nil
-	}
+	s.reviewStrays(ns)
 	for _, p := range ns.parts {
 		// Its Component counts it, and may hear of a dependency's failure in no other way.
 		if blocked := p.blockedByFailure(); blocked != p.blocked {

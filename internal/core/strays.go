@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -16,6 +17,12 @@ import (
 // namespaces are searched. What a missing Component has left is told of and never deleted: it may yet come from the backup too.
 
 func (ns *namespace) needsSearch() bool { return !ns.gone() && (ns.unsearched || len(ns.strays) > 0) }
+
+func (s *State) searchIfNeeded() {
+	if slices.ContainsFunc(s.namespaces, (*namespace).needsSearch) {
+		s.emit(Search{})
+	}
+}
 
 // SearchDue begins a search. Its answer holds the namespaces to look in, and is true for those that are still being restored.
 type SearchDue struct{}
@@ -30,50 +37,78 @@ func (SearchDue) answer(s *State) map[string]bool {
 	return restoring
 }
 
-// Searched names the objects that were found, of each Component that does not exist.
+// Searched names the objects that were found, of each Component that does not exist. Its answer is when to search again
+// unasked, or 0. That is soon while a restore is young, and its objects are still arriving.
 type Searched struct {
 	// Restoring is the answer to SearchDue.
 	Restoring map[string]bool
 	Found     map[queue.Key][]string
 }
 
-func (e Searched) apply(s *State) {
+func (e Searched) answer(s *State) (again time.Duration) {
 	left := map[string]map[string][]string{}
-	add := func(key queue.Key, names ...string) {
-		if left[key.Namespace] == nil {
-			left[key.Namespace] = map[string][]string{}
-		}
-		left[key.Namespace][key.Component] = append(left[key.Namespace][key.Component], names...)
-	}
-	for key, names := range e.Found {
-		add(key, names...)
+	for name := range e.Restoring {
+		left[name] = map[string][]string{}
 	}
 	for key, records := range s.records {
 		// Heirs take their share out of a record once the restore is over.
 		if restoring, searched := e.Restoring[key.Namespace]; searched && !restoring {
-			for _, record := range records {
-				add(key, "the ConfigMap "+key.Component+"."+record.UID+" in nsonboard's namespace")
+			left[key.Namespace][key.Component] = []string{"the record " + key.Component + "." + records[0].UID + " (a ConfigMap in nsonboard's namespace)"}
+		}
+	}
+	for key, names := range e.Found {
+		left[key.Namespace][key.Component] = append(left[key.Namespace][key.Component], slices.Sorted(slices.Values(names))...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		if ns := s.find(name); ns != nil && ns.needsSearch() {
+			ns.unsearched = e.Restoring[name] || ns.restoring()
+			s.takeStrays(ns, left[name])
+			if ns.unsearched {
+				again = max(s.now.Sub(s.restoreBegan)/10, time.Second)
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(e.Restoring)) {
-		if ns := s.find(name); ns != nil && ns.needsSearch() {
-			ns.unsearched, ns.strays = e.Restoring[name] || ns.restoring(), nil
-			for component, names := range left[name] {
-				ns.strays = append(ns.strays, strayPart(component, names))
-			}
-			s.reconcile(ns, Demand{Background, queue.TriggerCheck})
+	return again
+}
+
+func (s *State) takeStrays(ns *namespace, left map[string][]string) {
+	before := ns.strays
+	for _, p := range before {
+		if _, found := left[p.Component]; !found && ns.unsearched {
+			left[p.Component] = nil // more may come
 		}
+	}
+	ns.strays = nil
+	for _, component := range slices.Sorted(maps.Keys(left)) {
+		ns.strays = append(ns.strays, strayPart(component, left[component]))
+	}
+	if s.reconcile(ns, Demand{Background, queue.TriggerCheck}); !slices.Equal(before, ns.strays) {
+		ns.recheck((*part).isLingering) // one of them may be what an heir waits for
+	}
+}
+
+// reviewStrays adds the parts that a backup names, whose objects may arrive at any time, and drops the Components that exist.
+func (s *State) reviewStrays(ns *namespace) {
+	if ns.justRestored() && len(ns.strays) == 0 {
+		for _, component := range nsmeta.RecordedComponents(ns.stored) {
+			ns.strays = append(ns.strays, strayPart(component, nil))
+		}
+	}
+	if ns.strays = slices.DeleteFunc(ns.strays, func(p nsmeta.Part) bool { return ns.gone() || s.components[p.Component] != nil }); len(ns.strays) == 0 {
+		ns.strays = nil
 	}
 }
 
 func strayPart(component string, names []string) nsmeta.Part {
-	return nsmeta.Part{Component: component, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonLeftOver, Message: cause.Message(fmt.Sprintf(
-		"The Component does not exist. Restore it, or delete what it left: %s. To keep an object, remove its annotation %s",
-		strings.Join(cause.Shortened(slices.Sorted(slices.Values(names))), ", "), v1alpha1.AnnotationOwner))}
+	message := "The Component does not exist, and the backup may bring it or its objects. Once all is restored, remove the namespace's annotation " + v1alpha1.AnnotationRestoring
+	if len(names) > 0 {
+		message = fmt.Sprintf("The Component does not exist. Restore it, or delete what it left: %s. `nsonboard audit` lists its objects, and says how to keep one",
+			strings.Join(cause.Shortened(names), ", "))
+	}
+	return nsmeta.Part{Component: component, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonLeftOver, Message: cause.Message(message)}
 }
 
-// storedStrays are those that an earlier leader has found, once reconcile has dropped the Components that exist.
+// storedStrays are those that an earlier leader has found, once reviewStrays has been over them.
 func (ns *namespace) storedStrays() []nsmeta.Part {
 	if ns.stored == nil {
 		return nil

@@ -29,9 +29,7 @@ func (Tick) apply(s *State) {
 		}
 		ns.recheck((*part).isLingering)
 	}
-	if slices.ContainsFunc(s.namespaces, (*namespace).needsSearch) {
-		s.emit(Search{})
-	}
+	s.searchIfNeeded()
 }
 
 // overdue leaves out a namespace that says Pending and stands in a line that moves:

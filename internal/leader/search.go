@@ -25,36 +25,41 @@ import (
 const searchInterval = 2 * time.Second
 
 func (l *Leader) searchWhenAsked(ctx context.Context) {
-	for {
+	for timer := (<-chan time.Time)(nil); ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-l.searchNow:
+		case <-timer:
 		}
-		if err := l.search(ctx); err != nil && ctx.Err() == nil {
+		again, err := l.search(ctx)
+		if err != nil && ctx.Err() == nil {
 			l.Log.Warn("Cannot search the restored namespaces; the sweep will try again", zap.Error(err))
+		}
+		if timer = nil; again > 0 {
+			timer = time.After(again)
 		}
 		sleep(ctx, searchInterval)
 	}
 }
 
 // search looks for objects with our marks that no watch covers, among the kinds that nsonboard may list.
-func (l *Leader) search(ctx context.Context) error {
+func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 	l.mu.Lock()
 	result := core.Searched{Restoring: ask(l, core.SearchDue{}), Found: map[queue.Key][]string{}}
 	l.mu.Unlock()
 	if len(result.Restoring) == 0 {
-		return nil
+		return 0, nil
 	}
 	kinds, err := kube.WatchableKinds(l.kube.Discovery().ServerPreferredNamespacedResources())
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var errs []error
 	for _, kind := range kinds {
 		found, err := l.unwatched(ctx, kind, result.Restoring)
 		if err != nil && !apierrors.IsForbidden(err) {
-			return errors.Join(append(errs, err)...)
+			return 0, errors.Join(append(errs, err)...)
 		}
 		for key, names := range found {
 			l.mu.Lock()
@@ -67,8 +72,9 @@ func (l *Leader) search(ctx context.Context) error {
 			}
 		}
 	}
-	l.send(result)
-	return errors.Join(errs...)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return ask(l, result), errors.Join(errs...)
 }
 
 func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, namespaces map[string]bool) (map[queue.Key][]string, error) {

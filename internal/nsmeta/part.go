@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -58,6 +59,17 @@ func Parts(ns *corev1.Namespace) []Part {
 	}
 	slices.SortFunc(parts, func(a, b Part) int { return cmp.Compare(a.Component, b.Component) })
 	return parts
+}
+
+// RecordedComponents returns those in the parts annotation, which outlasts a restore as the conditions do not.
+func RecordedComponents(ns *corev1.Namespace) (names []string) {
+	for entry := range strings.SplitSeq(ns.Annotations[v1alpha1.AnnotationParts], ",") {
+		if name, _, ok := strings.Cut(entry, "="); ok && len(validation.IsDNS1123Label(name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // PartOf returns a Component's part, which has no Phase if the namespace is nil or has none.

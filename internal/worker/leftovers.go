@@ -133,7 +133,8 @@ func joined(sentences []string) string {
 // closeOtherRecords undoes what the records of earlier namespaces of the name tell of, and deletes them but for the objects that are kept.
 func (r *Run) closeOtherRecords(ctx context.Context, kept sets.Set[string]) error {
 	for _, record := range r.records.Of(r.job.Key) {
-		if record.UID == r.record.UID {
+		// The tenant's own is for Open to move, which a dry run only pretends.
+		if record.UID == r.record.UID || (!r.job.Remove && record.Summary().IsOf(r.job.Tenant())) {
 			continue
 		}
 		if err := r.undoRecord(ctx, record); err != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
@@ -44,34 +45,43 @@ func endRestore(s *scenario.Scenario, name string) {
 	s.SetAnnotation(scenario.Namespace(name), harness.RestoringAnnotation, "")
 }
 
+func withNoSweep(t *testing.T) *scenario.Scenario {
+	t.Helper()
+	return scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--sweep-interval=1h"}}})
+}
+
 func TestARestoredGrantGoesThoughItsComponentHasDroppedTheKind(t *testing.T) {
-	s := scenario.Shared(t)
+	s := withNoSweep(t)
 	component, name := s.Component("access", "resources:"+account+admin("bob")), active(s, "team")
 	saved := lose(s, name, scenario.RoleBinding(name, "bob"))
 	s.Component("access", "resources:"+account)
 	s.WaitField(scenario.Component(component), ".status.kinds", `["ServiceAccount"]`)
 
-	restore(s, saved...)
+	restore(s, saved[0])
+	s.WaitPart(name, component, harness.Active)
+	restore(s, saved[1])
 
 	s.WaitGone(scenario.RoleBinding(name, "bob"))
 	s.WaitPhase(name, harness.Active)
 }
 
 func TestWhatABackupBringsOfAComponentThatIsGoneKeepsItsNamespaceFromBeingActive(t *testing.T) {
-	s := scenario.Private(t, harness.StackOptions{})
+	s := withNoSweep(t)
 	old, name := s.Component("old", "resources:"+admin("alice")+admin("bob")), active(s, "team")
 	alice, bob := scenario.RoleBinding(name, "alice"), scenario.RoleBinding(name, "bob")
-	saved := lose(s, name, alice, bob)
+	saved := lose(s, name, bob)
 	s.Delete(scenario.Component(old))
 	s.WaitGone(scenario.Component(old))
 	heir := s.Component("new", "resources:"+admin("alice"))
-	s.Must(s.Server.Stop())
-	restore(s, saved...)
-	s.Must(s.Server.Start(s.Context()))
 
+	restore(s, saved[0])
+	s.WaitPart(name, heir, harness.Active)
+	s.Must(s.HasField(scenario.Namespace(name), `.metadata.labels.nsonboard\.dev/phase`, harness.Pending))
+	restore(s, saved[1])
+	s.WaitPart(name, old, harness.Pending, "LeftOver", "/bob")
 	endRestore(s, name)
 
-	s.WaitField(alice, ownerPath, heir)
+	s.Must(s.HasField(alice, ownerPath, heir))
 	s.WaitPart(name, old, harness.Pending, "LeftOver", "what it left: RoleBinding "+name+"/bob.")
 	s.WaitPhase(name, harness.Pending)
 	for command, want := range map[string]string{"status --wait --timeout=1s": name + "/bob", "audit": "Its Component does not exist"} {
@@ -86,8 +96,12 @@ func TestWhatABackupBringsOfAComponentThatIsGoneKeepsItsNamespaceFromBeingActive
 	active(s, "later")
 	s.Consistently("a restart to change nothing", untouched)
 
+	s.SetLabel(scenario.Namespace(name), harness.EnabledLabel, "")
+	s.WaitPhase(name, harness.Removing)
+	s.Must(s.Server.Stop())
 	s.Delete(bob)
-	s.WaitPhase(name, harness.Active)
+	s.Must(s.Server.Start(s.Context()))
+	s.WaitPhase(name, "")
 }
 
 func TestARenameHandsOverWhatIsOnlyInABackup(t *testing.T) {
@@ -148,4 +162,31 @@ func TestARestoredRecordThatNoComponentTakesOverIsToldOf(t *testing.T) {
 	s.WaitPart(name, old, harness.Pending, "LeftOver", record.Name)
 	s.Delete(record)
 	s.WaitPhase(name, harness.Active)
+}
+
+func TestAComponentThatIsRestoredLastFindsItsRecords(t *testing.T) {
+	s := scenario.Shared(t)
+	hooks := newReceiver(s, reply(http.StatusOK, ""))
+	spec := "hooks: [{" + hooks.hook("vault") + "}]"
+	component, back, lost := s.Component("outside", spec), active(s, "back"), active(s, "lost")
+	records := []scenario.Ref{recordOf(s, component, back), recordOf(s, component, lost)}
+	saved := append(lose(s, back, records[0]), lose(s, lost, records[1])[1])
+	s.Delete(scenario.Component(component))
+	s.WaitGone(append(records, scenario.Component(component))...)
+	restore(s, saved[2], saved[1], saved[0])
+	s.WaitPart(back, component, harness.Pending, "does not exist")
+
+	manifest, err := yaml.Marshal(s.NewComponent("outside", spec).Object)
+	s.Must(err)
+	binary, err := harness.Binary()
+	s.Must(err)
+	plan, err := harness.Command{Path: binary, Args: []string{"plan", "-f", "-"}, Env: s.Admin.Env(), Stdin: string(manifest)}.Run(s.Context())
+	if !strings.Contains(plan.Stdout, "hook vault: update") || strings.Contains(plan.Stdout, "offboard") {
+		t.Errorf("want an update alone, got %v:\n%s", err, plan.Stdout)
+	}
+	s.Component("outside", spec)
+
+	s.WaitPhase(back, harness.Active)
+	s.Must(hooks.saw(back, "vault:onboard vault:offboard vault:update")())
+	s.WaitField(scenario.Component(component), ".status.removalsOwed.sample[*].namespace", lost)
 }

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -117,7 +116,9 @@ func (p *part) isBusy() bool { return p.isQueued() || p.isRunning() || p.state =
 
 func (c *component) newPart(ns *namespace) *part {
 	p := &part{component: c, namespace: ns}
-	p.restored = ns.justRestored() && slices.Contains(nsmeta.RecordedComponents(ns.stored), c.name)
+	if ns.justRestored() {
+		_, p.restored = nsmeta.RecordedHashes(ns.stored)[c.name]
+	}
 	if p.shown() {
 		p.status = nsmeta.PartOf(ns.stored, c.name)
 		if p.ran = p.status.Hash; !p.is(v1alpha1.PhaseFailed) {

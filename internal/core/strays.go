@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -52,7 +54,7 @@ func (e Searched) answer(s *State) (again time.Duration) {
 	}
 	for key, records := range s.records {
 		// Heirs take their share out of a record once the restore is over.
-		if restoring, searched := e.Restoring[key.Namespace]; searched && !restoring {
+		if restoring, searched := e.Restoring[key.Namespace]; searched && !restoring && s.components[key.Component] == nil {
 			left[key.Namespace][key.Component] = []string{"the record " + key.Component + "." + records[0].UID + " (a ConfigMap in nsonboard's namespace)"}
 		}
 	}
@@ -72,31 +74,33 @@ func (e Searched) answer(s *State) (again time.Duration) {
 }
 
 func (s *State) takeStrays(ns *namespace, left map[string][]string) {
-	before := ns.strays
-	for _, p := range before {
+	for _, p := range ns.strays {
 		if _, found := left[p.Component]; !found && ns.unsearched {
 			left[p.Component] = nil // more may come
 		}
 	}
-	ns.strays = nil
+	var strays []nsmeta.Part
 	for _, component := range slices.Sorted(maps.Keys(left)) {
-		ns.strays = append(ns.strays, strayPart(component, left[component]))
+		strays = append(strays, strayPart(component, left[component]))
 	}
-	if s.reconcile(ns, Demand{Background, queue.TriggerCheck}); !slices.Equal(before, ns.strays) {
-		ns.recheck((*part).isLingering) // one of them may be what an heir waits for
+	if slices.Equal(strays, ns.strays) {
+		return
 	}
+	ns.strays = strays
+	s.reconcile(ns, Demand{Background, queue.TriggerCheck})
+	ns.recheck((*part).isLingering) // one of them may be what an heir waits for
 }
 
 // reviewStrays adds the parts that a backup names, whose objects may arrive at any time, and drops the Components that exist.
 func (s *State) reviewStrays(ns *namespace) {
 	if ns.justRestored() && len(ns.strays) == 0 {
-		for _, component := range nsmeta.RecordedComponents(ns.stored) {
-			ns.strays = append(ns.strays, strayPart(component, nil))
+		for _, component := range slices.Sorted(maps.Keys(nsmeta.RecordedHashes(ns.stored))) {
+			if s.components[component] == nil && len(validation.IsDNS1123Label(component)) == 0 {
+				ns.strays = append(ns.strays, strayPart(component, nil))
+			}
 		}
 	}
-	if ns.strays = slices.DeleteFunc(ns.strays, func(p nsmeta.Part) bool { return ns.gone() || s.components[p.Component] != nil }); len(ns.strays) == 0 {
-		ns.strays = nil
-	}
+	ns.strays = slices.DeleteFunc(ns.strays, func(p nsmeta.Part) bool { return ns.gone() || s.components[p.Component] != nil })
 }
 
 func strayPart(component string, names []string) nsmeta.Part {
@@ -110,7 +114,7 @@ func strayPart(component string, names []string) nsmeta.Part {
 
 // storedStrays are those that an earlier leader has found, once reviewStrays has been over them.
 func (ns *namespace) storedStrays() []nsmeta.Part {
-	if ns.stored == nil {
+	if ns.stored == nil || ns.phase() == v1alpha1.PhaseActive {
 		return nil
 	}
 	return slices.DeleteFunc(nsmeta.Parts(ns.stored), func(p nsmeta.Part) bool { return p.Reason != v1alpha1.ReasonLeftOver })

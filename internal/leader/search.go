@@ -25,7 +25,8 @@ import (
 const searchInterval = 2 * time.Second
 
 func (l *Leader) searchWhenAsked(ctx context.Context) {
-	for timer := (<-chan time.Time)(nil); ; {
+	var timer <-chan time.Time
+	for {
 		select {
 		case <-ctx.Done():
 			return

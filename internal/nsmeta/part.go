@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -39,18 +38,14 @@ type Part struct {
 
 // Parts reads a namespace's parts, in order of component.
 func Parts(ns *corev1.Namespace) []Part {
-	recorded := map[string][]string{}
-	for entry := range strings.SplitSeq(ns.Annotations[v1alpha1.AnnotationParts], ",") {
-		component, hash, _ := strings.Cut(entry, "=")
-		recorded[component] = strings.Split(hash, ".")
-	}
+	recorded := RecordedHashes(ns)
 	var parts []Part
 	for _, c := range ns.Status.Conditions {
 		component, ok := strings.CutPrefix(string(c.Type), v1alpha1.ConditionPartPrefix)
 		if !ok {
 			continue
 		}
-		fields := slices.Concat(recorded[component], []string{"", "", ""})
+		fields := append(strings.Split(recorded[component], "."), "", "")
 		hash := Hash{Revision: fields[0], Inputs: fields[1]}
 		parts = append(parts, Part{
 			Component: component, Phase: phaseOf(c, hash), Reason: c.Reason, Message: c.Message,
@@ -61,15 +56,15 @@ func Parts(ns *corev1.Namespace) []Part {
 	return parts
 }
 
-// RecordedComponents returns those in the parts annotation, which outlasts a restore as the conditions do not.
-func RecordedComponents(ns *corev1.Namespace) (names []string) {
+// RecordedHashes reads the parts annotation, by Component. It outlasts a restore, as the conditions do not.
+func RecordedHashes(ns *corev1.Namespace) map[string]string {
+	hashes := map[string]string{}
 	for entry := range strings.SplitSeq(ns.Annotations[v1alpha1.AnnotationParts], ",") {
-		if name, _, ok := strings.Cut(entry, "="); ok && len(validation.IsDNS1123Label(name)) == 0 {
-			names = append(names, name)
+		if component, hash, ok := strings.Cut(entry, "="); ok {
+			hashes[component] = hash
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return hashes
 }
 
 // PartOf returns a Component's part, which has no Phase if the namespace is nil or has none.

@@ -70,8 +70,8 @@ func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record
 	return record, nil
 }
 
-// Leaving is Open for a part that is being removed, and moves nothing: its hooks know only the UID that they were told.
-func (s *Store) Leaving(key queue.Key, t core.Tenant) *Record {
+// ForRemoval is Open for a part that is being removed, and moves nothing: its hooks know only the UID that they were told.
+func (s *Store) ForRemoval(key queue.Key, t core.Tenant) *Record {
 	record := s.For(key, t.UID)
 	if earlier := s.in(key.Namespace, func(r *Record) bool { return r.Key == key && r.isOf(t) }); record.resourceVersion == "" && len(earlier) > 0 {
 		record = earlier[0]

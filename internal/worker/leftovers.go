@@ -75,8 +75,10 @@ func (r *Run) mayGo(l leftover, rest *left) bool {
 			r.Result.Heirs = append(r.Result.Heirs, l.Heir)
 		}
 	}
-	if rest.sentences = append(rest.sentences, l.Name+" "+l.why); l.Heir == (queue.Key{}) {
-		rest.unclaimed = append(rest.unclaimed, l.Name+" "+l.why)
+	sentence := l.Name + " " + l.why
+	rest.sentences = append(rest.sentences, sentence)
+	if l.Heir == (queue.Key{}) {
+		rest.unclaimed = append(rest.unclaimed, sentence)
 	}
 	return false
 }

@@ -109,8 +109,9 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 	r.Inventory.Unfollow(job.Key.Namespace)
 	if job.Remove {
 		// The record of a namespace that is gone has no heir, and is closed like an earlier one's.
-		if r.record = r.records.Leaving(job.Key, job.Tenant()); job.Gone {
-			r.record = &records.Record{Key: job.Key}
+		r.record = &records.Record{Key: job.Key}
+		if !job.Gone {
+			r.record = r.records.ForRemoval(job.Key, job.Tenant())
 		}
 		r.reclaim(ctx)
 		return Needs{Survey: r.surveyLosses(ctx)}, nil

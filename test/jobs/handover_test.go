@@ -101,6 +101,7 @@ func TestARename(t *testing.T) {
 		later := e.Namespace("later", labels.Set{"team": "web"})
 		e.WaitGone(old)
 		e.settle(later, "new")
+		e.WaitField(scenario.Namespace(later), `.metadata.labels.nsonboard\.dev/gate`, "")
 		e.checkHandedOver("new")
 	})
 }

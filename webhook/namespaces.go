@@ -63,6 +63,9 @@ func (s *namespaceStamper) Handle(ctx context.Context, request admission.Request
 	if err := s.takeStamps(ctx, ns, &asked, &old, request); err != nil {
 		return admission.Errored(http.StatusServiceUnavailable, err)
 	}
+	if request.Operation == admissionv1.Create && gateClosed(ns) && ns.Annotations[v1alpha1.AnnotationParts] != "" {
+		ns.Labels[v1alpha1.LabelGate] = v1alpha1.GateRestoring
+	}
 	if !ptr.Deref(request.DryRun, false) {
 		s.publisher.publish(ns, action, components)
 	}
@@ -92,7 +95,7 @@ func keepMarks(ns, old *corev1.Namespace) (warnings []string) {
 	}
 	keep(&ns.Labels, old.Labels, v1alpha1.LabelPhase)
 
-	gate, closed := ns.Labels[v1alpha1.LabelGate], old.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed
+	gate, closed := ns.Labels[v1alpha1.LabelGate], gateClosed(old)
 	if closed && gate == v1alpha1.GateOpen {
 		return warnings // the admission policy decides who may
 	}

@@ -74,7 +74,7 @@ func (h *podHolder) Handle(ctx context.Context, request admission.Request) admis
 }
 
 func gateClosed(ns *corev1.Namespace) bool {
-	return ns.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed
+	return nsmeta.GateHolds(ns.Labels[v1alpha1.LabelGate])
 }
 
 // awaitGate returns the namespace once its gate is open, or as it is when the hold is over.

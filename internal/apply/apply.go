@@ -76,6 +76,8 @@ type object struct {
 	rendered render.Object
 	// manifest is the rendered one with our marks.
 	manifest *unstructured.Unstructured
+	// shared is set once that has been given entries of the platform's.
+	shared bool
 	// whole is the stored object, if it has been read. Written is the API server's answer to our write.
 	whole, written *unstructured.Unstructured
 }
@@ -99,7 +101,10 @@ func (a *Applier) open(ctx context.Context, request Request, version string) (o 
 // Ensure makes an object be as rendered. One that is known to be so costs no request.
 func (a *Applier) Ensure(ctx context.Context, request Request, rendered render.Object) (outcome Outcome, err error) {
 	request.Ref = rendered.Ref
-	if request.Desired, err = decide.DesiredOf(rendered, request.Namespace); err != nil {
+	if request.Desired, err = decide.DesiredOf(rendered, request.Namespace); err == nil {
+		err = request.Desired.AddOrigin(rendered, request.Part)
+	}
+	if err != nil {
 		return outcome, err
 	}
 	o, err := a.open(ctx, request, rendered.Content.GroupVersionKind().Version)
@@ -156,7 +161,10 @@ func (a *Applier) Reclaim(ctx context.Context, ref render.Ref, was *ownership.Ob
 func (o *object) converge(ctx context.Context) error {
 	for try := 1; ; try++ {
 		o.Outcome, o.written, o.Intact, o.Immutable, o.Frozen = Outcome{}, nil, false, false, false
-		err := o.act(ctx, o.decide())
+		err := o.rehome(ctx)
+		if err == nil {
+			err = o.act(ctx, o.decide())
+		}
 		if !apierrors.IsConflict(err) || try == conflictTries {
 			return err
 		}
@@ -252,6 +260,7 @@ func (o *object) managed(ctx context.Context) (*fields.Managed, error) {
 	if err := o.readWhole(ctx); err != nil {
 		return nil, err
 	}
+	o.shared = fields.KeepPlatformEntries(o.manifest, o.whole) || o.shared
 	return o.compare(o.whole, o.manifest)
 }
 

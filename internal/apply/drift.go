@@ -43,6 +43,9 @@ func (o *object) repair(ctx context.Context) (err error) {
 	if err = o.orRecreate(ctx, err); err != nil {
 		return err
 	}
+	if o.shared && len(managed.Difference(true).Paths) == 0 {
+		return nil // the write has only made the list ours again, so that its next change is seen
+	}
 	o.setReport(o.changeReport(Repaired, managed, true))
 	f.repaired(managed.Taken(), time.Now())
 	o.fights.Add(o.Ref, f)

@@ -21,12 +21,13 @@ import (
 // update gives a stored object a new manifest.
 func (o *object) update(ctx context.Context) error {
 	// Only a spec has defaults that follow from other fields.
-	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil {
+	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil && !fields.SharesWithPlatform(o.manifest) {
 		return o.apply(ctx, o.Stored.ResourceVersion)
 	}
 	if err := o.readWhole(ctx); err != nil {
 		return err
 	}
+	fields.KeepPlatformEntries(o.manifest, o.whole)
 	managed, err := fields.Read(o.whole, o.manifest) // with no schema, which only a comparison needs
 	if err != nil {
 		return err

@@ -25,6 +25,7 @@ type component struct {
 	invalid  error
 	audience nsmeta.Audience
 	cyclic   bool
+	deletion Deletion
 	// guardsPods is set if it has holdPods, or one that has depends on it.
 	guardsPods bool
 	rollout
@@ -50,7 +51,8 @@ type ComponentChanged struct {
 	Name string
 	// Object is nil if it is gone.
 	Object *v1alpha1.Component
-	// Revision or Invalid comes with each new generation.
+	// Revision or Invalid comes with each new generation, and so does Deletion.
+	Deletion Deletion
 	Revision *nsmeta.Revision
 	Invalid  error
 	// Matches are those that Unevaluated has given, with their results.
@@ -115,6 +117,7 @@ func (s *State) newComponent(object *v1alpha1.Component) *component {
 func (c *component) edit(e ComponentChanged) {
 	old, spec := c.object, &e.Object.Spec
 	c.object, c.latest, c.invalid, c.audience = e.Object, e.Revision, e.Invalid, audienceOf(e.Object)
+	c.deletion = e.Deletion
 	c.guard.Configure(c.object, true, c.now)
 	c.beginRollout()
 

@@ -23,12 +23,13 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus) {
 			t.add(p, s.MissingRules)
 		}
 	}
-	t.addRules(rulesIn(errors.Join(c.inspected.WatchErr, c.inspected.InputsErr)))
+	t.addRules(rulesIn(errors.Join(c.deletion.Err, c.inspected.WatchErr, c.inspected.InputsErr)))
 
 	underWay := s.ObservedGeneration != c.object.Generation ||
 		meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReconciling) || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled)
 	s.ObservedGeneration, s.Namespaces, s.Failures, s.MissingRules = c.object.Generation, t.counts, t.failures, t.missingRules()
 	s.RemovalsOwed, s.RecentRemovals, s.Kinds = c.removalsOwed(), c.guard.Recent(), c.kindsInUse(s.Kinds)
+	s.UsedApprovals = c.guard.UsedApprovals()
 
 	ready, rolledOut := c.ready(&t), c.advanceRollout(s)
 	conditions := append([]metav1.Condition{ready, rolledOut, removalsHeld}, c.progress(underWay, ready, rolledOut, removalsHeld)...)
@@ -58,7 +59,7 @@ func (c *component) ready(t *tally) metav1.Condition {
 	}
 	const yes, no = metav1.ConditionTrue, metav1.ConditionFalse
 	missing := nsmeta.MissingDependencies(&c.object.Spec, c.components)
-	switch err, suspended := cmp.Or(c.inspected.WatchErr, c.inspected.InputsErr, c.inspected.SaveErr), c.object.Spec.Suspend; {
+	switch err, suspended := cmp.Or(c.deletion.Err, c.inspected.WatchErr, c.inspected.InputsErr, c.inspected.SaveErr), c.object.Spec.Suspend; {
 	case c.invalid != nil:
 		return is(no, v1alpha1.ReasonInvalidComponent, c.invalid.Error())
 	case c.cyclic:
@@ -99,10 +100,9 @@ func (c *component) progress(underWay bool, ready, rolledOut, removalsHeld metav
 			continue
 		}
 		served++
-		tenantsFault := p.status.Reason == v1alpha1.ReasonInvalidParameter || p.status.Reason == v1alpha1.ReasonConflict
 		if outlook := p.outlook(); outlook == nsmeta.Moving || outlook == nsmeta.Stranded {
 			outstanding++
-		} else if p.is(v1alpha1.PhaseFailed) && p.goal.member && p.goal.action != keep && !tenantsFault {
+		} else if p.is(v1alpha1.PhaseFailed) && p.goal.member && p.goal.action != keep {
 			broken++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nsonboard/nsonboard/internal/gate"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -19,7 +20,11 @@ func (ns *namespace) gate(now time.Time) string {
 	switch stored := ns.label(v1alpha1.LabelGate); {
 	case ns.opensGate():
 		return v1alpha1.GateOpen
-	case stored == v1alpha1.GateClosed, stored == v1alpha1.GateOpen && ns.enabled && now.Sub(ns.gateOpened) < gateOpenFor:
+	case nsmeta.GateHolds(stored) && ns.restoringUntil(now) != "":
+		return v1alpha1.GateRestoring
+	case nsmeta.GateHolds(stored):
+		return v1alpha1.GateClosed
+	case stored == v1alpha1.GateOpen && ns.enabled && now.Sub(ns.gateOpened) < gateOpenFor:
 		return stored
 	default:
 		return ""
@@ -39,7 +44,7 @@ type gateTimedOut struct{ namespace string }
 func (e gateTimedOut) apply(s *State) { s.emit(ScheduleStatus{Namespace: e.namespace}) }
 
 func (ns *namespace) gateClosed() bool {
-	return ns.enabled && ns.label(v1alpha1.LabelGate) == v1alpha1.GateClosed
+	return ns.enabled && nsmeta.GateHolds(ns.label(v1alpha1.LabelGate))
 }
 
 // opensGate reports whether the gate is closed and every part that holds pods has its objects.

@@ -64,6 +64,8 @@ func (p *part) nextGoal() (g goal) {
 		g.action = none
 	case awaitsWave:
 		g.set(keep, v1alpha1.ReasonWaitingForWave, "Waiting for its wave of the rollout")
+	case !c.deletion.asked():
+		g.set(keep, v1alpha1.ReasonDeleting, "The Component is being deleted, and its status says why nothing is removed")
 	case p.awaitsNamespace():
 		g.set(keep, v1alpha1.ReasonWaitingForNamespace, "Its record was restored, and its namespace has not been")
 	case c.object.Spec.Suspend && !g.member && !p.hasMade():

@@ -41,12 +41,12 @@ func (c *component) admitRemoval(namespace string) bool {
 	return admitted
 }
 
-// RemovalsDue stores the guard's count. That comes before a removal, or a crash would lose it.
+// RemovalsDue stores the guard's count, and the approval's use. That comes before a removal, or a crash would lose it.
 type RemovalsDue struct{ Component string }
 
 func (e RemovalsDue) answer(s *State) *ComponentUpdate {
 	return s.update(e.Component, true, func(c *component, object *v1alpha1.Component) {
-		object.Status.RecentRemovals = c.guard.Recent()
+		object.Status.RecentRemovals, object.Status.UsedApprovals = c.guard.Recent(), c.guard.UsedApprovals()
 	})
 }
 
@@ -94,12 +94,12 @@ func (c *component) held() int {
 	return held
 }
 
-// approvalSpent is Guard.Spent. An approval outlasts the time that its change takes to reach every part.
-func (c *component) approvalSpent() (spent bool, again time.Duration) {
+// spendApproval is Guard.SpendApproval. An approval outlasts the time that its change takes to reach every part.
+func (c *component) spendApproval() (again time.Duration) {
 	if approvalOf(c.object) == "" {
-		return false, 0
+		return 0
 	}
-	return c.guard.Spent(c.surveyedUntil())
+	return c.guard.SpendApproval(c.surveyedUntil())
 }
 
 // yetToLose reports whether the part's removal could still be undone with no harm done.

@@ -140,8 +140,8 @@ func (ns *namespace) inputs() nsmeta.Inputs {
 		return nsmeta.Inputs{Name: ns.name}
 	}
 	inputs := nsmeta.InputsOf(ns.stored)
-	if ns.stamp != nil {
-		inputs.Annotations = labels.Merge(ns.stamp, ns.stored.Annotations)
+	if own := ns.cloneStamp(); ns.stamp != nil || own != nil {
+		inputs.Annotations = labels.Merge(labels.Merge(ns.stamp, ns.stored.Annotations), own)
 	}
 	return inputs
 }

@@ -59,11 +59,11 @@ func (e StatusDue) answer(s *State) *NamespacePatch {
 	if ns.gone() {
 		phase = v1alpha1.PhaseRemoving // it is not usable, whatever it has
 	}
-	annotations := map[string]string{
-		v1alpha1.AnnotationParts: nsmeta.EncodeHashes(parts), v1alpha1.AnnotationRetry: "", v1alpha1.AnnotationRestoring: ns.restoringUntil(s.now),
-	}
-	for key, value := range ns.stamp {
-		annotations[key] = cmp.Or(ns.annotation(key), value)
+	annotations := ns.restoreMarks(phase, s.now)
+	annotations[v1alpha1.AnnotationParts], annotations[v1alpha1.AnnotationRetry] = nsmeta.EncodeHashes(parts), ""
+	stamps := ns.inputs().Annotations
+	for _, key := range nsmeta.StampKeys {
+		annotations[key] = cmp.Or(stamps[key], ns.stamp[key])
 	}
 	if phase == "" {
 		for _, key := range append([]string{v1alpha1.AnnotationPaused}, nsmeta.StampKeys...) {

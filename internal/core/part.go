@@ -39,8 +39,8 @@ type part struct {
 	contestedAt time.Time
 	// missingRules are those that its latest run was refused for.
 	missingRules []rbacv1.PolicyRule
-	// restored is set if it has come from a backup with its namespace.
-	restored bool
+	// restored is set if it has come from a backup with its namespace, and givenUp once an approval has ended its wait for one.
+	restored, givenUp bool
 	// blocked is what blockedByFailure last said.
 	blocked bool
 	// quickRepairs counts the repairs in a row that were undone at once.

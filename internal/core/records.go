@@ -2,16 +2,11 @@ package core
 
 import (
 	"slices"
-	"time"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
-	"github.com/nsonboard/nsonboard/internal/removals"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
-
-// restoreTime is how long a backup has to bring a restored namespace's objects.
-const restoreTime = time.Hour
 
 // Record sums up what is stored about one Component's work for one namespace UID.
 type Record struct {
@@ -95,35 +90,4 @@ func (p *part) lacksRecord() bool {
 func (p *part) hasEarlierRecord() bool {
 	return !p.component.external() && p.goal.action == provision &&
 		slices.ContainsFunc(p.records(), func(r Record) bool { return r.UID != p.namespace.inputs().UID })
-}
-
-// awaitsNamespace reports whether a backup has brought the part's record, and may yet bring its namespace.
-func (p *part) awaitsNamespace() bool {
-	c := p.component
-	return p.namespace.stored == nil && !c.orphans() && !removals.Approved(approvalOf(c.object), c.now) &&
-		slices.ContainsFunc(p.records(), func(r Record) bool { return r.AwaitsNamespace })
-}
-
-// justRestored reports whether the namespace has a past but no status. We write the two together.
-func (ns *namespace) justRestored() bool {
-	return ns.annotation(v1alpha1.AnnotationParts) != "" && !ns.hasCondition("", v1alpha1.ConditionOnboarded)
-}
-
-func (ns *namespace) restoring() bool {
-	return ns.enabled && (ns.annotation(v1alpha1.AnnotationRestoring) != "" || ns.justRestored())
-}
-
-// restoringUntil returns what the restoring annotation should be. A value that is no time stays until someone removes it.
-func (ns *namespace) restoringUntil(now time.Time) string {
-	if !ns.restoring() {
-		return ""
-	}
-	if ns.justRestored() {
-		return now.Add(restoreTime).UTC().Format(time.RFC3339)
-	}
-	stored := ns.annotation(v1alpha1.AnnotationRestoring)
-	if until, err := time.Parse(time.RFC3339, stored); err == nil && until.Before(now) {
-		return ""
-	}
-	return stored
 }

@@ -34,6 +34,8 @@ type Job struct {
 	// Restoring means that the namespace has come from a backup, whose objects may yet follow.
 	// Restored means that the part was in that backup.
 	Restoring, Restored bool
+	// Origin is the name that the namespace had in its backup, for as long as that may bear on a run.
+	Origin string
 	// Exiting means that the namespace has opted out, or that the Component is being deleted.
 	Exiting bool
 	// Unproven means that no run of the part is known to have worked on this revision, and Edited that no data has changed since either.
@@ -53,7 +55,7 @@ func (p *part) job() Job {
 	c, ns, g := p.component, p.namespace, p.goal
 	job := Job{
 		Key: p.key(), Remove: g.action == remove, Namespace: ns.inputs(), Audience: c.audience, Orphan: c.orphans(),
-		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored,
+		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored, Origin: ns.origin(),
 		Exiting: g.exiting, Unproven: p.proven != g.hash.Revision, Relabelled: p.origin == fromNamespace,
 		Fresh: c.now.Sub(c.revisedAt) < RemovalDelay, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
 		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber,

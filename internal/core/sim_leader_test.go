@@ -179,7 +179,7 @@ func (l *leader) carryOut(effects []core.Effect) {
 		case core.Log:
 			l.note("log %s: %s %s", e.Key, e.Message, e.Error)
 		case core.Search:
-			l.after(l.latency(), func() { ask(l, core.Searched{Restoring: ask(l, core.SearchDue{})}) })
+			l.after(l.latency(), func() { ask(l, core.Searched{Restores: ask(l, core.SearchDue{})}) })
 		case core.Forget, core.Notify, core.CountFailure, core.CountOnboarding:
 		}
 	}

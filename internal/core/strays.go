@@ -26,35 +26,41 @@ func (s *State) searchIfNeeded() {
 	}
 }
 
-// SearchDue begins a search. Its answer holds the namespaces to look in, and is true for those that are still being restored.
+// SearchDue begins a search. Its answer holds the namespaces to look in.
 type SearchDue struct{}
 
-func (SearchDue) answer(s *State) map[string]bool {
-	restoring := map[string]bool{}
+// Restore is how a namespace's restore stands when a search begins.
+type Restore struct {
+	Origin   string
+	UnderWay bool
+}
+
+func (SearchDue) answer(s *State) map[string]Restore {
+	restores := map[string]Restore{}
 	for _, ns := range s.namespaces {
 		if ns.needsSearch() {
-			restoring[ns.name] = ns.restoring()
+			restores[ns.name] = Restore{ns.origin(), ns.restoring()}
 		}
 	}
-	return restoring
+	return restores
 }
 
 // Searched names the objects that were found, of each Component that does not exist. Its answer is when to search again
 // unasked, or 0. That is soon while a restore is young, and its objects are still arriving.
 type Searched struct {
-	// Restoring is the answer to SearchDue.
-	Restoring map[string]bool
-	Found     map[queue.Key][]string
+	// Restores is the answer to SearchDue.
+	Restores map[string]Restore
+	Found    map[queue.Key][]string
 }
 
 func (e Searched) answer(s *State) (again time.Duration) {
 	left := map[string]map[string][]string{}
-	for name := range e.Restoring {
+	for name := range e.Restores {
 		left[name] = map[string][]string{}
 	}
 	for key, records := range s.records {
 		// Heirs take their share out of a record once the restore is over.
-		if restoring, searched := e.Restoring[key.Namespace]; searched && !restoring && s.components[key.Component] == nil {
+		if restore, searched := e.Restores[key.Namespace]; searched && !restore.UnderWay && s.components[key.Component] == nil {
 			left[key.Namespace][key.Component] = []string{"the record " + key.Component + "." + records[0].UID + " (a ConfigMap in nsonboard's namespace)"}
 		}
 	}
@@ -63,10 +69,12 @@ func (e Searched) answer(s *State) (again time.Duration) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		if ns := s.find(name); ns != nil && ns.needsSearch() {
-			ns.unsearched = e.Restoring[name] || ns.restoring()
+			ns.unsearched = e.Restores[name].UnderWay || ns.restoring()
 			s.takeStrays(ns, left[name])
 			if ns.unsearched {
 				again = max(s.now.Sub(s.restoreBegan)/10, time.Second)
+			} else {
+				s.scheduleStatus(ns, Background) // its origin can go
 			}
 		}
 	}

@@ -111,12 +111,14 @@ func (e Synced) answer(s *State) (next NextSync) {
 			next.Backlog++
 		}
 	}
-	_, approvalEnds := c.approvalSpent()
-	waits := []time.Duration{c.step.wait, approvalEnds, c.mayYetShow()}
+	waits := []time.Duration{c.step.wait, c.spendApproval(), c.mayYetShow()}
+	if !slices.Equal(after.UsedApprovals, c.guard.UsedApprovals()) {
+		c.emit(ScheduleSync{c.name, true})
+	}
 	if recent := after.RecentRemovals; recent != nil {
 		waits = append(waits, recent.LastAt.Add(removals.Window+time.Second).Sub(s.now)) // to take the count off the status
 	}
-	if c.inspected.WatchErr != nil || c.inspected.InputsErr != nil {
+	if c.inspected.WatchErr != nil || c.inspected.InputsErr != nil || c.deletion.Err != nil {
 		waits = append(waits, recheckInterval)
 	}
 	if waits = slices.DeleteFunc(waits, func(d time.Duration) bool { return d <= 0 }); len(waits) > 0 {
@@ -130,7 +132,7 @@ type MetadataDue struct{ Component string }
 
 func (e MetadataDue) answer(s *State) *ComponentUpdate {
 	return s.update(e.Component, false, func(c *component, object *v1alpha1.Component) {
-		if spent, _ := c.approvalSpent(); spent {
+		if c.guard.MayClear(&object.Status) {
 			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
 		}
 		if delete(object.Labels, v1alpha1.LabelRestricted); slices.ContainsFunc(object.Spec.Parameters, func(p v1alpha1.Parameter) bool { return p.Restricted }) {
@@ -142,7 +144,8 @@ func (e MetadataDue) answer(s *State) *ComponentUpdate {
 				metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationFormat, format)
 			}
 			object.Finalizers = append(object.Finalizers, v1alpha1.FinalizerCleanup)
-		case at >= 0 && c.deleting() && c.inspectedLatest() && c.mayYetShow() <= 0 && !c.anyPart(func(p *part) bool { return !p.over() }):
+		case at >= 0 && c.deletion.WithCRD,
+			at >= 0 && c.deleting() && c.deletion.asked() && c.inspectedLatest() && c.mayYetShow() <= 0 && !c.anyPart(func(p *part) bool { return !p.over() }):
 			object.Finalizers = slices.Delete(object.Finalizers, at, at+1)
 		}
 	})

@@ -43,8 +43,9 @@ type Part struct {
 	UID                  types.UID
 	// Orphan is the Component's removal policy.
 	Orphan bool
-	// Restoring says that a backup may yet bring the namespace's objects.
+	// Restoring says that a backup may yet bring the namespace's objects. Origin is the name that it has in that backup.
 	Restoring bool
+	Origin    string
 	// Exiting says that the namespace has opted out, or that the Component is being deleted.
 	Exiting bool
 }
@@ -52,7 +53,8 @@ type Part struct {
 // Desired is what a decision needs to know of a rendered object.
 type Desired struct {
 	Spec *v1alpha1.Resource
-	Hash string
+	// OriginalHash is the Hash that it would have in the namespace of which this one is a clone.
+	Hash, OriginalHash string
 	// Owner is set if the manifest itself names the part's Namespace as an owner.
 	Owner types.UID
 }
@@ -112,9 +114,8 @@ func Object(c Case) Decision {
 	switch {
 	case c.Desired == nil:
 		return c.unrendered()
-	case c.Stored == nil && c.Restoring && c.comesFromBackup():
-		// A backup tool would skip the one with the data.
-		return wait("is yet to be restored. To have it made anew, remove the namespace's annotation %s", v1alpha1.AnnotationRestoring)
+	case c.Stored == nil && c.Restoring && !c.costsBackupNothing():
+		return wait("is yet to be restored. To have it made anew, %s", HowToEndRestore)
 	case c.Desired.Spec.Mode == v1alpha1.ModeInitial:
 		return c.initial()
 	case c.Stored == nil:
@@ -126,17 +127,14 @@ func Object(c Case) Decision {
 	case d.Action == Conflict, d.Action == Wait, d.Action == Leave:
 	case d.Marks == c.Stored.Marks && (c.Intact || !d.Marks.Enforced()):
 		d.Action, d.Repair = Leave, false
+	case c.Restoring && render.IsLimit(c.Ref.Kind) && d.Marks.Enforced() && !c.Desired.isHashed(c.Stored.Hash):
+		return wait("%s", AwaitsRestore)
 	case c.Immutable:
 		return c.replace(d)
 	case d.Marks == c.Stored.Marks:
 		d.Repair = true
 	}
 	return d
-}
-
-func (c Case) comesFromBackup() bool {
-	mode, kind := c.Desired.Spec.Mode, c.Ref.Kind.String()
-	return mode == v1alpha1.ModeCreateOnce || mode == v1alpha1.ModeInitial || kind == "PersistentVolumeClaim" || kind == "PersistentVolume"
 }
 
 // initial makes an object that is the tenant's from the start, so it is released as it is made.

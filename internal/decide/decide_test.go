@@ -23,6 +23,7 @@ var (
 	inHub    = render.Ref{Kind: settings.Kind, Namespace: "hub", Name: "it"}
 	binding  = render.Ref{Kind: schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}, Namespace: "shop", Name: "it"}
 	claim    = render.Ref{Kind: schema.GroupKind{Kind: "PersistentVolumeClaim"}, Namespace: "shop", Name: "it"}
+	quota    = render.Ref{Kind: schema.GroupKind{Kind: "ResourceQuota"}, Namespace: "shop", Name: "it"}
 	volume   = render.Ref{Kind: schema.GroupKind{Kind: "PersistentVolume"}, Name: "it"}
 )
 
@@ -105,7 +106,12 @@ func TestAMissingObject(t *testing.T) {
 		{"data elsewhere outlives the tenant", Case{Ref: volume, Desired: plain}, Create, "c h for=shop keep", false},
 		{"data that is pruned", Case{Ref: volume, Desired: wants(spec{Prune: new(true)})}, Create, "c h for=shop owner", false},
 		{"the manifest names the owner", Case{Ref: volume, Desired: &Desired{Spec: &spec{}, Hash: "h", Owner: "uid"}}, Create, "c h for=shop owner keep", false},
-		{"in a restore", Case{Part: restoring, Desired: plain}, Create, "c h for=shop owner", false},
+		{"in a restore", Case{Part: restoring, Desired: plain}, Wait, "yet to be restored", false},
+		{"a binding in a restore", Case{Part: restoring, Ref: binding, Desired: plain}, Create, "c h for=shop owner", false},
+		{"one that may have been adopted", Case{Part: restoring, Ref: binding, Desired: wants(spec{Adopt: true})}, Wait, "yet to be restored", false},
+		{"a quota in a restore", Case{Part: restoring, Ref: quota, Desired: plain}, Wait, "yet to be restored", false},
+		{"its edit", Case{Part: restoring, Ref: quota, Desired: plain, Stored: stored("c old for=shop")}, Wait, "until the restore is over", false},
+		{"its repair", Case{Part: restoring, Ref: quota, Desired: plain, Stored: stored("c h for=shop owner")}, Update, "c h for=shop owner", true},
 		{"a claim in a restore", Case{Part: restoring, Ref: claim, Desired: plain}, Wait, "yet to be restored", false},
 		{"created once, in a restore", Case{Part: restoring, Desired: once}, Wait, "yet to be restored", false},
 		{"initial, in a restore", Case{Part: restoring, Desired: initial}, Wait, "yet to be restored", false},

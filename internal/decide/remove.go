@@ -5,7 +5,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // IsGrant reports whether an object gives access: a role, a binding or a Secret's copy.
@@ -43,7 +42,7 @@ func (c Case) unrendered() Decision {
 	case c.Heir != "":
 		return wait("%s", AwaitsHeir(c.Heir))
 	case c.Restoring && !grant:
-		return wait("stays until the restore is over, which removing the namespace's annotation %s ends", v1alpha1.AnnotationRestoring)
+		return wait("%s", AwaitsRestore)
 	case c.Failing && (!grant || c.Unreplaced):
 		return wait(AwaitsSuccess)
 	case kept:

@@ -18,6 +18,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/worker"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -47,9 +48,9 @@ func (l *Leader) searchWhenAsked(ctx context.Context) {
 // search looks for objects with our marks that no watch covers, among the kinds that nsonboard may list.
 func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 	l.mu.Lock()
-	result := core.Searched{Restoring: ask(l, core.SearchDue{}), Found: map[queue.Key][]string{}}
+	result := core.Searched{Restores: ask(l, core.SearchDue{}), Found: map[queue.Key][]string{}}
 	l.mu.Unlock()
-	if len(result.Restoring) == 0 {
+	if len(result.Restores) == 0 {
 		return 0, nil
 	}
 	kinds, err := kube.WatchableKinds(l.kube.Discovery().ServerPreferredNamespacedResources())
@@ -57,8 +58,9 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 		return 0, err
 	}
 	var errs []error
+	dropped := map[*component][]string{}
 	for _, kind := range kinds {
-		found, err := l.unwatched(ctx, kind, result.Restoring)
+		found, err := l.unwatched(ctx, kind, result.Restores)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return 0, errors.Join(append(errs, err)...)
 		}
@@ -70,15 +72,47 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 				result.Found[key] = append(result.Found[key], names...)
 			} else if err := c.watchAgain(ctx, kind, key.Namespace); err != nil {
 				errs = append(errs, fmt.Errorf("%s of Component %s: %w", names[0], c.name, err))
+			} else {
+				dropped[c] = append(dropped[c], kind.String())
 			}
 		}
+	}
+	if err := l.rehomeClones(ctx, result.Restores, dropped); err != nil {
+		return 0, errors.Join(append(errs, err)...)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return ask(l, result), errors.Join(errs...)
 }
 
-func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, namespaces map[string]bool) (map[queue.Key][]string, error) {
+// rehomeClones has each Component look in each clone, since no watch shows an object with another namespace's marks.
+func (l *Leader) rehomeClones(ctx context.Context, restores map[string]core.Restore, dropped map[*component][]string) error {
+	workers, kinds := map[*component]*worker.Worker{}, map[*component][]string{}
+	l.mu.Lock()
+	for name, c := range l.components {
+		if !c.external {
+			workers[c], kinds[c] = c.worker, slices.Concat(l.state.Component(name).Status.Kinds, dropped[c])
+		}
+	}
+	l.mu.Unlock()
+	var errs []error
+	for namespace, restore := range restores {
+		if restore.Origin == "" || restore.Origin == namespace {
+			continue
+		}
+		for c, w := range workers {
+			for _, kind := range kinds[c] {
+				found, err := w.Rehome(ctx, schema.ParseGroupKind(kind), namespace, restore.Origin)
+				if errs = append(errs, err); found {
+					c.send(core.Drifted{Key: c.key(namespace), Drift: core.Appeared})
+				}
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, restores map[string]core.Restore) (map[queue.Key][]string, error) {
 	var watching []string
 	l.mu.Lock()
 	for name, c := range l.components {
@@ -90,8 +124,9 @@ func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, namespace
 	selector := fmt.Sprintf("%s,%[1]s notin (%s)", v1alpha1.LabelComponent, strings.Join(watching, ","))
 	found := map[queue.Key][]string{}
 	return found, l.objects.EachMetadata(ctx, kind, "", selector, func(object metav1.Object) {
-		stored, ref := ownership.Read(kind, object), render.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-		if _, searched := namespaces[ref.Namespace]; searched && stored.Watched() && stored.For == ref.Namespace {
+		ref := render.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+		restore, searched := restores[ref.Namespace]
+		if stored := ownership.Read(kind, object).MarksAfter(restore.Origin); searched && stored.Watched() && stored.For == ref.Namespace {
 			key := queue.Key{Component: stored.Component, Namespace: ref.Namespace}
 			found[key] = append(found[key], ref.String())
 		}

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"context"
 	"time"
 	"unique"
 
@@ -81,6 +82,7 @@ func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	event := core.ComponentChanged{Name: change.Key.Name, Object: change.New, Own: change.Own}
 	var revision *render.Revision
 	if old, object := change.Old, change.New; object != nil && (old == nil || old.UID != object.UID || old.Generation != object.Generation) {
+		event.Deletion = l.whyDeleted(context.Background(), object) // a request has its own timeout
 		if checked, errs := render.Load(object); len(errs) > 0 {
 			event.Invalid = cause.New(v1alpha1.ReasonInvalidComponent, errs.ToAggregate())
 		} else {

@@ -28,7 +28,8 @@ func InputsOf(ns *corev1.Namespace) Inputs {
 // IsInput leaves out the marks that follow from a part's work: reading them would loop.
 func IsInput(key string) bool {
 	switch key {
-	case v1alpha1.AnnotationParts, v1alpha1.AnnotationPaused, v1alpha1.AnnotationRetry, v1alpha1.AnnotationRestoring, corev1.LastAppliedConfigAnnotation:
+	case v1alpha1.AnnotationParts, v1alpha1.AnnotationPaused, v1alpha1.AnnotationRetry, v1alpha1.AnnotationRestoring,
+		v1alpha1.AnnotationOnboardedAs, v1alpha1.AnnotationRestoredFrom, v1alpha1.AnnotationPatched, corev1.LastAppliedConfigAnnotation:
 		return false
 	default:
 		return !IsDerivedLabel(key)

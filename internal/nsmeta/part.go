@@ -159,3 +159,8 @@ func Phase(enabled bool, parts []Part) v1alpha1.Phase {
 		return v1alpha1.PhaseActive
 	}
 }
+
+// GateHolds reports whether a value of the gate label keeps a tenant's pods out.
+func GateHolds(gate string) bool {
+	return gate == v1alpha1.GateClosed || gate == v1alpha1.GateRestoring
+}

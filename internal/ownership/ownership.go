@@ -73,6 +73,27 @@ type Object struct {
 	OtherWriters bool
 	// Outdated means that its marks were read from an older format.
 	Outdated bool
+	// Clone is set if it has the marks of its like in another namespace. That alone does not make it ours.
+	Clone *Clone
+}
+
+// Clone is what an object's marks would say, if a backup tool has brought it from another namespace.
+type Clone struct {
+	From string
+	Marks
+}
+
+// IsCloneFrom reports whether the object has the marks that it would have in another namespace.
+func (o *Object) IsCloneFrom(origin string) bool {
+	return o != nil && o.Clone != nil && o.Clone.From == origin
+}
+
+// MarksAfter returns the marks that count in a namespace which was restored from a backup of origin.
+func (o Object) MarksAfter(origin string) Marks {
+	if o.IsCloneFrom(origin) {
+		return o.Clone.Marks
+	}
+	return o.Marks
 }
 
 // Watched reports whether a Component looks after the object.
@@ -91,8 +112,10 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	o.Terminating, o.Finalizers = stored.GetDeletionTimestamp() != nil, len(stored.GetFinalizers()) > 0
 	o.readManagers(stored.GetManagedFields())
 	annotations, labels := stored.GetAnnotations(), stored.GetLabels()
-	owner, ref := annotations[v1alpha1.AnnotationOwner], render.Ref{Kind: kind, Namespace: stored.GetNamespace(), Name: stored.GetName()}
-	component, _, _ := strings.Cut(owner, "/")
+	owner := annotations[v1alpha1.AnnotationOwner]
+	component, rest, _ := strings.Cut(owner, "/")
+	home, _, _ := strings.Cut(rest, "/")
+	ref := render.Ref{Kind: kind, Namespace: validName(home), Name: stored.GetName()}
 	if component = validName(component); component == "" || owner != ownerText(component, ref) {
 		return o
 	}
@@ -112,6 +135,13 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	}
 	o.Owner = OwnerIn(stored, o.For)
 	o.upgrade(kind, applied)
+	if here := stored.GetNamespace(); here != ref.Namespace {
+		if marks := o.Marks; marks.For == ref.Namespace && marks.For != "" {
+			marks.For, marks.Owner, marks.Shared = here, "", false
+			o.Clone = &Clone{ref.Namespace, marks}
+		}
+		o.Marks, o.Outdated = Marks{}, false
+	}
 	return o
 }
 

@@ -84,7 +84,7 @@ func Unmarked(metadata map[string]any, tenant string) map[string]any {
 		set, _ := rest[name].(map[string]any)
 		set = maps.Clone(set)
 		maps.DeleteFunc(set, func(key string, _ any) bool {
-			return key == v1alpha1.LabelComponent || key == v1alpha1.LabelProtected || key == v1alpha1.AnnotationOwner || key == annotationApplied
+			return slices.Contains([]string{v1alpha1.LabelComponent, v1alpha1.LabelProtected, v1alpha1.AnnotationOwner, v1alpha1.AnnotationPatched, annotationApplied}, key)
 		})
 		if delete(rest, name); len(set) > 0 {
 			rest[name] = set

@@ -153,6 +153,7 @@ func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.
 	}
 	manifest := e.Content.DeepCopy()
 	d.Marks.Put(c.Ref, manifest)
+	fields.KeepPlatformEntries(manifest, stored)
 	managed, err := fields.Read(stored, manifest)
 	if err != nil {
 		return err

@@ -25,8 +25,9 @@ func (a *audit) findExtras(ctx context.Context, namespaces []*corev1.Namespace) 
 	for _, name := range a.Others {
 		isTenant[name] = false
 	}
-	going := sets.New[string]()
+	going, origins := sets.New[string](), map[string]string{}
 	for _, ns := range namespaces {
+		origins[ns.Name] = ns.Annotations[v1alpha1.AnnotationRestoredFrom]
 		if isTenant[ns.Name] = true; ns.DeletionTimestamp != nil {
 			going.Insert(ns.Name)
 		}
@@ -37,6 +38,7 @@ func (a *audit) findExtras(ctx context.Context, namespaces []*corev1.Namespace) 
 		asked := slices.Contains(a.Unmanaged, kind)
 		err := a.client.EachMetadata(ctx, kind, "", "", func(object metav1.Object) {
 			ref, stored := render.Ref{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}, ownership.Read(kind, object)
+			stored.Marks = stored.MarksAfter(origins[ref.Namespace])
 			_, audited := isTenant[stored.For]
 			switch {
 			case a.rendered.Has(ref), going.Has(ref.Namespace), a.unknown.Has(queue.Key{Component: stored.Component, Namespace: stored.For}):

@@ -3,6 +3,7 @@ package removals
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,9 +11,6 @@ import (
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
-
-// spentAfter is how long a used approval outlasts its last removal, for a change that arrives bit by bit.
-const spentAfter = 5 * time.Second
 
 // Guard follows one Component's removals. It is not safe for concurrent use.
 type Guard struct {
@@ -28,10 +26,7 @@ type Guard struct {
 	// unapproved holds the removals of the last Window that began without an approval.
 	unapproved map[string]removal
 
-	approval string
-	// approvalUsed is when the approval last let a removal begin or end.
-	approvalUsed time.Time
-	spent        bool
+	approval
 }
 
 type removal struct {
@@ -44,6 +39,7 @@ func NewGuard(status *v1alpha1.ComponentStatus) *Guard {
 	g := &Guard{
 		held:    meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionRemovalsHeld),
 		waiting: map[string]struct{}{}, cleared: map[string]struct{}{}, unapproved: map[string]removal{},
+		approval: approval{used: slices.Clone(status.UsedApprovals)},
 	}
 	if recent := status.RecentRemovals; recent != nil {
 		for i := range recent.Count {
@@ -53,17 +49,14 @@ func NewGuard(status *v1alpha1.ComponentStatus) *Guard {
 	return g
 }
 
-// Configure takes in a new version of the Component. An approval covers one edit, even one that removes nothing, and no later one.
+// Configure takes in a new version of the Component.
 func (g *Guard) Configure(c *v1alpha1.Component, edited bool, now time.Time) {
-	edited = edited && g.spec != nil
-	g.edited, g.spec = g.edited || edited, &c.Spec
-	if approval := c.Annotations[v1alpha1.AnnotationApproveRemovals]; approval != g.approval {
-		g.approval, g.approvalUsed, g.spent = approval, time.Time{}, false
-	} else if edited && !g.approvalUsed.IsZero() {
-		g.spent = true
-	}
-	if edited && g.approval != "" && g.approvalUsed.IsZero() {
-		g.approvalUsed = now
+	first := g.spec == nil
+	g.edited, g.spec = g.edited || (edited && !first), &c.Spec
+	g.follow(c, edited && !first, now)
+	// One that comes with a new Component, as from Git or a backup, was meant for another.
+	if first && c.Status.ObservedGeneration < 0 {
+		g.spend(now)
 	}
 }
 
@@ -85,8 +78,8 @@ func (g *Guard) Done(namespace string, left bool, now time.Time) {
 	if began, ok := g.unapproved[namespace]; ok {
 		g.unapproved[namespace] = removal{began.began, left}
 	}
-	if _, cleared := g.cleared[namespace]; cleared && !g.approvalUsed.IsZero() && !now.IsZero() {
-		g.approvalUsed = now
+	if _, cleared := g.cleared[namespace]; cleared && !g.usedAt.IsZero() && !now.IsZero() {
+		g.usedAt = now
 	}
 	delete(g.waiting, namespace)
 	delete(g.cleared, namespace)
@@ -161,15 +154,6 @@ func (g *Guard) Recent() *v1alpha1.RecentRemovals {
 	return &recent
 }
 
-// UseApproval reports whether there is an approval for a removal that waits.
-func (g *Guard) UseApproval(now time.Time) bool {
-	if g.spent || !Approved(g.approval, now) {
-		return false
-	}
-	g.approvalUsed = now
-	return true
-}
-
 // OverLimit reports whether it takes an approval for one change to cost so many namespaces an object.
 func (g *Guard) OverLimit(losing int) bool { return overLimit(g.spec, losing, g.Served) }
 
@@ -187,12 +171,13 @@ func (g *Guard) Held() int {
 	return len(g.waiting)
 }
 
-// Spent reports whether the approval has done its work, so that its annotation
-// can go. If it is only too early to say so, it returns when to ask again.
-func (g *Guard) Spent(now time.Time) (spent bool, again time.Duration) {
-	if !g.spent && !g.approvalUsed.IsZero() && len(g.cleared) == 0 {
-		again = max(spentAfter-now.Sub(g.approvalUsed), 0)
-		g.spent = again == 0
+// SpendApproval ends an approval that has done its work. If it is only too early to say so, it returns when to ask again.
+func (g *Guard) SpendApproval(now time.Time) (again time.Duration) {
+	if g.spent || g.usedAt.IsZero() || len(g.cleared) > 0 {
+		return 0
 	}
-	return g.spent, again
+	if again = max(spentAfter-now.Sub(g.usedAt), 0); again == 0 {
+		g.spend(now)
+	}
+	return again
 }

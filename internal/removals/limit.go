@@ -29,12 +29,6 @@ func overLimit(spec *v1alpha1.ComponentSpec, losing, served int) bool {
 	return losing > alwaysAllowed && (err != nil || losing > allowed)
 }
 
-// Approved reports whether a value of the approval annotation holds now.
-func Approved(approval string, now time.Time) bool {
-	at, err := time.Parse(time.RFC3339, approval)
-	return err == nil && now.Sub(at).Abs() <= Window
-}
-
 // HowToApprove is the advice that goes with every warning, refusal and status of the guard.
 func HowToApprove(component string) string {
 	return fmt.Sprintf("run `nsonboard approve %s`, or set its annotation %s to the time now (RFC 3339)", component, v1alpha1.AnnotationApproveRemovals)

@@ -53,7 +53,12 @@ func IsRBAC(kind schema.GroupKind) bool { return kind.Group == rbacv1.GroupName 
 
 // IsGuardrail reports whether an object of the kind says what a tenant may do, and holds nobody's data.
 func IsGuardrail(kind schema.GroupKind) bool {
-	return IsRBAC(kind) || slices.Contains([]string{"NetworkPolicy.networking.k8s.io", "ResourceQuota", "LimitRange"}, kind.String())
+	return IsRBAC(kind) || IsLimit(kind) || kind.String() == "NetworkPolicy.networking.k8s.io"
+}
+
+// IsLimit reports whether an object of the kind has the API server refuse pods and claims.
+func IsLimit(kind schema.GroupKind) bool {
+	return kind.Group == "" && (kind.Kind == "ResourceQuota" || kind.Kind == "LimitRange")
 }
 
 // InEveryNamespace reports whether Kubernetes or OpenShift makes the object in each namespace.

@@ -21,7 +21,7 @@ import (
 
 // Several parts may patch one field. Each that wants the edit has it on record, with what it replaced, and the last takes it back.
 
-// notYetError says that a field is another Component's until its rollout arrives.
+// notYetError says that a patch must wait, for another Component's rollout or for a restore.
 type notYetError struct{ error }
 
 // checkUncontested refuses to overwrite what another part has set, and would only set again. Whoever has the field keeps it.
@@ -69,13 +69,19 @@ func (p *patching) yieldTo(ctx context.Context, n *neighbour, ref render.Ref, st
 	}
 }
 
-// inherited returns the other Components' edits of the places that the part has yet to record an edit of, and wants.
+// inherited returns the edits that others have made of the places that the part wants, and has yet to record an edit of.
+// Those others are Components, or the namespace as it was before a restore.
 func (p *patching) inherited(ref render.Ref, stored *unstructured.Unstructured, made []fields.Edit) (edits []fields.Edit) {
+	var offered []fields.Edit
 	for _, other := range p.othersRecords() {
-		for _, edit := range other.EditsOf(ref) {
-			if slices.ContainsFunc(p.wanted[ref], edit.Touches) && !slices.ContainsFunc(slices.Concat(made, edits), edit.Touches) && edit.HoldsIn(stored) {
-				edits = append(edits, edit)
-			}
+		offered = append(offered, other.EditsOf(ref)...)
+	}
+	if p.job.Origin != "" && p.isTenants(ref) {
+		offered = append(offered, fields.Noted(stored)...)
+	}
+	for _, edit := range offered {
+		if slices.ContainsFunc(p.wanted[ref], edit.Touches) && !slices.ContainsFunc(slices.Concat(made, edits), edit.Touches) && edit.HoldsIn(stored) {
+			edits = append(edits, edit)
 		}
 	}
 	return edits

@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
@@ -25,7 +26,7 @@ import (
 // patchManager differs from the manager of our applies, which would otherwise drop these fields.
 const patchManager = "nsonboard-patch"
 
-// patching is one run's work on other people's objects. They get no marks, so the record says what is ours.
+// patching is one run's work on other people's objects. The record says what is ours.
 type patching struct {
 	*Run
 	// record need not be the run's own: it may be that of an earlier namespace of the name.
@@ -114,16 +115,20 @@ func (p *patching) find(ctx context.Context, o render.Object) ([]unstructured.Un
 func (p *patching) undoTheRest(ctx context.Context, gone bool) error {
 	for _, target := range slices.Clone(p.record.Targets) {
 		ref, wanted := target.Ref(), p.wanted[target.Ref()]
-		inside := ref.Namespace == p.record.Namespace || ref.IsNamespace(p.record.Namespace)
 		stale := slices.ContainsFunc(target.Edits, func(edit fields.Edit) bool { return !slices.ContainsFunc(wanted, edit.Same) })
-		if !stale || (gone && inside) {
+		if !stale || (gone && p.isTenants(ref)) {
 			continue
 		}
-		if err := p.undo(ctx, target, func(*unstructured.Unstructured) []fields.Edit { return wanted }); err != nil {
+		err := p.undo(ctx, target, func(*unstructured.Unstructured) []fields.Edit { return wanted })
+		if _, notYet := errors.AsType[notYetError](err); err != nil && !notYet { // apply has said what that waits for
 			return err
 		}
 	}
 	return nil
+}
+
+func (p *patching) isTenants(ref render.Ref) bool {
+	return ref.Namespace == p.record.Namespace || ref.IsNamespace(p.record.Namespace)
 }
 
 // undo takes back all of a target's edits but those that stay.
@@ -167,12 +172,17 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		made := p.made(target)
 		made = slices.Concat(made, p.inherited(ref, stored, made))
 		plan := fields.PlanEdits(stored, made, choose(made))
-		result = plan.Result
+		if result = plan.Result; p.job.Restoring && p.isTenants(ref) && len(plan.Added) > 0 && (ref.Namespace == "" || render.IsLimit(ref.Kind)) {
+			return notYetError{fmt.Errorf("%s %s", ref, decide.AwaitsRestore)} // a label or a limit can refuse what the backup brings
+		}
 		if err := p.checkUncontested(ctx, handle, ref, stored, made, plan); err != nil {
 			return err
 		}
 		target.Edits = slices.Concat(made, plan.Added)
 		if err := p.store(ctx, target); err != nil {
+			return err
+		}
+		if err := p.leaveNote(ref, stored, plan); err != nil {
 			return err
 		}
 		patched, err := send(ctx, handle, stored, plan.Result)

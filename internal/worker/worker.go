@@ -40,13 +40,15 @@ type Worker struct {
 	applier    *apply.Applier
 	// failedRenders holds the latest of each namespace.
 	failedRenders *lru.Cache
+	// noted holds the UIDs of the patched objects that this process has left a note on.
+	noted *lru.Cache
 }
 
 // New returns a Worker.
 func New(objects *inventory.Inventory, namespaces *mirror.Mirror[corev1.Namespace], store *records.Store, caller *hooks.Caller) *Worker {
 	return &Worker{
 		Inventory: objects, namespaces: namespaces, records: store, hooks: caller,
-		applier: apply.New(objects, store), failedRenders: lru.New(16384),
+		applier: apply.New(objects, store), failedRenders: lru.New(16384), noted: lru.New(16384),
 	}
 }
 
@@ -194,7 +196,7 @@ func (r *Run) request(ctx context.Context, ref render.Ref) apply.Request {
 	job := r.job
 	part := decide.Part{
 		Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
-		Orphan: job.Orphan, Restoring: job.Restoring, Exiting: job.Exiting,
+		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting,
 	}
 	return apply.Request{
 		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,

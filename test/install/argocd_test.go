@@ -85,7 +85,7 @@ func TestArgoCDHealthOfANamespace(t *testing.T) {
 func TestArgoCDHealthOfAComponent(t *testing.T) {
 	s := scenario.Shared(t)
 	s.Must(scenario.Contains(health(t, s.NewComponent("new", settings).Object), "Progressing"))
-	waitHealth(s, scenario.Component(s.Component("suspended", "suspend: true\n"+settings)), "Suspended")
+	waitHealth(s, scenario.Component(s.Component("suspended", "suspend: true\n"+settings)), "Healthy", "Suspended")
 	unknown := s.Component("unknown", "resources: [manifest: {apiVersion: example.com/v1, kind: Missing, metadata: {name: a}}]")
 	waitHealth(s, scenario.Component(unknown), "Degraded", "Missing")
 	s.Delete(scenario.Component(unknown))
@@ -100,4 +100,16 @@ func TestArgoCDHealthOfAComponent(t *testing.T) {
 	waitHealth(s, staged, "Progressing")
 	s.Component("staged", fmt.Sprintf(edit, "'${\"not valid\"}'"))
 	waitHealth(s, staged, "Degraded")
+}
+
+// Argo CD ends a sync wave only on Healthy or Degraded.
+func TestArgoCDHealthOfHeldRemovals(t *testing.T) {
+	s := scenario.Shared(t)
+	component := scenario.Component(s.Component("config", settings))
+	for i := range 11 {
+		s.Namespace(fmt.Sprint("team", i))
+	}
+	s.WaitField(component, ".status.namespaces.active", "11")
+	s.Patch(component, "spec: {namespaceSelector: {matchLabels: {typo: x}}}")
+	waitHealth(s, component, "Degraded", "wait for approval")
 }

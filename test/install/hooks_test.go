@@ -70,5 +70,7 @@ func TestChartJobs(t *testing.T) {
 		s.Kubectl("delete", "pod", "server", "-n", "nsonboard")
 		s.WaitGone(scenario.Component("first"))
 		s.WaitField(scenario.Component("good"), ".metadata.finalizers[*]", "example.com/other")
+		const rbac = "rbac.authorization.k8s.io/v1"
+		s.WaitGone(scenario.Ref{APIVersion: rbac, Kind: "ClusterRole", Name: "nsonboard-uninstall"}, scenario.Ref{APIVersion: rbac, Kind: "ClusterRoleBinding", Name: "nsonboard-uninstall"})
 	})
 }

@@ -35,14 +35,13 @@ func TestInitialObjectsAndGeneratedValuesOutlastRestartsEditsAndRestores(t *test
 	s.Component("starters", "rollout: {waves: [{size: 1}]}"+configMap("settings", "version: two")+starters)
 	asLeft("two")
 
-	namespace, savedNotes, savedDB := backUp(s, scenario.Namespace(name)), backUp(s, notes), backUp(s, db)
+	saved := backUpAll(s, name, scenario.ConfigMap(name, "settings"), notes, db)
 	record := recordOf(s, component, name)
 	s.Delete(scenario.Namespace(name))
 	s.WaitGone(scenario.Namespace(name), record)
-	s.Create(namespace)
+	restore(s, saved[:2]...)
 	s.WaitPart(name, component, harness.Pending, "Secret", "to be restored")
-	s.Create(savedNotes)
-	s.Create(savedDB)
+	restore(s, saved[2:]...)
 	asLeft("two")
 
 	s.SetAnnotation(scenario.Namespace(name), "nsonboard.dev/restoring", "")

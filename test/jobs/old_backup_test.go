@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -23,28 +22,6 @@ func admin(user string) string {
 		"}, roleRef: {kind: ClusterRole, name: admin}, subjects: [{kind: User, name: " + user + "}]}"
 }
 
-// lose backs a namespace and some objects up, and then deletes it. The namespace comes first.
-func lose(s *scenario.Scenario, name string, objects ...scenario.Ref) []*unstructured.Unstructured {
-	saved := []*unstructured.Unstructured{backUp(s, scenario.Namespace(name))}
-	for _, ref := range objects {
-		saved = append(saved, backUp(s, ref))
-	}
-	s.Delete(scenario.Namespace(name))
-	s.WaitGone(scenario.Namespace(name))
-	return saved
-}
-
-func restore(s *scenario.Scenario, saved ...*unstructured.Unstructured) {
-	for _, object := range saved {
-		s.Create(object)
-	}
-}
-
-func endRestore(s *scenario.Scenario, name string) {
-	s.WaitField(scenario.Namespace(name), `.status.conditions[?(@.type=="Onboarded")].type`, "Onboarded")
-	s.SetAnnotation(scenario.Namespace(name), harness.RestoringAnnotation, "")
-}
-
 func withNoSweep(t *testing.T) *scenario.Scenario {
 	t.Helper()
 	return scenario.Private(t, harness.StackOptions{Server: harness.ServerOptions{Args: []string{"--sweep-interval=1h"}}})
@@ -53,11 +30,11 @@ func withNoSweep(t *testing.T) *scenario.Scenario {
 func TestARestoredGrantGoesThoughItsComponentHasDroppedTheKind(t *testing.T) {
 	s := withNoSweep(t)
 	component, name := s.Component("access", "resources:"+account+admin("bob")), active(s, "team")
-	saved := lose(s, name, scenario.RoleBinding(name, "bob"))
+	saved := lose(s, name, scenario.RoleBinding(name, "bob"), scenario.ServiceAccount(name, "app"))
 	s.Component("access", "resources:"+account)
 	s.WaitField(scenario.Component(component), ".status.kinds", `["ServiceAccount"]`)
 
-	restore(s, saved[0])
+	restore(s, saved[0], saved[2])
 	s.WaitPart(name, component, harness.Active)
 	restore(s, saved[1])
 
@@ -113,7 +90,7 @@ func TestARenameHandsOverWhatIsOnlyInABackup(t *testing.T) {
 			old, name := s.Component("old", spec), active(s, "team")
 			s.Delete(scenario.ConfigMap(name, "starter"))
 			record := recordOf(s, old, name)
-			saved := lose(s, name, claimIn(name), record)
+			saved := lose(s, name, claimIn(name), record, scenario.ConfigMap(name, "vault"))
 			s.WaitGone(record)
 			if recordFirst {
 				restore(s, saved[2])
@@ -129,7 +106,7 @@ func TestARenameHandsOverWhatIsOnlyInABackup(t *testing.T) {
 				restore(s, saved[2])
 			}
 
-			restore(s, saved[0])
+			restore(s, saved[0], saved[3])
 			s.WaitPart(name, heir, harness.Pending, "PersistentVolumeClaim", "to be restored")
 			restore(s, saved[1])
 

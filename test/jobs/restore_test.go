@@ -25,19 +25,6 @@ func claimIn(namespace string) scenario.Ref {
 	return scenario.Ref{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: namespace, Name: "data"}
 }
 
-// backUp keeps what Velero does of an object: no status, and of its metadata only the name, the labels and the annotations.
-func backUp(s *scenario.Scenario, ref scenario.Ref) *unstructured.Unstructured {
-	stored, saved := s.Get(ref), ref.Object()
-	saved.SetLabels(stored.GetLabels())
-	saved.SetAnnotations(stored.GetAnnotations())
-	for _, field := range []string{"spec", "data", "roleRef", "subjects"} {
-		if value, ok := stored.Object[field]; ok {
-			saved.Object[field] = value
-		}
-	}
-	return saved
-}
-
 func recordOf(s *scenario.Scenario, component, namespace string) scenario.Ref {
 	return scenario.ConfigMap("nsonboard", component+"."+s.Field(scenario.Namespace(namespace), ".metadata.uid"))
 }
@@ -54,12 +41,13 @@ func TestARestoredNamespaceIsTheSameTenant(t *testing.T) {
 	alice := s.User("alice", `[{apiGroups: [""], resources: [namespaces], verbs: [create]}]`)
 	// Each is restored at another moment, but for the last two: one is lost, and one's name goes to a new tenant.
 	var names []string
-	var namespaces, claims, records []*unstructured.Unstructured
+	var namespaces, claims, settings, records []*unstructured.Unstructured
 	for _, base := range []string{"down", "first", "second", "lost", "reused"} {
 		s.Must(alice.Create(s.Context(), s.NewNamespace(base)))
 		name := s.WaitPhase(s.Name(base), harness.Active).Name
 		s.SetAnnotation(claimIn(name), "holds", "data")
 		names, namespaces = append(names, name), append(namespaces, backUp(s, scenario.Namespace(name)))
+		settings = append(settings, backUp(s, scenario.ConfigMap(name, "vault")))
 		claims, records = append(claims, backUp(s, claimIn(name))), append(records, backUp(s, recordOf(s, component, name)))
 	}
 	const down, namespaceFirst, recordFirst, lost, reused = 0, 1, 2, 3, 4
@@ -78,7 +66,7 @@ func TestARestoredNamespaceIsTheSameTenant(t *testing.T) {
 	s.Must(alice.Create(s.Context(), s.NewNamespace("reused")))
 	s.Must(s.Server.Start(s.Context()))
 	s.Create(namespaces[namespaceFirst].DeepCopy())
-	s.WaitObject(scenario.ConfigMap(names[namespaceFirst], "vault"))
+	s.WaitPart(names[namespaceFirst], component, harness.Pending, "to be restored")
 	for _, i := range []int{namespaceFirst, recordFirst, lost} {
 		s.Create(records[i])
 	}
@@ -86,8 +74,9 @@ func TestARestoredNamespaceIsTheSameTenant(t *testing.T) {
 	s.Create(namespaces[recordFirst].DeepCopy())
 
 	for i, calls := range []string{"vault:onboard vault:update", "vault:onboard vault:onboard", "vault:onboard vault:update"} {
+		restore(s, settings[i])
 		s.WaitPart(names[i], component, harness.Pending, "PersistentVolumeClaim", "to be restored")
-		s.Create(claims[i])
+		restore(s, claims[i])
 		equal(s, "the stamps", stampsOf(s.WaitPhase(names[i], harness.Active)), stampsOf(namespaces[i]))
 		s.Must(s.HasField(claimIn(names[i]), ".metadata.annotations.holds", "data"))
 		s.WaitGone(scenario.ConfigMap("nsonboard", records[i].GetName()))
@@ -129,5 +118,7 @@ func TestATenantCannotPassForARestore(t *testing.T) {
 	made := s.WaitPhase(s.Name("copy"), harness.Active)
 	equal(s, "the requester", made.Annotations[harness.RequestedByAnnotation], s.Name("mallory"))
 	equal(s, "the id was taken", made.Annotations[harness.OnboardingIDAnnotation] == backup.Annotations[harness.OnboardingIDAnnotation], false)
-	s.Refused(mallory.Create(s.Context(), annotated(s, "waits", map[string]string{harness.RestoringAnnotation: "for ever"})), harness.RestoringAnnotation)
+	for _, key := range []string{harness.RestoringAnnotation, restoredFrom} {
+		s.Refused(mallory.Create(s.Context(), annotated(s, "waits", map[string]string{key: "other"})), key)
+	}
 }

@@ -254,7 +254,7 @@ func TestARestoreKeepsAllButGrants(t *testing.T) {
 
 	s.Patch(scenario.Namespace(name), "metadata: {labels: {team: ops}, annotations: {nsonboard.dev/restoring: 'yes'}}")
 
-	s.WaitPart(name, config, harness.Pending, "ConfigMap "+name+"/web stays until the restore is over")
+	s.WaitPart(name, config, harness.Pending, "ConfigMap "+name+"/web stays as it is until the restore is over")
 	waitAccess(s, name, map[string]bool{"web": false, "ops": true})
 	s.SetAnnotation(scenario.Namespace(name), "nsonboard.dev/restoring", "")
 	s.WaitGone(scenario.ConfigMap(name, "web"))

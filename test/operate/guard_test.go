@@ -279,3 +279,26 @@ func TestDeletingASelectorsOnlySourceEmptiesNoNamespace(t *testing.T) {
 	waitHeld(s, config, names)
 	s.Must(have(s, "v1", names...))
 }
+
+// Flux applies its annotations again at each interval, and with each commit.
+func TestAnApprovalThatIsAppliedAgainCoversNoOtherChange(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	config, names := fleet(s, 13)
+	const path = `.metadata.annotations.nsonboard\.dev/approve-removals`
+	approval := time.Now().UTC().Format(time.RFC3339)
+	commit := func(spec string) {
+		s.Patch(scenario.Component(config), "metadata: {annotations: {nsonboard.dev/approve-removals: %q}}\nspec: {%s}", approval, spec)
+	}
+	commit("resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {value: v2}}]")
+	s.WaitField(scenario.Component(config), path, "")
+	s.Must(s.Server.Restart(s.Context()))
+
+	commit("namespaceSelector: {matchLabels: {typo: x}}")
+
+	waitHeld(s, config, names)
+	s.Consistently("the annotation to be left to its writer", func() error {
+		return errors.Join(have(s, "v2", names...), s.HasField(scenario.Component(config), path, approval))
+	})
+	approve(s, config)
+	waitEmptied(s, names...)
+}

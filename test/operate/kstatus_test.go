@@ -48,3 +48,26 @@ func TestKstatusReadsAComponent(t *testing.T) {
 	becomes(s.Component("unknown", "resources: [manifest: {apiVersion: example.com/v1, kind: Nothing, metadata: {name: a}}]"), kstatus.FailedStatus, "Nothing")
 	becomes(s.Component("invalid", "resources: [manifest: {apiVersion: v1, kind: LimitRange, metadata: {name: a}, spec: {limits: [{type: x}]}}]"), kstatus.FailedStatus, "every namespace")
 }
+
+func TestAComponentThatWorksInNoNamespaceIsStalled(t *testing.T) {
+	s := scenario.Shared(t)
+	_, names := fleet(s, 2)
+	for _, name := range names {
+		s.Kubectl("create", "configmap", "-n", name, "theirs")
+	}
+	for base, spec := range map[string]string{
+		"foreign":   "resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}]",
+		"rival":     settings("v2"),
+		"parameter": "parameters: [{name: a, label: a}]\nresources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}]",
+	} {
+		component := s.Component(base, spec)
+		s.Eventually(base+" to stall, and never to be current", func() error {
+			result, err := kstatus.Compute(s.Get(scenario.Component(component)))
+			s.Must(err)
+			if result.Status == kstatus.CurrentStatus {
+				t.Fatalf("%s is current", base)
+			}
+			return scenario.Contains(string(result.Status)+result.Message, "Failed", "every namespace")
+		})
+	}
+}

@@ -80,7 +80,7 @@ func TestAPlanOfAHandOverTellsOfWhatWaitsForARestore(t *testing.T) {
 
 	result := plan(s, "renamed", settings("v1"), "--delete", config)
 
-	s.Must(scenario.Contains(result.Stdout, "hand over ConfigMap settings", "undecided", "/extra stays until the restore is over"))
+	s.Must(scenario.Contains(result.Stdout, "hand over ConfigMap settings", "undecided", "/extra stays as it is until the restore is over"))
 }
 
 func TestNamespacesOfOnePlanSeeTheObjectThatTheyShare(t *testing.T) {

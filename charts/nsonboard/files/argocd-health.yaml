@@ -24,22 +24,12 @@ data:
     for _, condition in ipairs(status.conditions or {}) do
       conditions[condition.type] = condition
     end
-    local ready, rolledOut, held = conditions.Ready, conditions.RolledOut, conditions.RemovalsHeld
-    if ready == nil or status.observedGeneration ~= obj.metadata.generation then
+    -- Never Suspended, which would leave a sync waiting.
+    if conditions.Ready == nil or status.observedGeneration ~= obj.metadata.generation then
       return {status = "Progressing", message = "Waiting for nsonboard"}
-    elseif obj.spec.suspend then
-      return {status = "Suspended", message = "spec.suspend is true"}
-    elseif ready.status ~= "True" then
-      return {status = "Degraded", message = ready.message}
-    elseif held ~= nil and held.status == "True" then
-      return {status = "Suspended", message = held.message}
-    elseif rolledOut ~= nil and rolledOut.reason == "Halted" then
-      return {status = "Degraded", message = rolledOut.message}
     elseif conditions.Stalled ~= nil then
       return {status = "Degraded", message = conditions.Stalled.message}
-    elseif rolledOut ~= nil and rolledOut.status ~= "True" then
-      return {status = "Progressing", message = rolledOut.message}
-    elseif conditions.Reconciling ~= nil then
+    elseif conditions.Reconciling ~= nil and not obj.spec.suspend then
       return {status = "Progressing", message = conditions.Reconciling.message}
     end
-    return {status = "Healthy", message = ready.message}
+    return {status = "Healthy", message = conditions.Ready.message}

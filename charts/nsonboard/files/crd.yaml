@@ -3,7 +3,11 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
     controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    kustomize.toolkit.fluxcd.io/substitute: disabled
   name: components.nsonboard.dev
 spec:
   group: nsonboard.dev
@@ -852,6 +856,24 @@ spec:
                 description: StableSelector is the last namespaceSelector that did,
                   as kubectl's -l takes it. Empty means all.
                 type: string
+              usedApprovals:
+                description: UsedApprovals holds the latest approvals that were used,
+                  so that one which is applied again counts for nothing.
+                items:
+                  description: UsedApproval is an approval that has covered a change.
+                  properties:
+                    generation:
+                      description: Generation is that of the Component, while the
+                        change is still under way.
+                      format: int64
+                      type: integer
+                    value:
+                      description: Value is that of the annotation.
+                      type: string
+                  required:
+                  - value
+                  type: object
+                type: array
             type: object
         required:
         - spec

@@ -9,6 +9,8 @@ metadata:
   name: nsonboard-components
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "nsonboard.labels" . | nindent 4 }}
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 data:
   components.yaml: {{ toYaml .Values.components | quote }}
 ---
@@ -22,6 +24,8 @@ metadata:
     helm.sh/hook: post-install,post-upgrade,post-rollback
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
     helm.sh/hook-output-log-policy: hook-failed
+    # Flux knows no hooks, and a Job can't be edited.
+    kustomize.toolkit.fluxcd.io/force: enabled
 spec:
   # The command itself waits out errors that pass.
   backoffLimit: 0
@@ -29,6 +33,8 @@ spec:
   template:
     metadata:
       labels: {{- include "nsonboard.podLabels" (list . "components") | nindent 8 }}
+      annotations:
+        nsonboard.dev/checksum: {{ toYaml .Values.components | sha256sum }}
     spec:
       serviceAccountName: nsonboard
       restartPolicy: Never

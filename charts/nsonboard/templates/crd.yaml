@@ -1,7 +1,4 @@
-{{- /* A template, as Helm never upgrades what is in crds/. Deleting it would delete every Component. */ -}}
+{{- /* A template, as Helm never upgrades what is in crds/. Its annotations keep each tool from deleting it, and every Component with it. */ -}}
 {{- $crd := .Files.Get "files/crd.yaml" | fromYaml -}}
 {{- $_ := set $crd.metadata "labels" (include "nsonboard.labels" . | fromYaml) -}}
-{{- $_ := set $crd.metadata "annotations" (dict
-      "helm.sh/resource-policy" "keep"
-      "argocd.argoproj.io/sync-options" "Prune=false,Delete=false") -}}
 {{ toYaml $crd }}

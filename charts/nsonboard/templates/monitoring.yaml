@@ -31,6 +31,8 @@ metadata:
   name: nsonboard-dashboard
   namespace: {{ quote $.Release.Namespace }}
   labels: {{- include "nsonboard.labelsWith" (list $ .dashboard.labels) | nindent 4 }}
+  annotations:
+    kustomize.toolkit.fluxcd.io/substitute: disabled
 data: {{- ($.Files.Glob "files/dashboard.json").AsConfig | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -20,6 +20,7 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   - {apiGroups: [nsonboard.dev], resources: [components], verbs: [get, list, watch, patch, update]}
   - {apiGroups: [nsonboard.dev], resources: [components/status], verbs: [patch, update]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [components.nsonboard.dev], verbs: [get]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingadmissionpolicies, mutatingadmissionpolicybindings]

@@ -6,6 +6,14 @@ annotations:
   helm.sh/hook: post-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end -}}
+{{- /* Argo CD before 3.4 waits for ever on a cluster-scoped hook. So these are kept, and the job deletes them. */ -}}
+{{- define "nsonboard.uninstallRightsMetadata" -}}
+name: nsonboard-uninstall
+labels: {{- include "nsonboard.labels" . | nindent 2 }}
+annotations:
+  helm.sh/resource-policy: keep
+  argocd.argoproj.io/sync-options: Delete=false
+{{- end -}}
 {{- $subject := dict "kind" "ServiceAccount" "name" "nsonboard-uninstall" "namespace" .Release.Namespace -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -16,14 +24,16 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "nsonboard.uninstallMetadata" . | nindent 2 }}
+  {{- include "nsonboard.uninstallRightsMetadata" . | nindent 2 }}
 rules:
   - {apiGroups: [nsonboard.dev], resources: [components], verbs: [list, patch]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [nsonboard-uninstall], verbs: [get, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], resourceNames: [nsonboard-uninstall], verbs: [get, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  {{- include "nsonboard.uninstallMetadata" . | nindent 2 }}
+  {{- include "nsonboard.uninstallRightsMetadata" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nsonboard-uninstall}
 subjects: [{{ toJson $subject }}]
 ---
@@ -51,6 +61,7 @@ metadata:
   {{- include "nsonboard.uninstallMetadata" . | nindent 2 }}
     helm.sh/hook-weight: "1"
     helm.sh/hook-output-log-policy: hook-failed
+    kustomize.toolkit.fluxcd.io/force: enabled
 spec:
   backoffLimit: 0
   ttlSecondsAfterFinished: 3600

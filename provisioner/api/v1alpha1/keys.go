@@ -11,6 +11,8 @@ const (
 	LabelGate  = "nsonboard.dev/gate"
 	GateClosed = "closed"
 	GateOpen   = "open"
+	// GateRestoring stands in for GateClosed during a restore. It lets through the pods of whoever may update Components.
+	GateRestoring = "restoring"
 
 	// AnnotationRequestedBy names the user who opted the namespace in, or is "unknown".
 	AnnotationRequestedBy = "nsonboard.dev/requested-by"
@@ -25,9 +27,13 @@ const (
 	// AnnotationRetry lists the Components to run again now, with commas, or is "*".
 	// nsonboard removes it once it has taken the request.
 	AnnotationRetry = "nsonboard.dev/retry"
-	// AnnotationRestoring is on a namespace that was restored from a backup, for its first hour. Meanwhile
-	// nsonboard leaves it to the backup to bring the objects that hold data. Removing it ends the wait.
+	// AnnotationRestoring is on a namespace that is being restored from a backup, for an hour at most. Meanwhile
+	// nsonboard leaves it to the backup to bring whatever may hold data or refuse an object. Removing it ends the wait.
 	AnnotationRestoring = "nsonboard.dev/restoring"
+	// AnnotationOnboardedAs is the namespace's own name, by which a restore under another name is known to be a clone.
+	AnnotationOnboardedAs = "nsonboard.dev/onboarded-as"
+	// AnnotationRestoredFrom is the name that a restored namespace had in its backup. It stays until the restore is over and the namespace is Active.
+	AnnotationRestoredFrom = "nsonboard.dev/restored-from"
 
 	// ConditionOnboarded is True when the phase is Active.
 	ConditionOnboarded = "Onboarded"
@@ -45,12 +51,14 @@ const (
 	// AnnotationOwner is component/namespace/kind/name. An object is a
 	// Component's own only if this describes that very object.
 	AnnotationOwner = "nsonboard.dev/owner"
+	// AnnotationPatched is on a tenant's Namespace or object that a Component has patched. It lets a backup bring what is to be taken back.
+	AnnotationPatched = "nsonboard.dev/patched"
 )
 
 // Marks on a Component.
 const (
 	// AnnotationApproveRemovals is a time in RFC 3339. It lets through the
-	// removals that wait at that time, and those that begin in the next ten minutes.
+	// removals that wait at that time, or else those of the next change within ten minutes. Each value is good once.
 	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
 	// LabelRestricted is "true" on a Component that has a restricted parameter. The admission policy looks at no other.
 	LabelRestricted = "nsonboard.dev/restricted"

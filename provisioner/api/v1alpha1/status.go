@@ -31,6 +31,8 @@ type ComponentStatus struct {
 	RemovalsOwed *RemovalsOwed `json:"removalsOwed,omitempty"`
 	// RecentRemovals is the removal guard's count, which so outlives a restart.
 	RecentRemovals *RecentRemovals `json:"recentRemovals,omitempty"`
+	// UsedApprovals holds the latest approvals that were used, so that one which is applied again counts for nothing.
+	UsedApprovals []UsedApproval `json:"usedApprovals,omitempty"`
 
 	// Kinds lists, as Kind.group, the kinds of which the Component may have
 	// objects. A kind is added before its first object is made.
@@ -75,6 +77,14 @@ type RecentRemovals struct {
 	// +kubebuilder:validation:Maximum=1000000
 	Count  int32       `json:"count"`
 	LastAt metav1.Time `json:"lastAt"`
+}
+
+// UsedApproval is an approval that has covered a change.
+type UsedApproval struct {
+	// Value is that of the annotation.
+	Value string `json:"value"`
+	// Generation is that of the Component, while the change is still under way.
+	Generation int64 `json:"generation,omitempty"`
 }
 
 // RolloutStatus is the progress of a staged rollout.

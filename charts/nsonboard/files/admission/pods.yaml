@@ -46,7 +46,9 @@ spec:
         (!has(limit.default) || limit.default.all(name,
         has(c.resources) && has(c.resources.limits) && name in c.resources.limits)) &&
         (!has(limit.defaultRequest) || limit.defaultRequest.all(name,
-        has(c.resources) && has(c.resources.requests) && name in c.resources.requests))))
+        has(c.resources) && has(c.resources.requests) && name in c.resources.requests)))) ||
+        namespaceObject.metadata.?annotations[?'nsonboard.dev/restoring'].hasValue() &&
+        authorizer.group('nsonboard.dev').resource('components').check('update').allowed()
       reason: Forbidden
       message: the pod set out before its namespace's LimitRange was there; create it again
 ---

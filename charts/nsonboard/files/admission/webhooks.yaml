@@ -19,6 +19,20 @@ webhooks:
     sideEffects: None
     timeoutSeconds: 2
     admissionReviewVersions: [v1]
+  - name: early-restoring-pods.nsonboard.dev
+    clientConfig:
+      service: {name: nsonboard, namespace: "$(namespace)", path: /early-pods}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: restoring}
+    matchConditions:
+      - name: not-the-backup-tool
+        expression: "!authorizer.group('nsonboard.dev').resource('components').check('update').allowed()"
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: 2
+    admissionReviewVersions: [v1]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -55,6 +69,21 @@ webhooks:
       - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
     namespaceSelector:
       matchLabels: {nsonboard.dev/gate: closed}
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: 10
+    admissionReviewVersions: [v1]
+  # A backup tool tries each pod once, and nsonboard may be down, so the API server itself lets its pods through.
+  - name: restoring-pods.nsonboard.dev
+    clientConfig:
+      service: {name: nsonboard, namespace: "$(namespace)", path: /pods}
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE], scope: "*"}
+    namespaceSelector:
+      matchLabels: {nsonboard.dev/gate: restoring}
+    matchConditions:
+      - name: not-the-backup-tool
+        expression: "!authorizer.group('nsonboard.dev').resource('components').check('update').allowed()"
     failurePolicy: Fail
     sideEffects: None
     timeoutSeconds: 10

@@ -2,10 +2,13 @@ package charthook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -31,7 +34,10 @@ func (h Hook) Release(ctx context.Context, namespace string) error {
 		if err := h.serversEnded(ctx, namespace); err != nil {
 			return err
 		}
-		return h.removeFinalizers(ctx)
+		if err := h.removeFinalizers(ctx); err != nil {
+			return err
+		}
+		return h.dropOwnRights(ctx)
 	})
 }
 
@@ -63,6 +69,24 @@ func (h Hook) removeFinalizers(ctx context.Context) error {
 			return fmt.Errorf("release Component %s: %w", component.Name, err)
 		}
 		fmt.Fprintf(h.out, "Component %s is released.\n", component.Name)
+	}
+	return nil
+}
+
+// dropOwnRights deletes the job's ClusterRole. That is the last thing it may do, so the binding is left to the garbage collector.
+func (h Hook) dropOwnRights(ctx context.Context) error {
+	key, role, binding := client.ObjectKey{Name: "nsonboard-uninstall"}, &rbacv1.ClusterRole{}, &rbacv1.ClusterRoleBinding{}
+	err := errors.Join(h.client.Get(ctx, key, role), h.client.Get(ctx, key, binding))
+	if err == nil {
+		patch := client.MergeFrom(binding.DeepCopy())
+		binding.OwnerReferences = []metav1.OwnerReference{{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}}
+		err = h.client.Patch(ctx, binding, patch)
+	}
+	if err == nil {
+		err = h.client.Delete(ctx, role)
+	}
+	if err != nil {
+		return fmt.Errorf("delete ClusterRole %s and its binding: %w", key.Name, err)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -78,7 +79,7 @@ func (d *Detail) addNotes() {
 	if len(d.Parts) == 0 && d.Phase == v1alpha1.PhasePending {
 		d.Notes = append(d.Notes, "No Component selects this namespace.")
 	}
-	if d.stored.Labels[v1alpha1.LabelGate] == v1alpha1.GateClosed {
+	if nsmeta.GateHolds(d.stored.Labels[v1alpha1.LabelGate]) {
 		d.Notes = append(d.Notes, "Pods are held until the parts with holdPods are Active.")
 	}
 	for _, p := range d.Parts {

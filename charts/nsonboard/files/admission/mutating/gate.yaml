@@ -30,7 +30,9 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: |-
-          [JSONPatch{op: 'add', path: '/metadata/labels/nsonboard.dev~1gate', value: 'closed'}]
+          [JSONPatch{op: 'add', path: '/metadata/labels/nsonboard.dev~1gate',
+            value: object.metadata.?annotations[?'nsonboard.dev/parts'].hasValue() &&
+              authorizer.group('nsonboard.dev').resource('components').check('update').allowed() ? 'restoring' : 'closed'}]
 ---
 apiVersion: admissionregistration.k8s.io/$(mutatingVersion)
 kind: MutatingAdmissionPolicyBinding

@@ -1,0 +1,244 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+const (
+	defaultDeny = "\n- {mode: CreateOnce, manifest: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}}"
+	patchedPath = `.metadata.annotations.nsonboard\.dev/patched`
+)
+
+func inNamespace(namespace, kind, name string) scenario.Ref {
+	return scenario.Ref{APIVersion: map[bool]string{true: "networking.k8s.io/"}[kind == "NetworkPolicy"] + "v1", Kind: kind, Namespace: namespace, Name: name}
+}
+
+func addPod(s *scenario.Scenario, namespace string) scenario.Ref {
+	s.WaitObject(scenario.ServiceAccount(namespace, "default"))
+	s.Apply("{apiVersion: v1, kind: Pod, metadata: {name: bare, namespace: %s}, spec: {containers: [{name: a, image: a.invalid/a, resources: {limits: {memory: 1Gi}}}]}}", namespace)
+	return inNamespace(namespace, "Pod", "bare")
+}
+
+func addClaim(s *scenario.Scenario, namespace string) scenario.Ref {
+	s.Apply("{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: %s}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 10Gi}}}}", namespace)
+	return claimIn(namespace)
+}
+
+func TestABackupBringsWhatTenantsHaveAddedToOurObjects(t *testing.T) {
+	s := scenario.Shared(t)
+	name := s.PlainNamespace("shop")
+	adopted, ours, binding := scenario.ConfigMap(name, "adopted"), scenario.ConfigMap(name, "ours"), scenario.RoleBinding(name, "bob")
+	s.Kubectl("create", "configmap", "-n", name, "adopted", "--from-literal=tenant=mine")
+	s.Kubectl("create", "rolebinding", "-n", name, "bob", "--clusterrole=admin", "--user=bob")
+	component := s.Component("base", configMap("adopted", "a: b")+`  adopt: true
+- manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: ours}, data: {a: b}}`+admin("alice")+admin("bob")+"\n  adopt: true")
+	s.SetLabel(scenario.Namespace(name), harness.EnabledLabel, "true")
+	s.WaitPhase(name, harness.Active)
+	s.Patch(ours, "data: {tenant: mine}")
+	saved := lose(s, name, adopted, ours, binding)
+
+	restore(s, saved[0])
+	s.WaitPart(name, component, harness.Pending, "to be restored")
+	s.Get(scenario.RoleBinding(name, "alice")) // which holds nobody's data
+	restore(s, saved[1:]...)
+	endRestore(s, name)
+
+	s.WaitPhase(name, harness.Active)
+	s.Must(errors.Join(s.HasField(adopted, ".data.tenant", "mine"), s.HasField(ours, ".data.tenant", "mine")))
+	offboard(s, name)
+	s.Must(errors.Join(s.HasField(adopted, ".data.tenant", "mine"), s.HasField(binding, ".roleRef.name", "admin"), s.Absent(ours)))
+}
+
+func TestNoLimitOfOursRefusesWhatABackupBrings(t *testing.T) {
+	s := scenario.Shared(t)
+	const limits = `
+resources:
+- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {requests.storage: %s}}}
+- manifest: {apiVersion: v1, kind: LimitRange, metadata: {name: range}, spec: {limits: [{type: Container, max: {memory: %s}}, {type: PersistentVolumeClaim, max: {storage: %[1]s}}]}}
+- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {pod-security.kubernetes.io/enforce: %[3]s}}}}`
+	const enforce = `.metadata.labels.pod-security\.kubernetes\.io/enforce`
+	component, name := s.Component("limits", fmt.Sprintf(limits, "20Gi", "2Gi", "baseline")), active(s, "shop")
+	quota, limitRange := inNamespace(name, "ResourceQuota", "quota"), inNamespace(name, "LimitRange", "range")
+	s.WaitField(quota, `.status.hard.requests\.storage`, "20Gi")
+	claim, pod := addClaim(s, name), addPod(s, name)
+	saved := lose(s, name, claim, limitRange, pod, quota)
+	s.Component("limits", fmt.Sprintf(limits, "5Gi", "512Mi", "restricted"))
+
+	restore(s, saved[0])
+	s.WaitPart(name, component, harness.Pending, "to be restored")
+	s.WaitObject(scenario.ServiceAccount(name, "default"))
+	restore(s, saved[1:3]...)
+	s.Consistently("the limits of the backup", func() error {
+		return errors.Join(s.Absent(quota), s.HasField(limitRange, ".spec.limits[0].max.memory", "2Gi"), s.HasField(scenario.Namespace(name), enforce, "baseline"))
+	})
+	restore(s, saved[3:]...)
+	s.WaitPart(name, component, harness.Pending, "until the restore is over", harness.RestoringAnnotation)
+	endRestore(s, name)
+
+	s.WaitPhase(name, harness.Active)
+	s.Must(errors.Join(s.HasField(quota, `.spec.hard.requests\.storage`, "5Gi"), s.HasField(limitRange, ".spec.limits[0].max.memory", "512Mi"),
+		s.HasField(scenario.Namespace(name), enforce, "restricted"), s.HasField(claim, ".spec.resources.requests.storage", "10Gi")))
+}
+
+func TestTheGateOfARestoreLetsOnlyTheBackupToolsPodsThrough(t *testing.T) {
+	byPolicy, flags, err := harness.MutatingPolicies(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := scenario.Private(t, harness.StackOptions{ControlPlane: harness.ControlPlaneOptions{APIServerArgs: flags}})
+	component := s.Component("guardrails", "holdPods: true\nresources:"+defaultDeny)
+	tenant := s.User("tenant", `[{apiGroups: [""], resources: [pods], verbs: [create]}]`)
+	// With no policy, a namespace that is made while nsonboard is stopped gets no gate.
+	for _, stopped := range slices.Compact([]bool{false, byPolicy}) {
+		name := active(s, fmt.Sprint("stopped-", stopped))
+		s.WaitField(scenario.Namespace(name), gatePath, "")
+		saved := lose(s, name, addPod(s, name), inNamespace(name, "NetworkPolicy", "deny"))
+		if stopped {
+			s.Must(s.Server.Stop())
+		}
+
+		restore(s, saved[0])
+		s.Must(s.HasField(scenario.Namespace(name), gatePath, "restoring"))
+		s.WaitObject(scenario.ServiceAccount(name, "default"))
+		restore(s, saved[1])
+		posing := backUp(s, inNamespace(name, "Pod", "bare"))
+		posing.SetName("posing")
+		s.Refused(tenant.Create(s.Context(), posing), "pods.nsonboard.dev")
+
+		if stopped {
+			s.Must(s.Server.Start(s.Context()))
+		}
+		s.WaitPart(name, component, harness.Pending, "NetworkPolicy")
+		restore(s, saved[2])
+		s.WaitPhase(name, harness.Active)
+		s.Eventually("the tenant's pod to get in", func() error { return tenant.Create(s.Context(), posing) })
+	}
+}
+
+func TestAGateThatOutlastsItsRestoreHoldsEveryonesPods(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("team", needsTeam)
+	saved := lose(s, active(s, "shop", labels.Set{"team": "blue"}))
+	name := saved[0].GetName()
+	saved[0].SetLabels(s.NewNamespace("shop").Labels) // with no team
+
+	restore(s, saved...)
+	endRestore(s, name)
+
+	s.WaitField(scenario.Namespace(name), gatePath, "closed")
+}
+
+func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
+	s := withNoSweep(t)
+	hooks := newReceiver(s, reply(http.StatusOK, `{"outputs": {"role": "reader"}}`))
+	data := s.Component("data", "hooks: [{"+hooks.hook("vault")+"}]"+keepsData+`
+- {mode: CreateOnce, manifest: {apiVersion: v1, kind: Secret, metadata: {name: password}}}
+- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "5"}}}`)
+	access := s.Component("access", "resources:"+admin("'${ns.name}'"))
+	s.Component("only-blog", "match: ns.name == '"+s.Name("blog")+"'\nresources:"+admin("editor"))
+	later := s.Component("later", "dependsOn: ["+access+"]"+configMap("later", "of: '${ns.name}'"))
+	blog, clone := active(s, "blog"), s.Name("blog2")
+	s.Patch(scenario.Secret(blog, "password"), "stringData: {value: secret}")
+	originals := []scenario.Ref{
+		claimIn(blog), scenario.Secret(blog, "password"), scenario.ConfigMap(blog, "vault"), inNamespace(blog, "ResourceQuota", "quota"),
+		scenario.RoleBinding(blog, blog), scenario.RoleBinding(blog, "editor"), scenario.ConfigMap(blog, "later"),
+	}
+	saved := backUpAll(s, blog, originals...)
+	untouched := s.Unchanged(scenario.Namespace(blog), originals[0], originals[1], originals[4])
+
+	restore(s, mapped(saved, clone)...)
+	s.WaitPart(clone, data, harness.Active)
+	s.WaitGone(scenario.RoleBinding(clone, blog), scenario.RoleBinding(clone, "editor"))
+	endRestore(s, clone)
+
+	s.WaitPart(clone, later, harness.Active)
+	s.WaitField(scenario.Namespace(clone), `.metadata.annotations.nsonboard\.dev/restored-from`, "")
+	stamps := s.WaitPhase(clone, harness.Active).Annotations
+	id := stamps[harness.OnboardingIDAnnotation]
+	equal(s, "an ID of its own", id != "" && id != saved[0].GetAnnotations()[harness.OnboardingIDAnnotation], true)
+	s.Must(errors.Join(untouched(), hooks.saw(clone, "vault:onboard")(), hooks.saw(blog, "vault:onboard")(),
+		s.HasField(scenario.Secret(clone, "password"), ".data.value", "c2VjcmV0"), s.HasField(scenario.ConfigMap(clone, "later"), ".data.of", clone)))
+	audit, err := s.Admin.Nsonboard(s.Context(), "audit", clone)
+	if err != nil {
+		t.Errorf("audit: %v\n%s", err, audit.Stdout)
+	}
+
+	// From now on a copy from the original is the tenant's, like any other.
+	restore(s, mapped(saved[6:7], clone)...)
+	offboard(s, clone)
+	s.Must(errors.Join(s.Absent(scenario.ConfigMap(clone, "vault"), scenario.RoleBinding(clone, clone)), s.HasField(scenario.Namespace(clone), ".metadata.labels.mesh", "")))
+	s.Get(scenario.RoleBinding(clone, "editor"))
+	s.Get(claimIn(clone))
+}
+
+func TestPatchesAreTakenBackAfterARestoreWithNoRecord(t *testing.T) {
+	s := scenario.Shared(t)
+	first := s.Component("first", configMap("not-backed-up", "")+"- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {first: ours}}}}")
+	mesh := s.Component("mesh", "dependsOn: ["+first+`]
+resources:
+- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {added: ours, replaced: ours, had: ours}}}}
+- {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]}}`)
+	name := active(s, "shop", labels.Set{"replaced": "theirs", "had": "ours"})
+	namespace, account, record := scenario.Namespace(name), scenario.ServiceAccount(name, "default"), recordOf(s, mesh, name)
+	note := s.Field(namespace, patchedPath)
+	s.SetAnnotation(namespace, harness.Prefix+"patched", `[{"path":["metadata","labels","added"],"value":"ours","replaced":"forged"}]`)
+	s.WaitField(namespace, patchedPath, note)
+	saved := lose(s, name, account)
+	s.WaitGone(record)
+
+	restore(s, saved...)
+	s.WaitPart(name, mesh, harness.Pending, first)
+	endRestore(s, name)
+	s.WaitPhase(name, harness.Active)
+	offboard(s, name)
+
+	left := s.GetNamespace(name)
+	equal(s, "the labels", fmt.Sprintf("%q", []string{left.Labels["first"], left.Labels["added"], left.Labels["replaced"], left.Labels["had"]}), `["" "" "theirs" "ours"]`)
+	equal(s, "the annotations", len(left.Annotations), 0)
+	s.Must(errors.Join(s.HasField(account, ".imagePullSecrets", ""), s.HasField(account, patchedPath, "")))
+}
+
+func TestANoteOfPatchesCountsOnlyInARestoreAndIsNotFoughtOver(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("mesh", "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {mesh: 'on', more: 'on'}}}}]")
+	forged := map[string]string{harness.Prefix + "patched": `[{"path":["metadata","labels","mesh"],"value":"on","replaced":"forged"}]`}
+	name := s.WaitPhase(s.Create(annotated(s, "shop", forged, labels.Set{"mesh": "on"})), harness.Active).Name
+
+	s.SetAnnotation(scenario.Namespace(name), harness.Prefix+"patched", "")
+	s.Consistently("the note to stay away", func() error { return s.HasField(scenario.Namespace(name), patchedPath, "") })
+
+	offboard(s, name)
+	s.Must(s.HasField(scenario.Namespace(name), ".metadata.labels['mesh','more']", "on"))
+}
+
+func TestARestoreIntoANamespaceThatStillExists(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("data", configMap("data", "")+"  mode: CreateOnce"+admin("bob"))
+	name := active(s, "shop")
+	data, bob := scenario.ConfigMap(name, "data"), scenario.RoleBinding(name, "bob")
+	s.Patch(data, "data: {tenant: mine}")
+	saved := backUpAll(s, name, data, bob)
+	s.Component("data", configMap("data", "")+"  mode: CreateOnce")
+	s.WaitField(scenario.Component(component), ".status.kinds", `["ConfigMap"]`)
+
+	s.SetAnnotation(scenario.Namespace(name), harness.RestoringAnnotation, time.Now().Add(time.Hour).UTC().Format(time.RFC3339))
+	s.WaitField(scenario.Namespace(name), `.metadata.annotations.nsonboard\.dev/restored-from`, name)
+	s.Delete(data)
+	s.WaitPart(name, component, harness.Pending, "to be restored")
+	restore(s, saved...)
+	endRestore(s, name)
+
+	s.WaitGone(bob)
+	equal(s, "the stamps", stampsOf(s.WaitPhase(name, harness.Active)), stampsOf(saved[0]))
+	s.Must(s.HasField(data, ".data.tenant", "mine"))
+}

@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, compat]
+  build-tags: [e2e, compat, neighbours]
   relative-path-mode: cfg
   allow-serial-runners: true
 

@@ -31,6 +31,8 @@ type namespace struct {
 	// strays stand for the Components that do not exist, and of which a backup has brought something. Unsearched means that it may have brought more.
 	strays     []nsmeta.Part
 	unsearched bool
+	// formerName is the name under which a namespace was onboarded, if it was created with the marks of that.
+	formerName string
 	// matched holds the result of each spec.match so far, until the Namespace's inputs change.
 	matched map[string]nsmeta.MatchResult
 }
@@ -63,10 +65,15 @@ func (e NamespaceChanged) apply(s *State) {
 	if ns.enabled && !wasEnabled && s.started {
 		ns.optedIn, ns.timed = s.now, false
 	}
-	if ns.restoring() && !wasRestoring {
+	if before == nil {
+		s.findOriginal(ns)
+	}
+	// A restore may also have ended while no leader ran.
+	begins := (ns.restoring() && !wasRestoring) || (before == nil && ns.origin() != "")
+	if begins {
 		ns.unsearched, s.restoreBegan = true, s.now
 	}
-	if ns.restoring() != wasRestoring {
+	if begins || ns.restoring() != wasRestoring {
 		s.emit(Search{})
 	}
 	ns.stamp = e.stampAfter(ns.stamp)

@@ -22,10 +22,23 @@ func (ns *namespace) restoring() bool {
 	return ns.enabled && (ns.annotation(v1alpha1.AnnotationRestoring) != "" || ns.justRestored())
 }
 
+// findOriginal sets the formerName. A backup from an earlier release does not say it, but the original may still have the same onboarding ID.
+func (s *State) findOriginal(ns *namespace) {
+	id := ns.annotation(v1alpha1.AnnotationOnboardingID)
+	if ns.formerName = ns.annotation(v1alpha1.AnnotationOnboardedAs); ns.formerName != "" || id == "" || !ns.justRestored() {
+		return
+	}
+	for _, other := range s.namespaces {
+		if !other.justCreated() && other.annotation(v1alpha1.AnnotationOnboardingID) == id {
+			ns.formerName = other.name
+		}
+	}
+}
+
 // origin returns the name that the namespace had in the backup that it has come from, if it has.
 func (ns *namespace) origin() string {
 	if ns.justRestored() {
-		return cmp.Or(ns.annotation(v1alpha1.AnnotationOnboardedAs), ns.name)
+		return cmp.Or(ns.formerName, ns.name)
 	}
 	if origin := ns.annotation(v1alpha1.AnnotationRestoredFrom); origin != "" || !ns.restoring() {
 		return origin
@@ -35,7 +48,7 @@ func (ns *namespace) origin() string {
 
 // cloneStamp is what makes a namespace that was restored under another name a new tenant. It is the same after a crash.
 func (ns *namespace) cloneStamp() map[string]string {
-	if was := ns.annotation(v1alpha1.AnnotationOnboardedAs); was == "" || was == ns.name || !ns.justCreated() {
+	if ns.formerName == "" || ns.formerName == ns.name || !ns.justCreated() {
 		return nil
 	}
 	return map[string]string{

@@ -104,7 +104,7 @@ func (l *Leader) rehomeClones(ctx context.Context, restores map[string]core.Rest
 			for _, kind := range kinds[c] {
 				found, err := w.Rehome(ctx, schema.ParseGroupKind(kind), namespace, restore.Origin)
 				if errs = append(errs, err); found {
-					c.send(core.Drifted{Key: c.key(namespace), Drift: core.Appeared})
+					c.send(core.Drifted{Key: c.key(namespace), Drift: core.Damaged})
 				}
 			}
 		}
@@ -144,7 +144,7 @@ func (c *component) watchAgain(ctx context.Context, kind schema.GroupKind, names
 		_, err = c.update(ctx, core.KindsUsed{Component: c.name, Kinds: []string{kind.String()}})
 	}
 	if err == nil {
-		c.send(core.Drifted{Key: c.key(namespace), Drift: core.Appeared})
+		c.send(core.Drifted{Key: c.key(namespace), Drift: core.Damaged})
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -146,7 +147,7 @@ func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
 - manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "5"}}}`)
 	access := s.Component("access", "resources:"+admin("'${ns.name}'"))
 	s.Component("only-blog", "match: ns.name == '"+s.Name("blog")+"'\nresources:"+admin("editor"))
-	later := s.Component("later", "dependsOn: ["+access+"]"+configMap("later", "of: '${ns.name}'"))
+	s.Component("later", "dependsOn: ["+access+"]"+configMap("later", "of: '${ns.name}'"))
 	blog, clone := active(s, "blog"), s.Name("blog2")
 	s.Patch(scenario.Secret(blog, "password"), "stringData: {value: secret}")
 	originals := []scenario.Ref{
@@ -161,8 +162,8 @@ func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
 	s.WaitGone(scenario.RoleBinding(clone, blog), scenario.RoleBinding(clone, "editor"))
 	endRestore(s, clone)
 
-	s.WaitPart(clone, later, harness.Active)
-	s.WaitField(scenario.Namespace(clone), `.metadata.annotations.nsonboard\.dev/restored-from`, "")
+	_, err := s.Admin.Nsonboard(s.Context(), "status", "--wait", clone)
+	s.Must(errors.Join(err, s.HasField(scenario.Namespace(clone), `.metadata.annotations.nsonboard\.dev/restored-from`, "")))
 	stamps := s.WaitPhase(clone, harness.Active).Annotations
 	id := stamps[harness.OnboardingIDAnnotation]
 	equal(s, "an ID of its own", id != "" && id != saved[0].GetAnnotations()[harness.OnboardingIDAnnotation], true)
@@ -179,6 +180,24 @@ func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
 	s.Must(errors.Join(s.Absent(scenario.ConfigMap(clone, "vault"), scenario.RoleBinding(clone, clone)), s.HasField(scenario.Namespace(clone), ".metadata.labels.mesh", "")))
 	s.Get(scenario.RoleBinding(clone, "editor"))
 	s.Get(claimIn(clone))
+}
+
+func TestACloneIsKnownWithoutItsOriginalOrFromAnOlderBackup(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("data", configMap("data", "")+"  mode: CreateOnce")
+	blog := active(s, "blog")
+	saved := backUpAll(s, blog, scenario.ConfigMap(blog, "data"))
+	clone := func(backup []*unstructured.Unstructured) {
+		restore(s, backup...)
+		id := s.WaitPhase(backup[0].GetName(), harness.Active).Annotations[harness.OnboardingIDAnnotation]
+		equal(s, "the ID is the original's", id == saved[0].GetAnnotations()[harness.OnboardingIDAnnotation], false)
+	}
+
+	older := mapped(saved, s.Name("older"))
+	unstructured.RemoveNestedField(older[0].Object, "metadata", "annotations", harness.Prefix+"onboarded-as")
+	clone(older)
+	lose(s, blog)
+	clone(mapped(saved, s.Name("alone")))
 }
 
 func TestPatchesAreTakenBackAfterARestoreWithNoRecord(t *testing.T) {

@@ -38,8 +38,14 @@ func (f *Overview) Settled() bool {
 		}
 	}
 	return !slices.ContainsFunc(f.Namespaces, func(ns Namespace) bool {
-		return slices.ContainsFunc(ns.Parts, func(p Part) bool { return o.of(ns, p.Component) == nsmeta.Moving })
+		return ns.awaitsSearch() || slices.ContainsFunc(ns.Parts, func(p Part) bool { return o.of(ns, p.Component) == nsmeta.Moving })
 	})
+}
+
+// awaitsSearch reports whether the server has yet to look for what a restore that has ended brought last.
+func (ns Namespace) awaitsSearch() bool {
+	marks := ns.stored.Annotations
+	return ns.Phase == v1alpha1.PhaseActive && marks[v1alpha1.AnnotationRestoredFrom] != "" && marks[v1alpha1.AnnotationRestoring] == ""
 }
 
 // outlook tells which parts will change by themselves.

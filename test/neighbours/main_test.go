@@ -1,0 +1,78 @@
+//go:build neighbours
+
+package neighbours
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/scenario"
+)
+
+func TestMain(m *testing.M) { scenario.Main(m) }
+
+// blocks returns the code blocks in one language that a page has under a heading.
+func blocks(s *scenario.Scenario, page, heading, language string) (found []string) {
+	s.T.Helper()
+	text, err := os.ReadFile(harness.Path("docs", page))
+	s.Must(err)
+	_, section, _ := strings.Cut(string(text), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		found = append(found, match[1])
+	}
+	if len(found) == 0 {
+		s.T.Fatalf("%s has no %s under %q", page, language, heading)
+	}
+	return found
+}
+
+// follow runs the commands under a heading one by one, with some variables set. It asks wanted, if there is one, ahead of each.
+func follow(s *scenario.Scenario, page, heading, variables string, wanted func(command string) bool) {
+	s.T.Helper()
+	path := filepath.Dir(tool(s, "velero")) + ":" + filepath.Dir(tool(s, "helm"))
+	for command := range strings.Lines(blocks(s, page, heading, "sh")[0]) {
+		if wanted != nil && !wanted(command) {
+			continue
+		}
+		result, err := s.Shell(s.Context(), "PATH="+path+":$PATH "+variables+"; timeout 2m "+command)
+		if s.T.Logf("$ %s%s", command, result.Stdout); err != nil {
+			s.T.Fatal(err)
+		}
+	}
+}
+
+func tool(s *scenario.Scenario, name string) string {
+	s.T.Helper()
+	path, err := harness.Tool(name)
+	s.Must(err)
+	return path
+}
+
+// start runs a neighbour until the test ends, as a ServiceAccount that is cluster-admin. It is ready once the URL answers.
+func start(s *scenario.Scenario, namespace, program, url string, args ...string) {
+	s.T.Helper()
+	s.Kubectl("create", "clusterrolebinding", program, "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":"+program)
+	account, err := s.ControlPlane.User("system:serviceaccount:" + namespace + ":" + program)
+	s.Must(err)
+	process := &harness.Process{
+		Command: harness.Command{Path: tool(s, program), Args: args, Env: append(account.Env(), "TMPDIR="+s.Dir)},
+		LogFile: filepath.Join(s.Dir, program+".log"),
+		Ready: func(ctx context.Context) error {
+			_, err := harness.Fetch(ctx, url)
+			return err
+		},
+	}
+	s.Must(process.Start(s.Context()))
+	s.T.Cleanup(func() {
+		if s.T.Failed() {
+			s.T.Logf("%s's log ends:\n%s", program, process.Tail(10))
+		}
+		s.Must(process.Stop()) // and not Kill, which would leave Velero's plugins running
+	})
+}

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
@@ -58,7 +59,7 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 		return 0, err
 	}
 	var errs []error
-	dropped := map[*component][]string{}
+	unfinished := sets.New[string]()
 	for _, kind := range kinds {
 		found, err := l.unwatched(ctx, kind, result.Restores)
 		if err != nil && !apierrors.IsForbidden(err) {
@@ -72,44 +73,43 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 				result.Found[key] = append(result.Found[key], names...)
 			} else if err := c.watchAgain(ctx, kind, key.Namespace); err != nil {
 				errs = append(errs, fmt.Errorf("%s of Component %s: %w", names[0], c.name, err))
-			} else {
-				dropped[c] = append(dropped[c], kind.String())
+			}
+		}
+		for namespace, restore := range result.Restores {
+			if err := l.rehome(ctx, kind, namespace, restore.Origin, found); err != nil {
+				errs = append(errs, fmt.Errorf("clone %s: %w", namespace, err))
+				unfinished.Insert(namespace)
 			}
 		}
 	}
-	if err := l.rehomeClones(ctx, result.Restores, dropped); err != nil {
-		return 0, errors.Join(append(errs, err)...)
+	for namespace := range unfinished { // so that the search after the end of its restore is still to come
+		result.Restores[namespace] = core.Restore{UnderWay: true}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return ask(l, result), errors.Join(errs...)
 }
 
-// rehomeClones has each Component look in each clone, since no watch shows an object with another namespace's marks.
-func (l *Leader) rehomeClones(ctx context.Context, restores map[string]core.Restore, dropped map[*component][]string) error {
-	workers, kinds := map[*component]*worker.Worker{}, map[*component][]string{}
+// rehome has each Component that has objects of a kind look in a clone, since no watch shows an object with another namespace's marks.
+func (l *Leader) rehome(ctx context.Context, kind schema.GroupKind, namespace, origin string, unwatched map[queue.Key][]string) (err error) {
+	if origin == "" || origin == namespace {
+		return nil
+	}
+	workers := map[*component]*worker.Worker{}
 	l.mu.Lock()
 	for name, c := range l.components {
-		if !c.external {
-			workers[c], kinds[c] = c.worker, slices.Concat(l.state.Component(name).Status.Kinds, dropped[c])
+		if !c.external && (unwatched[c.key(namespace)] != nil || slices.Contains(l.state.Component(name).Status.Kinds, kind.String())) {
+			workers[c] = c.worker
 		}
 	}
 	l.mu.Unlock()
-	var errs []error
-	for namespace, restore := range restores {
-		if restore.Origin == "" || restore.Origin == namespace {
-			continue
-		}
-		for c, w := range workers {
-			for _, kind := range kinds[c] {
-				found, err := w.Rehome(ctx, schema.ParseGroupKind(kind), namespace, restore.Origin)
-				if errs = append(errs, err); found {
-					c.send(core.Drifted{Key: c.key(namespace), Drift: core.Damaged})
-				}
-			}
+	for c, w := range workers {
+		found, failure := w.Rehome(ctx, kind, namespace, origin)
+		if err = errors.Join(err, failure); found {
+			c.send(core.Drifted{Key: c.key(namespace), Drift: core.Damaged})
 		}
 	}
-	return errors.Join(errs...)
+	return err
 }
 
 func (l *Leader) unwatched(ctx context.Context, kind schema.GroupKind, restores map[string]core.Restore) (map[queue.Key][]string, error) {

@@ -43,7 +43,7 @@ func (r *Run) relieveMissing(ctx context.Context) error {
 func (w *Worker) Rehome(ctx context.Context, kind schema.GroupKind, namespace, origin string) (found bool, err error) {
 	var errs []error
 	err = w.Inventory.Client.EachMetadata(ctx, kind, namespace, v1alpha1.LabelComponent+"="+w.Inventory.Component, func(object metav1.Object) {
-		if stored := ownership.Read(kind, object); stored.IsCloneFrom(origin) && object.GetNamespace() == namespace {
+		if stored := ownership.Read(kind, object); stored.IsCloneFrom(origin) {
 			ref := render.Ref{Kind: kind, Namespace: namespace, Name: object.GetName()}
 			found, errs = true, append(errs, w.applier.Rehome(ctx, ref, origin))
 		}

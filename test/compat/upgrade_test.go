@@ -69,6 +69,18 @@ func everything(s *scenario.Scenario) (refs []scenario.Ref) {
 	return refs
 }
 
+// withoutBackupMarks prints all of an object but the marks that it gains for a backup's sake, and the traces of their write.
+func withoutBackupMarks(s *scenario.Scenario, ref scenario.Ref) string {
+	object := s.Get(ref)
+	annotations := object.GetAnnotations()
+	delete(annotations, harness.Prefix+"onboarded-as")
+	delete(annotations, harness.Prefix+"patched")
+	object.SetAnnotations(nil)
+	object.SetManagedFields(nil)
+	object.SetResourceVersion("")
+	return fmt.Sprint(annotations, object.Object)
+}
+
 func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	s := onRelease(t)
 	var calls atomic.Int32
@@ -96,8 +108,14 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	for ref := range marked {
 		marked[ref] = s.Field(ref, allButMarks)
 	}
+	noted := map[scenario.Ref]string{}
+	for _, name := range []string{adopted, fresh, paused, s.Name("failing")} {
+		for _, ref := range []scenario.Ref{scenario.Namespace(name), scenario.ServiceAccount(name, "default")} {
+			noted[ref] = withoutBackupMarks(s, ref)
+		}
+	}
 	callsBefore := calls.Load()
-	unchanged := s.Unchanged(slices.DeleteFunc(everything(s), func(ref scenario.Ref) bool { return marked[ref] != "" })...)
+	unchanged := s.Unchanged(slices.DeleteFunc(everything(s), func(ref scenario.Ref) bool { return marked[ref]+noted[ref] != "" })...)
 
 	upgrade(s)
 
@@ -105,6 +123,13 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	s.Consistently("no change", unchanged)
 	for ref, before := range marked {
 		s.Must(s.HasField(ref, allButMarks, before))
+	}
+	s.WaitField(scenario.Namespace(paused), `.metadata.annotations.nsonboard\.dev/onboarded-as`, paused)
+	s.Must(scenario.Contains(s.Field(scenario.ServiceAccount(fresh, "default"), `.metadata.annotations.nsonboard\.dev/patched`), "imagePullSecrets"))
+	for ref, before := range noted {
+		if after := withoutBackupMarks(s, ref); after != before {
+			t.Errorf("%s was %s, and is %s", ref, before, after)
+		}
 	}
 	s.WaitField(scenario.Component(all), formatPath, "3")
 	if calls.Load() != callsBefore {

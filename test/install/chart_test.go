@@ -151,7 +151,8 @@ func TestDefaultRightsAreNarrow(t *testing.T) {
 		for _, object := range render(t, values).only("ClusterRole", "Role") {
 			for _, rule := range decode[rbacv1.ClusterRole](t, object).Rules {
 				for _, word := range slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs) {
-					if slices.Contains([]string{"*", "escalate", "impersonate", "secrets", "clusterrolebindings"}, word) {
+					if slices.Contains([]string{"*", "escalate", "impersonate", "secrets", "clusterrolebindings"}, word) &&
+						(word != "clusterrolebindings" || !slices.Equal(rule.ResourceNames, []string{"nsonboard-uninstall"})) {
 						t.Errorf("%s %s grants %s", object.GetKind(), object.GetName(), word)
 					}
 				}

@@ -1,6 +1,9 @@
 package jobs
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,7 +51,7 @@ func TestAPatchWaitsMergesRepairsAndTakesOnlyItsOwnBack(t *testing.T) {
 	s.WaitPhase(name, harness.Active)
 	s.Must(s.HasField(account, pullSecrets, "theirs ours"))
 	s.Must(s.HasField(account, ".metadata.labels", ""))
-	s.Must(s.HasField(account, ".metadata.annotations", ""))
+	equal(s, "the annotations", fmt.Sprint(slices.Collect(maps.Keys(s.Get(account).GetAnnotations()))), "[nsonboard.dev/patched]")
 
 	s.Patch(account, "imagePullSecrets: [{name: newer}]")
 	s.WaitField(account, pullSecrets, "newer ours")

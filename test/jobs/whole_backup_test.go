@@ -144,7 +144,8 @@ func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
 	hooks := newReceiver(s, reply(http.StatusOK, `{"outputs": {"role": "reader"}}`))
 	data := s.Component("data", "hooks: [{"+hooks.hook("vault")+"}]"+keepsData+`
 - {mode: CreateOnce, manifest: {apiVersion: v1, kind: Secret, metadata: {name: password}}}
-- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "5"}}}`)
+- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "5"}}}
+- manifest: {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: 'of-${ns.name}'}}`)
 	access := s.Component("access", "resources:"+admin("'${ns.name}'"))
 	s.Component("only-blog", "match: ns.name == '"+s.Name("blog")+"'\nresources:"+admin("editor"))
 	s.Component("later", "dependsOn: ["+access+"]"+configMap("later", "of: '${ns.name}'"))
@@ -184,9 +185,10 @@ func TestACloneIsANewTenantThatKeepsItsData(t *testing.T) {
 
 func TestACloneIsKnownWithoutItsOriginalOrFromAnOlderBackup(t *testing.T) {
 	s := scenario.Shared(t)
-	s.Component("data", configMap("data", "")+"  mode: CreateOnce")
+	s.Component("data", configMap("data", "")+`  mode: CreateOnce
+- manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: "5"}}}`)
 	blog := active(s, "blog")
-	saved := backUpAll(s, blog, scenario.ConfigMap(blog, "data"))
+	saved := backUpAll(s, blog, scenario.ConfigMap(blog, "data"), inNamespace(blog, "ResourceQuota", "quota"))
 	clone := func(backup []*unstructured.Unstructured) {
 		restore(s, backup...)
 		id := s.WaitPhase(backup[0].GetName(), harness.Active).Annotations[harness.OnboardingIDAnnotation]

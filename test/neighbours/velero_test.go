@@ -74,7 +74,7 @@ func startVelero(s *scenario.Scenario, folder string, backups ...string) {
 func restore(s *scenario.Scenario, heading string, wanted func(command string) bool) {
 	s.T.Helper()
 	follow(s, "backup.md", heading, "", wanted)
-	for _, name := range strings.Fields(s.Kubectl("get", "restores", "-n", "velero", "-o", `jsonpath={.items[?(@.status.phase!="Completed")].metadata.name}`).Stdout) {
+	for name := range strings.FieldsSeq(s.Kubectl("get", "restores", "-n", "velero", "-o", `jsonpath={.items[?(@.status.phase!="Completed")].metadata.name}`).Stdout) {
 		result, err := s.Shell(s.Context(), tool(s, "velero")+" restore describe "+name)
 		s.T.Fatalf("%v\n%s", err, result.Stdout)
 	}

@@ -172,8 +172,9 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		made := p.made(target)
 		made = slices.Concat(made, p.inherited(ref, stored, made))
 		plan := fields.PlanEdits(stored, made, choose(made))
-		if result = plan.Result; p.job.Restoring && p.isTenants(ref) && len(plan.Added) > 0 && (ref.Namespace == "" || render.IsLimit(ref.Kind)) {
-			return notYetError{fmt.Errorf("%s %s", ref, decide.AwaitsRestore)} // a label or a limit can refuse what the backup brings
+		// A new label can refuse what a backup brings, and the backup may know what an edit replaced. A change of access never waits.
+		if result = plan.Result; p.job.Restoring && p.isTenants(ref) && len(plan.Added) > 0 && !render.IsRBAC(ref.Kind) {
+			return notYetError{fmt.Errorf("%s %s", ref, decide.AwaitsRestore)}
 		}
 		if err := p.checkUncontested(ctx, handle, ref, stored, made, plan); err != nil {
 			return err

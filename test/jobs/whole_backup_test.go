@@ -204,21 +204,29 @@ func TestACloneIsKnownWithoutItsOriginalOrFromAnOlderBackup(t *testing.T) {
 
 func TestPatchesAreTakenBackAfterARestoreWithNoRecord(t *testing.T) {
 	s := scenario.Shared(t)
-	first := s.Component("first", configMap("not-backed-up", "")+"- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {first: ours}}}}")
+	first := s.Component("first", configMap("not-backed-up", "")+`- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {first: ours}}}}
+- {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, annotations: {role: ours}}}}`)
 	mesh := s.Component("mesh", "dependsOn: ["+first+`]
 resources:
 - {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {added: ours, replaced: ours, had: ours}}}}
 - {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: registry}]}}`)
-	name := active(s, "shop", labels.Set{"replaced": "theirs", "had": "ours"})
+	name := s.PlainNamespace("shop")
 	namespace, account, record := scenario.Namespace(name), scenario.ServiceAccount(name, "default"), recordOf(s, mesh, name)
+	s.WaitObject(account)
+	s.SetAnnotation(account, "role", "theirs")
+	s.Patch(namespace, "metadata: {labels: {replaced: theirs, had: ours, nsonboard.dev/enabled: 'true'}}")
+	s.WaitPhase(name, harness.Active)
 	note := s.Field(namespace, patchedPath)
 	s.SetAnnotation(namespace, harness.Prefix+"patched", `[{"path":["metadata","labels","added"],"value":"ours","replaced":"forged"}]`)
 	s.WaitField(namespace, patchedPath, note)
 	saved := lose(s, name, account)
 	s.WaitGone(record)
 
-	restore(s, saved...)
+	restore(s, saved[0])
 	s.WaitPart(name, mesh, harness.Pending, first)
+	s.WaitObject(account)
+	s.Consistently("the account to be left to the backup", func() error { return s.HasField(account, ".metadata.annotations", "") })
+	restore(s, saved[1])
 	endRestore(s, name)
 	s.WaitPhase(name, harness.Active)
 	offboard(s, name)
@@ -226,7 +234,7 @@ resources:
 	left := s.GetNamespace(name)
 	equal(s, "the labels", fmt.Sprintf("%q", []string{left.Labels["first"], left.Labels["added"], left.Labels["replaced"], left.Labels["had"]}), `["" "" "theirs" "ours"]`)
 	equal(s, "the annotations", len(left.Annotations), 0)
-	s.Must(errors.Join(s.HasField(account, ".imagePullSecrets", ""), s.HasField(account, patchedPath, "")))
+	s.Must(errors.Join(s.HasField(account, ".imagePullSecrets", ""), s.HasField(account, ".metadata.annotations", `{"role":"theirs"}`)))
 }
 
 func TestANoteOfPatchesCountsOnlyInARestoreAndIsNotFoughtOver(t *testing.T) {

@@ -24,7 +24,7 @@ import (
 )
 
 // keptAnnotations are those that no one can drop, and only an administrator can set.
-var keptAnnotations = append([]string{v1alpha1.AnnotationParts}, nsmeta.StampKeys...)
+var keptAnnotations = append([]string{v1alpha1.AnnotationParts, v1alpha1.AnnotationPatched}, nsmeta.StampKeys...)
 
 // namespaceStamper never refuses a namespace. What it sees may never be
 // stored, so its messages are hints, and the leader's watch makes up for any that it misses.

@@ -107,7 +107,7 @@ func (p *part) paused() bool {
 // takes along, and what is left from before the Component became external, which no run will remove.
 func (p *part) hasObjects() bool {
 	c, ns := p.component, p.namespace
-	return len(p.records()) > 0 || (!c.external() && c.objects.Has(ns.name) && (ns.stored == nil || !ns.gone()))
+	return len(p.records()) > 0 || (!c.external() && (c.objects.Has(ns.name) || ns.unclaimed[c.name] != nil) && (ns.stored == nil || !ns.gone()))
 }
 
 func (p *part) hasAnything() bool {

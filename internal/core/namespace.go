@@ -33,6 +33,8 @@ type namespace struct {
 	unsearched bool
 	// formerName is the name under which a namespace was onboarded, if it was created with the marks of that.
 	formerName string
+	// unclaimed holds the notes of patches that a backup has brought, until their parts have had a run after the restore.
+	unclaimed nsmeta.Notes
 	// matched holds the result of each spec.match so far, until the Namespace's inputs change.
 	matched map[string]nsmeta.MatchResult
 }
@@ -71,7 +73,9 @@ func (e NamespaceChanged) apply(s *State) {
 	// A restore may also have ended while no leader ran.
 	begins := (ns.restoring() && !wasRestoring) || (before == nil && ns.origin() != "")
 	if begins {
-		ns.unsearched, s.restoreBegan = true, s.now
+		ns.unsearched, ns.unclaimed, s.restoreBegan = true, nsmeta.NotesIn(ns.stored.Annotations), s.now
+	} else if ns.origin() == "" {
+		ns.unclaimed = nil
 	}
 	if begins || ns.restoring() != wasRestoring {
 		s.emit(Search{})

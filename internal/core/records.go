@@ -1,6 +1,7 @@
 package core
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -18,6 +19,8 @@ type Record struct {
 	External, OwesRemoval bool
 	// AwaitsNamespace means that a backup has brought it, and that its tenant had not begun to leave.
 	AwaitsNamespace bool
+	// Note is what the Namespace is to say of its patches.
+	Note json.RawMessage
 }
 
 // Tenant tells a namespace that has come back from a backup from a new one of its name.

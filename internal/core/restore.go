@@ -2,9 +2,11 @@ package core
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -66,7 +68,20 @@ func (ns *namespace) restoreMarks(phase v1alpha1.Phase, now time.Time) map[strin
 	} else if phase == v1alpha1.PhaseActive && until == "" && !ns.needsSearch() {
 		origin = ""
 	}
-	return map[string]string{v1alpha1.AnnotationRestoring: until, v1alpha1.AnnotationOnboardedAs: name, v1alpha1.AnnotationRestoredFrom: origin}
+	notes := nsmeta.Notes{}
+	for _, p := range ns.parts {
+		for _, record := range p.records() {
+			if record.Note != nil && record.UID == string(ns.stored.UID) {
+				notes[p.component.name] = record.Note
+			}
+		}
+	}
+	if origin != "" {
+		maps.Copy(notes, ns.unclaimed)
+	}
+	return map[string]string{
+		v1alpha1.AnnotationRestoring: until, v1alpha1.AnnotationOnboardedAs: name, v1alpha1.AnnotationRestoredFrom: origin, v1alpha1.AnnotationPatched: notes.String(),
+	}
 }
 
 // restoringUntil returns what the restoring annotation should be. A value that is no time stays until someone removes it.

@@ -35,7 +35,8 @@ type Job struct {
 	// Restored means that the part was in that backup.
 	Restoring, Restored bool
 	// Origin is the name that the namespace had in its backup, for as long as that may bear on a run.
-	Origin string
+	// Unclaimed is the note of the part's patches that the backup has brought.
+	Origin, Unclaimed string
 	// Exiting means that the namespace has opted out, or that the Component is being deleted.
 	Exiting bool
 	// Unproven means that no run of the part is known to have worked on this revision, and Edited that no data has changed since either.
@@ -60,6 +61,7 @@ func (p *part) job() Job {
 		Fresh: c.now.Sub(c.revisedAt) < RemovalDelay, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
 		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber,
 	}
+	job.Unclaimed = string(ns.unclaimed[c.name])
 	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID
@@ -161,7 +163,9 @@ func (p *part) finish(e RunEnded) (failed bool) {
 	if p.lingers, p.borrows = e.Result.Lingers, e.Result.Borrows; e.Err != nil {
 		return p.fail(e.Err, e.Result.Left)
 	}
-	p.proven, p.contestedAt = e.Job.RevisionID, time.Time{}
+	if p.proven, p.contestedAt = e.Job.RevisionID, (time.Time{}); !e.Job.Restoring {
+		delete(p.namespace.unclaimed, p.component.name)
+	}
 	// A record can land after the run has looked.
 	switch left := e.Result.Left != ""; {
 	case !counts:

@@ -33,13 +33,15 @@ type SearchDue struct{}
 type Restore struct {
 	Origin   string
 	UnderWay bool
+	// Unclaimed holds the notes of patches whose Components may not exist.
+	Unclaimed nsmeta.Notes
 }
 
 func (SearchDue) answer(s *State) map[string]Restore {
 	restores := map[string]Restore{}
 	for _, ns := range s.namespaces {
 		if ns.needsSearch() {
-			restores[ns.name] = Restore{ns.origin(), ns.restoring()}
+			restores[ns.name] = Restore{ns.origin(), ns.restoring(), maps.Clone(ns.unclaimed)}
 		}
 	}
 	return restores
@@ -112,12 +114,13 @@ func (s *State) reviewStrays(ns *namespace) {
 }
 
 func strayPart(component string, names []string) nsmeta.Part {
+	reason := v1alpha1.ReasonWaitingForObject
 	message := "The Component does not exist, and the backup may bring it or its objects. Once all is restored, remove the namespace's annotation " + v1alpha1.AnnotationRestoring
 	if len(names) > 0 {
-		message = fmt.Sprintf("The Component does not exist. Restore it, or delete what it left: %s. `nsonboard audit` lists its objects, and says how to keep one",
-			strings.Join(cause.Shortened(names), ", "))
+		reason, message = v1alpha1.ReasonLeftOver, fmt.Sprintf(
+			"The Component does not exist. Restore it, or take away what it left: %s. `nsonboard audit` lists its objects, and says how to keep one", strings.Join(cause.Shortened(names), ", "))
 	}
-	return nsmeta.Part{Component: component, Phase: v1alpha1.PhasePending, Reason: v1alpha1.ReasonLeftOver, Message: cause.Message(message)}
+	return nsmeta.Part{Component: component, Phase: v1alpha1.PhasePending, Reason: reason, Message: cause.Message(message)}
 }
 
 // storedStrays are those that an earlier leader has found, once reviewStrays has been over them.
@@ -125,5 +128,7 @@ func (ns *namespace) storedStrays() []nsmeta.Part {
 	if ns.stored == nil || ns.phase() == v1alpha1.PhaseActive {
 		return nil
 	}
-	return slices.DeleteFunc(nsmeta.Parts(ns.stored), func(p nsmeta.Part) bool { return p.Reason != v1alpha1.ReasonLeftOver })
+	return slices.DeleteFunc(nsmeta.Parts(ns.stored), func(p nsmeta.Part) bool {
+		return p.Reason != v1alpha1.ReasonLeftOver && (p.Reason != v1alpha1.ReasonWaitingForObject || p.Hash != nsmeta.Hash{})
+	})
 }

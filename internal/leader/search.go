@@ -13,9 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -82,12 +85,38 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 			}
 		}
 	}
+	for namespace, restore := range result.Restores {
+		if err := l.findPatches(ctx, namespace, restore.Unclaimed, result.Found); err != nil {
+			errs = append(errs, fmt.Errorf("namespace %s: %w", namespace, err))
+			unfinished.Insert(namespace)
+		}
+	}
 	for namespace := range unfinished { // so that the search after the end of its restore is still to come
 		result.Restores[namespace] = core.Restore{UnderWay: true}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return ask(l, result), errors.Join(errs...)
+}
+
+// findPatches adds those of Components that do not exist, unless an heir has them.
+func (l *Leader) findPatches(ctx context.Context, namespace string, notes nsmeta.Notes, found map[queue.Key][]string) error {
+	for name, note := range notes {
+		if l.componentMirror.Get(mirror.Key{Name: name}) != nil || len(validation.IsDNS1123Label(name)) > 0 {
+			continue
+		}
+		key := queue.Key{Component: name, Namespace: namespace}
+		targets, err := l.records.Unrecorded(ctx, l.objects, key, note)
+		if err != nil {
+			return err
+		}
+		for _, target := range targets {
+			for _, edit := range target.Edits {
+				found[key] = append(found[key], fmt.Sprintf("the patch of %s in %s", edit, target.Ref()))
+			}
+		}
+	}
+	return nil
 }
 
 // rehome has each Component that has objects of a kind look in a clone, since no watch shows an object with another namespace's marks.

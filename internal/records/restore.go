@@ -18,7 +18,7 @@ import (
 func (r *Record) Summary() core.Record {
 	summary := core.Record{
 		UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(),
-		AwaitsNamespace: r.restored && r.OwesRemoval(),
+		AwaitsNamespace: r.restored && r.OwesRemoval(), Note: r.namespaceNote().Encode(),
 	}
 	for _, call := range r.Calls {
 		summary.Requesters = append(summary.Requesters, call.Requester)

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/fields"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -54,25 +54,54 @@ func (w *Worker) Rehome(ctx context.Context, kind schema.GroupKind, namespace, o
 	return found, errors.Join(errs...)
 }
 
-// leaveNote has a tenant's object say what all records say of it, since a backup of the namespace holds none of them.
-// A note that someone has removed comes back only with another write, so that no controller is fought over it.
-func (p *patching) leaveNote(ref render.Ref, stored *unstructured.Unstructured, plan fields.EditPlan) error {
-	_, hadNote := p.noted.Get(stored.GetUID())
-	removed := hadNote && stored.GetAnnotations()[v1alpha1.AnnotationPatched] == ""
-	if !p.isTenants(ref) || (removed && reflect.DeepEqual(stored, plan.Result)) {
+// claimPatches puts on record the patches that a backup has brought with no record. Those that are no longer wanted are then taken back like any other.
+func (r *Run) claimPatches(ctx context.Context) error {
+	if r.job.Unclaimed == "" || r.job.Gone {
+		return nil
+	}
+	targets, err := r.records.Unrecorded(ctx, r.Inventory.Client, r.job.Key, []byte(r.job.Unclaimed))
+	patches := r.patching(r.record)
+	for _, target := range targets {
+		target.Edits = slices.Concat(patches.made(target), target.Edits)
+		err = errors.Join(err, patches.store(ctx, target))
+	}
+	return err
+}
+
+// leaveNotes has an object in the tenant's namespace say what all records say of it. The core does that for the Namespace.
+// Notes that someone has removed come back only with another write, so that no controller is fought over them.
+func (p *patching) leaveNotes(ref render.Ref, stored *unstructured.Unstructured, plan fields.EditPlan) error {
+	_, hadNotes := p.noted.Get(stored.GetUID())
+	removed := hadNotes && stored.GetAnnotations()[v1alpha1.AnnotationPatched] == ""
+	if ref.Namespace != p.record.Namespace || (removed && reflect.DeepEqual(stored, plan.Result)) {
 		return nil
 	}
 	p.noted.Add(stored.GetUID(), nil)
-	byComponent := map[string][]fields.Edit{p.record.Component: slices.Concat(plan.Kept, plan.Added)}
+	edits := map[string][]fields.Edit{p.record.Component: slices.Concat(plan.Kept, plan.Added)}
 	for _, other := range p.othersRecords() {
-		byComponent[other.Component] = append(byComponent[other.Component], other.EditsOf(ref)...)
+		edits[other.Component] = append(edits[other.Component], other.EditsOf(ref)...)
 	}
-	var edits []fields.Edit
-	for _, component := range slices.Sorted(maps.Keys(byComponent)) {
-		edits = append(edits, byComponent[component]...)
+	for component, note := range nsmeta.NotesIn(stored.GetAnnotations()) {
+		if p.job.Origin != "" { // its part may have yet to read it
+			edits[component] = append(edits[component], records.Holding(note, plan.Result)...)
+		}
 	}
-	if p.job.Origin != "" { // another part may have yet to read it
-		edits = append(edits, fields.Noted(stored)...)
+	notes := nsmeta.Notes{}
+	for component, all := range edits {
+		var note records.Note
+		for _, edit := range all {
+			if edit.HoldsIn(plan.Result) && !slices.ContainsFunc(note.Edits, edit.Same) {
+				note.Edits = append(note.Edits, edit)
+			}
+		}
+		if len(note.Edits) > 0 {
+			notes[component] = note.Encode()
+		}
 	}
-	return fields.Note(plan.Result, edits)
+	path := []string{"metadata", "annotations", v1alpha1.AnnotationPatched}
+	if text := notes.String(); text != "" {
+		return unstructured.SetNestedField(plan.Result.Object, text, path...)
+	}
+	unstructured.RemoveNestedField(plan.Result.Object, path...)
+	return nil
 }

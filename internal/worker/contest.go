@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -77,7 +79,10 @@ func (p *patching) inherited(ref render.Ref, stored *unstructured.Unstructured, 
 		offered = append(offered, other.EditsOf(ref)...)
 	}
 	if p.job.Origin != "" && p.isTenants(ref) {
-		offered = append(offered, fields.Noted(stored)...)
+		notes := nsmeta.NotesIn(stored.GetAnnotations())
+		for _, component := range slices.Sorted(maps.Keys(notes)) {
+			offered = append(offered, records.Holding(notes[component], stored)...)
+		}
 	}
 	for _, edit := range offered {
 		if slices.ContainsFunc(p.wanted[ref], edit.Touches) && !slices.ContainsFunc(slices.Concat(made, edits), edit.Touches) && edit.HoldsIn(stored) {
@@ -115,7 +120,9 @@ func (r *Run) editLeftovers(ctx context.Context, p *patching) (all []leftover) {
 			}
 			orphaned := r.job.Remove && r.job.Orphan
 			l := leftover{Loss: core.Loss{Name: fmt.Sprintf("The patch of %s in %s", edit, ref), Destroys: r.job.Remove && !orphaned}, patched: ref.Kind}
-			r.findEditsHeir(ctx, &l, target, edit)
+			if r.findEditsHeir(ctx, &l, target, edit); r.job.Restoring && !l.Waits && !render.IsRBAC(ref.Kind) {
+				l.Waits, l.Destroys, l.why = true, false, decide.AwaitsRestore
+			}
 			p.wanted[ref] = append(p.wanted[ref], edit)
 			l.remove = func(ctx context.Context) error {
 				p.wanted[ref], target.Edits = slices.DeleteFunc(p.wanted[ref], edit.Same), slices.DeleteFunc(slices.Clone(p.made(target)), edit.Same)

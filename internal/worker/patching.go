@@ -183,7 +183,7 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		if err := p.store(ctx, target); err != nil {
 			return err
 		}
-		if err := p.leaveNote(ref, stored, plan); err != nil {
+		if err := p.leaveNotes(ref, stored, plan); err != nil {
 			return err
 		}
 		patched, err := send(ctx, handle, stored, plan.Result)

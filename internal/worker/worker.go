@@ -116,6 +116,7 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 			r.record = r.records.ForRemoval(job.Key, job.Tenant())
 		}
 		r.reclaim(ctx)
+		r.failed.add(schema.GroupKind{}, r.claimPatches(ctx))
 		return Needs{Survey: r.surveyLosses(ctx)}, nil
 	}
 	if r.record, err = r.records.Open(ctx, job.Key, job.Tenant()); err != nil {
@@ -124,6 +125,7 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 	if err := r.closeOtherRecords(ctx, nil); err != nil {
 		return needs, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
 	}
+	r.failed.add(schema.GroupKind{}, r.claimPatches(ctx))
 	r.objects, err = r.callAndRender(ctx)
 	if r.reclaim(ctx); err != nil {
 		return needs, append(cause.ListError{err}, r.failed.all...).Err()

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -216,9 +218,6 @@ resources:
 	s.SetAnnotation(account, "role", "theirs")
 	s.Patch(namespace, "metadata: {labels: {replaced: theirs, had: ours, nsonboard.dev/enabled: 'true'}}")
 	s.WaitPhase(name, harness.Active)
-	note := s.Field(namespace, patchedPath)
-	s.SetAnnotation(namespace, harness.Prefix+"patched", `[{"path":["metadata","labels","added"],"value":"ours","replaced":"forged"}]`)
-	s.WaitField(namespace, patchedPath, note)
 	saved := lose(s, name, account)
 	s.WaitGone(record)
 
@@ -237,17 +236,106 @@ resources:
 	s.Must(errors.Join(s.HasField(account, ".imagePullSecrets", ""), s.HasField(account, ".metadata.annotations", `{"role":"theirs"}`)))
 }
 
-func TestANoteOfPatchesCountsOnlyInARestoreAndIsNotFoughtOver(t *testing.T) {
+func TestATenantsNoteOfPatchesIsNeitherBelievedNorFoughtOver(t *testing.T) {
 	s := scenario.Shared(t)
-	s.Component("mesh", "resources: [{mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {mesh: 'on', more: 'on'}}}}]")
-	forged := map[string]string{harness.Prefix + "patched": `[{"path":["metadata","labels","mesh"],"value":"on","replaced":"forged"}]`}
-	name := s.WaitPhase(s.Create(annotated(s, "shop", forged, labels.Set{"mesh": "on"})), harness.Active).Name
+	component := s.Component("mesh", `resources:
+- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {mesh: 'on'}}}}
+- {mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, labels: {mesh: 'on'}}}}`)
+	tenant := s.User("tenant", `[{apiGroups: [""], resources: [namespaces, namespaces/status], verbs: [get, create, patch]}]`)
+	forged := `{"` + component + `":{"edits":[{"path":["metadata","labels","mesh"],"value":"on","replaced":"forged"}]}}`
+	s.Must(tenant.Create(s.Context(), annotated(s, "shop", map[string]string{harness.Prefix + "patched": forged}, labels.Set{"mesh": "on"})))
+	name := s.WaitPhase(s.Name("shop"), harness.Active).Name
+	account := scenario.ServiceAccount(name, "default")
+	_, err := tenant.Kubectl(s.Context(), "patch", "namespace", name, "--subresource=status", "-p", fmt.Sprintf(`{"metadata": {"annotations": {"nsonboard.dev/patched": %q}}}`, forged))
+	s.Refused(err, "nsonboard.dev/patched")
 
-	s.SetAnnotation(scenario.Namespace(name), harness.Prefix+"patched", "")
-	s.Consistently("the note to stay away", func() error { return s.HasField(scenario.Namespace(name), patchedPath, "") })
+	note := s.Field(account, patchedPath)
+	s.SetAnnotation(account, harness.Prefix+"patched", forged)
+	s.WaitField(account, patchedPath, note)
+	s.SetAnnotation(account, harness.Prefix+"patched", "")
+	s.Consistently("the note to stay away", func() error { return s.HasField(account, patchedPath, "") })
 
 	offboard(s, name)
-	s.Must(s.HasField(scenario.Namespace(name), ".metadata.labels['mesh','more']", "on"))
+	s.Must(errors.Join(s.HasField(scenario.Namespace(name), ".metadata.labels.mesh", "on"), s.HasField(account, ".metadata.labels.mesh", "")))
+}
+
+// patchesByName patches the Namespace and two objects of the tenant's, which patchedTenant makes.
+const patchesByName = `resources:
+- {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {'of-${ns.name}': 'yes'}}}}
+- {mode: Patch, manifest: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: mine}, subjects: [{kind: Group, name: 'ops-${ns.name}'}]}}
+- {mode: Patch, selector: {matchLabels: {mine: 'yes'}}, manifest: {apiVersion: v1, kind: ConfigMap, data: {key: '${ns.name}'}}}`
+
+func patchedTenant(s *scenario.Scenario, base string) (name string, objects []scenario.Ref) {
+	name = s.Namespace(base)
+	s.Kubectl("create", "rolebinding", "-n", name, "mine", "--clusterrole=view", "--user=alice")
+	s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: mine, namespace: %s, labels: {mine: 'yes'}}, data: {key: theirs}}", name)
+	s.WaitField(scenario.ConfigMap(name, "mine"), ".data.key", name)
+	s.WaitNamespace(name, "its notes", func(ns *corev1.Namespace) bool {
+		return scenario.Contains(ns.Labels[harness.PhaseLabel]+ns.Annotations[harness.Prefix+"patched"], harness.Active, "ConfigMap", "RoleBinding") == nil
+	})
+	return name, []scenario.Ref{scenario.RoleBinding(name, "mine"), scenario.ConfigMap(name, "mine")}
+}
+
+func TestPatchesThatABackupBringsAndNoComponentWantsAreTakenBack(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("base", "resources:"+admin("bob"))
+	component := s.Component("patches", patchesByName)
+	name, objects := patchedTenant(s, "shop")
+	saved := lose(s, name, objects...)
+	has := func(namespace, subjects, key string) {
+		t.Helper()
+		restore(s, mapped(saved, namespace)...)
+		endRestore(s, namespace)
+		_, err := s.Admin.Nsonboard(s.Context(), "status", "--wait", namespace)
+		s.Must(errors.Join(err, s.HasField(scenario.Namespace(namespace), ".metadata.labels.of-"+name, ""),
+			s.HasField(scenario.RoleBinding(namespace, "mine"), ".subjects[*].name", subjects), s.HasField(scenario.ConfigMap(namespace, "mine"), ".data.key", key)))
+	}
+
+	has(s.Name("clone"), "alice ops-"+s.Name("clone"), s.Name("clone"))
+	s.Component("patches", "match: ns.name != '"+s.Name("unserved")+"'\nresources:"+admin("carol"))
+	has(s.Name("unserved"), "alice", "theirs")
+	has(name, "alice", "theirs")
+	s.Must(errors.Join(s.HasField(objects[1], patchedPath, ""), s.HasField(scenario.Namespace(name), patchedPath, "")))
+	s.WaitPart(s.Name("unserved"), component, "")
+}
+
+func TestThePatchesOfAComponentThatIsGoneKeepARestoredNamespaceFromBeingActive(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("base", "resources:"+admin("bob"))
+	old := s.Component("old", patchesByName)
+	name, objects := patchedTenant(s, "shop")
+	saved := lose(s, name, objects...)
+	s.Delete(scenario.Component(old))
+	s.WaitGone(scenario.Component(old))
+	s.Component("heir", "resources:\n"+strings.Split(patchesByName, "\n")[3])
+
+	restore(s, saved...)
+	endRestore(s, name)
+
+	s.WaitPart(name, old, harness.Pending, "LeftOver", "left: the patch of metadata.labels.of-"+name, "the patch of subjects in RoleBinding "+name+"/mine.")
+	s.Patch(objects[0], "subjects: null")
+	s.SetLabel(scenario.Namespace(name), "of-"+name, "")
+	s.WaitPhase(name, harness.Active)
+	offboard(s, name)
+	s.Must(errors.Join(s.HasField(objects[1], ".data.key", "theirs"), s.HasField(objects[1], patchedPath, ""), s.HasField(scenario.Namespace(name), patchedPath, "")))
+}
+
+func TestAWaitOutlastsTheSearchAfterARestore(t *testing.T) {
+	s := scenario.Shared(t)
+	s.Component("base", "resources:"+admin("bob"))
+	old := s.Component("old", "resources:"+admin("alice"))
+	name := s.Namespace("shop")
+	s.WaitPart(name, old, harness.Active)
+	saved := lose(s, name)
+	s.Delete(scenario.Component(old))
+	s.WaitGone(scenario.Component(old))
+	restore(s, saved...)
+	s.WaitPart(name, old, harness.Pending, "does not exist")
+
+	endRestore(s, name)
+
+	_, err := s.Admin.Nsonboard(s.Context(), "status", "--wait", name)
+	s.Must(err)
 }
 
 func TestARestoreIntoANamespaceThatStillExists(t *testing.T) {

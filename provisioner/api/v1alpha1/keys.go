@@ -52,6 +52,7 @@ const (
 	// Component's own only if this describes that very object.
 	AnnotationOwner = "nsonboard.dev/owner"
 	// AnnotationPatched is on a tenant's Namespace or object that a Component has patched. It lets a backup bring what is to be taken back.
+	// The Namespace's also names the kinds of the others.
 	AnnotationPatched = "nsonboard.dev/patched"
 )
 

@@ -20,7 +20,7 @@ spec:
   matchConditions:
     - name: refused
       expression: |-
-        (['paused', 'restoring', 'restored-from', 'parts', 'requested-by'].exists(name,
+        (['paused', 'restoring', 'restored-from', 'patched', 'parts', 'requested-by'].exists(name,
           !(object.metadata.?annotations[?('nsonboard.dev/' + name)].orValue('') in ['',
             oldObject == null ? '' : oldObject.metadata.?annotations[?('nsonboard.dev/' + name)].orValue(''),
             name == 'requested-by' ? request.userInfo.username : ''])) ||
@@ -31,7 +31,7 @@ spec:
   variables:
     - name: forged
       expression: |-
-        ['paused', 'restoring', 'restored-from', 'parts', 'requested-by'].filter(name,
+        ['paused', 'restoring', 'restored-from', 'patched', 'parts', 'requested-by'].filter(name,
           !(object.metadata.?annotations[?('nsonboard.dev/' + name)].orValue('') in ['',
             oldObject == null ? '' : oldObject.metadata.?annotations[?('nsonboard.dev/' + name)].orValue(''),
             name == 'requested-by' ? request.userInfo.username : '']))

@@ -45,7 +45,8 @@ func (f *Overview) Settled() bool {
 // awaitsSearch reports whether the server has yet to look for what a restore that has ended brought last.
 func (ns Namespace) awaitsSearch() bool {
 	marks := ns.stored.Annotations
-	return ns.Phase == v1alpha1.PhaseActive && marks[v1alpha1.AnnotationRestoredFrom] != "" && marks[v1alpha1.AnnotationRestoring] == ""
+	return marks[v1alpha1.AnnotationRestoredFrom] != "" && marks[v1alpha1.AnnotationRestoring] == "" &&
+		(ns.Phase == v1alpha1.PhaseActive || slices.ContainsFunc(ns.Parts, func(p Part) bool { return p.Reason == v1alpha1.ReasonWaitingForObject }))
 }
 
 // outlook tells which parts will change by themselves.

@@ -30,7 +30,7 @@ spec:
           [JSONPatch{op: 'add', path: '/metadata/labels/nsonboard.dev~1phase', value: 'Pending'}] +
           (variables.trusted ? [] :
             (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
-            ['requested-at', 'onboarding-id', 'parts']
+            ['requested-at', 'onboarding-id', 'parts', 'patched']
               .filter(key, object.metadata.?annotations[?('nsonboard.dev/' + key)].hasValue())
               .map(key, JSONPatch{op: 'remove', path: '/metadata/annotations/nsonboard.dev~1' + key}) +
             [JSONPatch{op: 'add', path: '/metadata/annotations/nsonboard.dev~1requested-by',

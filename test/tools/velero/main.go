@@ -15,6 +15,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"github.com/vmware-tanzu/velero/pkg/plugin/framework"
+	"github.com/vmware-tanzu/velero/pkg/plugin/velero"
 )
 
 func main() {
@@ -23,6 +24,8 @@ func main() {
 
 // folder has one file for each key, and no buckets. Whoever runs Velero serves it at the URL.
 type folder struct{ root, url string }
+
+var _ velero.ObjectStore = (*folder)(nil)
 
 func (f *folder) Init(config map[string]string) error {
 	f.root, f.url = config["root"], config["url"]

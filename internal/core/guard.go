@@ -46,7 +46,8 @@ type RemovalsDue struct{ Component string }
 
 func (e RemovalsDue) answer(s *State) *ComponentUpdate {
 	return s.update(e.Component, true, func(c *component, object *v1alpha1.Component) {
-		object.Status.RecentRemovals, object.Status.UsedApprovals = c.guard.Recent(), c.guard.UsedApprovals()
+		object.Status.RecentRemovals = c.guard.Recent()
+		object.Status.UsedApprovals = c.guard.UsedApprovals()
 	})
 }
 

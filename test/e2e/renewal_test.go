@@ -19,7 +19,7 @@ var mutatingWebhooks = scenario.Ref{APIVersion: "admissionregistration.k8s.io/v1
 func renewal(c cluster) {
 	c.helm("upgrade", home, *chart, "--reuse-values", "--set", "webhook.failurePolicy=Fail")
 	pod := c.servers(1)[0]
-	c.Must(c.HasField(mutatingWebhooks, ".webhooks[*].failurePolicy", "Fail Fail Ignore"))
+	c.Must(c.HasField(mutatingWebhooks, ".webhooks[*].failurePolicy", "Fail Fail Fail Ignore"))
 	served := func() {
 		end := c.renew("nsonboard", "nsonboard-tls")
 		c.await("the pod to serve the new certificate", func() error {

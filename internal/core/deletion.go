@@ -20,7 +20,7 @@ type DeletionChecked struct {
 
 func (e DeletionChecked) apply(s *State) {
 	c := s.components[e.Object.Name]
-	if c == nil || c.object.UID != e.Object.UID || e.Object.DeletionTimestamp == nil || c.deletion.WithCRD || (e.Err != nil && c.deletion.Err == nil) {
+	if c == nil || c.object.UID != e.Object.UID || c.deletion.WithCRD || (e.Err != nil && c.deletion.Err == nil) {
 		return
 	}
 	before := c.deletion

@@ -163,7 +163,8 @@ func (p *part) finish(e RunEnded) (failed bool) {
 	if p.lingers, p.borrows = e.Result.Lingers, e.Result.Borrows; e.Err != nil {
 		return p.fail(e.Err, e.Result.Left)
 	}
-	if p.proven, p.contestedAt = e.Job.RevisionID, (time.Time{}); !e.Job.Restoring {
+	p.proven, p.contestedAt = e.Job.RevisionID, time.Time{}
+	if !e.Job.Restoring {
 		delete(p.namespace.unclaimed, p.component.name)
 	}
 	// A record can land after the run has looked.

@@ -115,7 +115,7 @@ func Object(c Case) Decision {
 	case c.Desired == nil:
 		return c.unrendered()
 	case c.Stored == nil && c.Restoring && !c.costsBackupNothing():
-		return wait("is yet to be restored. To have it made anew, %s", HowToEndRestore)
+		return wait("is yet to be restored. To have it made anew, %s", howToEndRestore)
 	case c.Desired.Spec.Mode == v1alpha1.ModeInitial:
 		return c.initial()
 	case c.Stored == nil:

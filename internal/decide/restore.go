@@ -9,10 +9,10 @@ import (
 // A backup tool skips an object that exists, and does not try again where it is refused. So whatever we make first could cost the backup something.
 
 const (
-	// HowToEndRestore is the way out of every wait for a backup.
-	HowToEndRestore = "remove the namespace's annotation " + v1alpha1.AnnotationRestoring
+	// howToEndRestore is the way out of every wait for a backup.
+	howToEndRestore = "remove the namespace's annotation " + v1alpha1.AnnotationRestoring
 	// AwaitsRestore is why something is not changed or taken away yet.
-	AwaitsRestore = "stays as it is until the restore is over. To end that, " + HowToEndRestore
+	AwaitsRestore = "stays as it is until the restore is over. To end that, " + howToEndRestore
 )
 
 // costsBackupNothing reports whether the object holds nothing but what is rendered, and refuses no other.

@@ -94,7 +94,9 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	revisions, w := maps.Clone(c.revisions), c.worker
 	c.mu.Unlock()
 
-	c.send(core.DeletionChecked{Object: inspect.Object, Deletion: c.whyDeleted(ctx, inspect.Object)})
+	if inspect.Object.DeletionTimestamp != nil {
+		c.send(core.DeletionChecked{Object: inspect.Object, Deletion: c.whyDeleted(ctx, inspect.Object)})
+	}
 	saveErr := c.saveRevisions(ctx, *inspect, revisions)
 	found := w.Inspect(ctx, *inspect, revisions)
 	if found.WatchErr == nil {

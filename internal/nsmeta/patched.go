@@ -23,8 +23,11 @@ func NotesIn(annotations map[string]string) (notes Notes) {
 
 // String is empty if there is nothing to note, or too much.
 func (n Notes) String() string {
+	if len(n) == 0 {
+		return ""
+	}
 	text, err := json.Marshal(n)
-	if len(n) == 0 || len(text) > maxNotes || err != nil { // only a note that is no JSON fails, and neither source gives one
+	if len(text) > maxNotes || err != nil { // only a note that is no JSON fails, and neither source gives one
 		return ""
 	}
 	return string(text)

@@ -30,8 +30,11 @@ type Note struct {
 
 // Encode returns nil for a note that says nothing.
 func (n Note) Encode() json.RawMessage {
+	if len(n.Edits)+len(n.Kinds) == 0 {
+		return nil
+	}
 	text, err := json.Marshal(n)
-	if err != nil || len(n.Edits)+len(n.Kinds) == 0 { // edits come from JSON, and so go back to it
+	if err != nil { // edits come from JSON, and so go back to it
 		return nil
 	}
 	return text

@@ -68,6 +68,14 @@ func (r *Run) claimPatches(ctx context.Context) error {
 	return err
 }
 
+// restoredNotes returns those on a tenant's object, if a backup may have brought them. At any other time they are not believed.
+func (p *patching) restoredNotes(ref render.Ref, stored *unstructured.Unstructured) nsmeta.Notes {
+	if p.job.Origin == "" || !p.isTenants(ref) {
+		return nil
+	}
+	return nsmeta.NotesIn(stored.GetAnnotations())
+}
+
 // leaveNotes has an object in the tenant's namespace say what all records say of it. The core does that for the Namespace.
 // Notes that someone has removed come back only with another write, so that no controller is fought over them.
 func (p *patching) leaveNotes(ref render.Ref, stored *unstructured.Unstructured, plan fields.EditPlan) error {
@@ -81,10 +89,8 @@ func (p *patching) leaveNotes(ref render.Ref, stored *unstructured.Unstructured,
 	for _, other := range p.othersRecords() {
 		edits[other.Component] = append(edits[other.Component], other.EditsOf(ref)...)
 	}
-	for component, note := range nsmeta.NotesIn(stored.GetAnnotations()) {
-		if p.job.Origin != "" { // its part may have yet to read it
-			edits[component] = append(edits[component], records.Holding(note, plan.Result)...)
-		}
+	for component, note := range p.restoredNotes(ref, stored) { // its part may have yet to read it
+		edits[component] = append(edits[component], records.Holding(note, plan.Result)...)
 	}
 	notes := nsmeta.Notes{}
 	for component, all := range edits {

@@ -15,7 +15,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
-	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -78,11 +77,9 @@ func (p *patching) inherited(ref render.Ref, stored *unstructured.Unstructured, 
 	for _, other := range p.othersRecords() {
 		offered = append(offered, other.EditsOf(ref)...)
 	}
-	if p.job.Origin != "" && p.isTenants(ref) {
-		notes := nsmeta.NotesIn(stored.GetAnnotations())
-		for _, component := range slices.Sorted(maps.Keys(notes)) {
-			offered = append(offered, records.Holding(notes[component], stored)...)
-		}
+	notes := p.restoredNotes(ref, stored)
+	for _, component := range slices.Sorted(maps.Keys(notes)) {
+		offered = append(offered, records.Holding(notes[component], stored)...)
 	}
 	for _, edit := range offered {
 		if slices.ContainsFunc(p.wanted[ref], edit.Touches) && !slices.ContainsFunc(slices.Concat(made, edits), edit.Touches) && edit.HoldsIn(stored) {

@@ -50,6 +50,9 @@ rbac:
   # More cluster-wide rules. A Component's `status.missingRules` can be pasted here.
   # @schema {items: {$ref: '#/definitions/policyRule'}}
   extraRules: []
+  # The groups that may run `nsonboard explain`, such as `system:authenticated`. They get the role `nsonboard-explain`.
+  # @schema {items: {type: string, minLength: 1}}
+  explainGroups: []
   # The ServiceAccounts that a `serviceAccountRef` may name, as a list of `{namespace, name}`.
   # Their namespaces must exist.
   # @schema {items: {$ref: '#/definitions/objectReference'}}

@@ -36,11 +36,13 @@ type Applier struct {
 	harmless *lru.Cache
 	// fights holds a fight for each object that was lately repaired.
 	fights *lru.Cache
+	// changed holds the Leaves of each object that was lately changed.
+	changed *lru.Cache
 }
 
 // New returns an Applier.
 func New(objects *inventory.Inventory, store *records.Store) *Applier {
-	return &Applier{inventory: objects, records: store, harmless: lru.New(4096), fights: lru.New(16384)}
+	return &Applier{inventory: objects, records: store, harmless: lru.New(4096), fights: lru.New(16384), changed: lru.New(4096)}
 }
 
 // Request is a Case, less what follows from the stored object.
@@ -80,6 +82,8 @@ type object struct {
 	shared bool
 	// whole is the stored object, if it has been read. Written is the API server's answer to our write.
 	whole, written *unstructured.Unstructured
+	// before is set ahead of a change.
+	before fields.Leaves
 }
 
 func (a *Applier) open(ctx context.Context, request Request, version string) (o *object, err error) {

@@ -14,18 +14,30 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// explain rewords RBAC's refusals of a role or a binding, which mislead or lack the remedy.
+// explain rewords the refusals that mislead, or lack the field or the remedy.
 func explain(err error, o render.Object) error {
-	switch {
+	switch err = NameField(err, o.Content); {
 	case err == nil || !render.IsRBAC(o.Ref.Kind):
 		return err
 	case render.IsBinding(o.Ref.Kind):
 		err = explainBinding(err, o.Content)
 	case apierrors.IsForbidden(err):
 		err = explainRole(err, o.Ref)
+	}
+	return err
+}
+
+// NameField adds the field to the refusal of a value that can't be decoded, such as the quantity 4GB.
+func NameField(err error, content *unstructured.Unstructured) error {
+	if err != nil && cause.Reason(err) == v1alpha1.ReasonInvalidObject {
+		if field := fields.Undecodable(content); field != "" {
+			return cause.New(v1alpha1.ReasonInvalidObject, fmt.Errorf("%s: %w", field, err))
+		}
 	}
 	return err
 }

@@ -6,21 +6,25 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 )
 
-// The reasons of a Report, and of its Event.
+// The reasons of a Report, and of its Event. The first two get none of their own.
 const (
+	Created  = "Created"
+	Changed  = "Changed"
 	Repaired = "Repaired"
 	Adopted  = "Adopted"
 	Pruned   = "Pruned"
 	Released = "Released"
 )
 
-// Report tells of a change to an object that no edit of its manifest has asked for. It holds no values.
+// Report tells of a change to an object. It holds no values.
 type Report struct {
 	Reason string
 	Object corev1.ObjectReference
@@ -34,6 +38,15 @@ type Report struct {
 	From string
 }
 
+// Summary words the Report for the Event of a change, which may be about many namespaces.
+func (r Report) Summary() string {
+	text := strings.ToLower(r.Reason) + " " + r.Object.Kind + " " + r.Object.Name
+	if len(r.Fields) > 0 && r.Reason != Created {
+		text += " (" + strings.Join(cause.Shortened(r.Fields), ", ") + ")"
+	}
+	return text
+}
+
 // Message words the Report for an Event.
 func (r Report) Message(component string) string {
 	text, took := "Component "+component, " took it over"
@@ -41,6 +54,8 @@ func (r Report) Message(component string) string {
 		took += " from Component " + r.From
 	}
 	switch {
+	case r.Reason == Created || r.Reason == Changed:
+		return text + " " + r.Summary()
 	case r.Lingers:
 		return text + " no longer gives it to namespace " + r.Namespace + ", but its deletion waits for a finalizer"
 	case r.Reason == Pruned:
@@ -78,8 +93,12 @@ func (o *object) reportOf(ctx context.Context, d decide.Decision) (*Report, erro
 		}}, nil
 	case d.Action == decide.Create && d.Repair:
 		return &Report{Reason: Repaired, Missing: true}, nil
+	case d.Action == decide.Create:
+		return &Report{Reason: Created}, nil
 	case (d.Action == decide.Adopt || d.Action == decide.HandOver) && o.Stored.Component != o.Component:
 		reason = Adopted
+	case d.Action == decide.Update && !d.Repair && d.Marks.Enforced() && d.Marks.Hash != o.Stored.Hash:
+		return &Report{Reason: Changed}, o.readLeaves(ctx)
 	case !d.Repair || d.Marks == o.Stored.Marks:
 		return nil, nil
 	}
@@ -105,9 +124,34 @@ func (o *object) changeReport(reason string, managed *fields.Managed, enforced b
 	return report
 }
 
+// version names an object as it was stored at one time.
+type version struct {
+	uid             types.UID
+	resourceVersion string
+}
+
+// readLeaves takes no request for an object that is as our last change left it.
+func (o *object) readLeaves(ctx context.Context) error {
+	cached, _ := o.changed.Get(version{o.Stored.UID, o.Stored.ResourceVersion})
+	if o.before, _ = cached.(fields.Leaves); o.before != nil {
+		return nil
+	}
+	err := o.readWhole(ctx)
+	if err == nil {
+		o.before = fields.LeavesOf(o.whole)
+	}
+	return err
+}
+
 func (o *object) setReport(report *Report) {
 	if o.Report = report; report == nil {
 		return
+	}
+	if report.Reason == Changed && o.written != nil {
+		after := fields.LeavesOf(o.written)
+		o.changed.Remove(version{o.Stored.UID, o.Stored.ResourceVersion})
+		o.changed.Add(version{o.written.GetUID(), o.written.GetResourceVersion()}, after)
+		report.Fields = ownership.WithoutMarks(o.before.Changed(after))
 	}
 	if report.Namespace = o.Namespace; o.written != nil {
 		report.Object = ReferenceTo(o.written)

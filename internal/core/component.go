@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -32,6 +33,12 @@ type component struct {
 	guard *removals.Guard
 	// willWeigh is set while a timer runs for its losses.
 	willWeigh bool
+	// willSift is set while a Sift waits for its turn, and suspectedAll once this leader has sifted every part.
+	willSift, suspectedAll bool
+	// alarm is when it next looks for times that have expired.
+	alarm time.Time
+	// traces holds the changes whose Event is yet to come.
+	traces map[Change]trace
 
 	// objects holds the namespaces in which the watches show objects. SeesAll is set while that is known to be all of them.
 	objects sets.Set[string]
@@ -109,7 +116,7 @@ func (s *State) newComponent(object *v1alpha1.Component) *component {
 	return &component{
 		State: s, name: object.Name, guard: removals.NewGuard(&object.Status),
 		rollout:   rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
-		unchecked: sets.New[string](),
+		unchecked: sets.New[string](), traces: map[Change]trace{},
 	}
 }
 
@@ -126,6 +133,9 @@ func (c *component) edit(e ComponentChanged) {
 		c.objects, c.seesAll = sets.New[string](), false
 		for p := range c.parts() {
 			p.renumber() // a run with the old rights proves nothing
+			if p.keptActive() {
+				p.suspect(unseenChange) // the new watches know nothing of what it reads
+			}
 		}
 	}
 	c.emit(Reconfigure{c.name, c.object, newRights})
@@ -181,6 +191,10 @@ func (s *State) order() {
 }
 
 func (c *component) statusChanged() { c.emit(ScheduleSync{Component: c.name}) }
+func (c *component) reference() corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component", Name: c.name, UID: c.object.UID}
+}
+
 func (c *component) external() bool { return c.object.Spec.External }
 func (c *component) orphans() bool  { return c.object.Spec.RemovalPolicy == v1alpha1.RemovalOrphan }
 func (c *component) deleting() bool { return c.object.DeletionTimestamp != nil }

@@ -16,8 +16,6 @@ const (
 	quickRepair    = time.Second
 	freeRepairs    = 10
 	maxRepairDelay = 5 * time.Second
-	// maxLookupDelay is shorter, since quick edits of a looked-up object are seldom a fight.
-	maxLookupDelay = 500 * time.Millisecond
 )
 
 // ObjectsCounted tells whether the watches now show any object of a part's inside its namespace.
@@ -43,7 +41,7 @@ const (
 	Appeared Drift = iota
 	// TouchedWidely is as Touched, for an object that many namespaces follow.
 	TouchedWidely
-	// Touched is a change of an object that the part follows, such as a copy's source.
+	// Touched is a change of an object that the part follows, such as a patch's target.
 	Touched
 	// Damaged is an object of the part that was edited or deleted.
 	Damaged
@@ -53,9 +51,6 @@ const (
 type Drifted struct {
 	Key   queue.Key
 	Drift Drift
-	// LookedUp says that the part is rendered from the object, and so is Active no longer.
-	// Copied says that it is a copy's source.
-	LookedUp, Copied bool
 }
 
 func (e Drifted) apply(s *State) {
@@ -64,13 +59,6 @@ func (e Drifted) apply(s *State) {
 		demand = Demand{Urgent, queue.TriggerDrift}
 	}
 	p := s.part(e.Key)
-	if p != nil && (e.LookedUp || e.Copied) {
-		p.noteChange(fromData)
-		if e.LookedUp {
-			p.newDataOn = p.ran.Revision
-		}
-		p.namespace.recheck(func(giver *part) bool { return giver.lingers && giver != p })
-	}
 	if p == nil || !p.goal.takesWork() {
 		if p != nil && e.Drift == Damaged && p.goal.action == keep {
 			p.component.unchecked.Insert(e.Key.Namespace)
@@ -82,33 +70,19 @@ func (e Drifted) apply(s *State) {
 		}
 		return
 	}
-	if e.Drift == Damaged || e.LookedUp {
+	if e.Drift == Damaged {
 		p.move(outdated)
 		p.showOutstanding()
 	} else if e.Drift == Appeared && p.goal.action == remove {
 		p.move(outdated) // a run under way may have looked before it came
 	}
 	switch {
-	case demand.Priority == Urgent && e.LookedUp:
-		p.repair(demand, maxLookupDelay)
 	case demand.Priority == Urgent:
 		p.repair(demand, maxRepairDelay)
 	case !p.isQueued():
 		p.request(demand)
 	}
 	if e.Drift == Damaged || p.namespace.loop != nil {
-		s.scheduleStatus(p.namespace, Urgent)
-	} else if e.LookedUp {
-		s.scheduleStatus(p.namespace, demand.Priority)
-	}
-}
-
-// FoundStale says that a run has objects to change for what it has looked up. That is news after a restart.
-type FoundStale struct{ Key queue.Key }
-
-func (e FoundStale) apply(s *State) {
-	if p := s.part(e.Key); p != nil && p.isRunning() && p.goal.action == provision && p.is(v1alpha1.PhaseActive) {
-		p.showOutstanding()
 		s.scheduleStatus(p.namespace, Urgent)
 	}
 }

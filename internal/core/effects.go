@@ -47,6 +47,8 @@ type (
 		Component string
 		Now       bool
 	}
+	// Sift asks for a SiftDue.
+	Sift struct{ Component string }
 	// Search asks for a SearchDue.
 	Search struct{}
 	// Timer asks for an event, later.
@@ -90,6 +92,7 @@ type (
 func (Enqueue) effect()         {}
 func (ScheduleStatus) effect()  {}
 func (ScheduleSync) effect()    {}
+func (Sift) effect()            {}
 func (Search) effect()          {}
 func (Timer) effect()           {}
 func (Reconfigure) effect()     {}

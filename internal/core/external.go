@@ -109,7 +109,7 @@ func (p *part) announced() bool {
 	if ns.gone() || (p.goal.action == remove && p.goal.owed != string(ns.stored.UID)) {
 		return true
 	}
-	shown := nsmeta.PartOf(ns.stored, p.component.name)
+	shown := p.stored()
 	return shown.Phase != "" && shown.Leaving() == (p.goal.action == remove) && shown.Reason != v1alpha1.ReasonRemovalHeld
 }
 

@@ -139,7 +139,7 @@ func (p *part) planProvision(g *goal) {
 	}
 	inputs := p.namespace.inputs()
 	if err := p.matchErr(); err != nil {
-		g.hash = nsmeta.Hash{Revision: g.revision.ID, Inputs: "unmatched"}
+		g.hash = nsmeta.Hash{Revision: g.revision.ID, Inputs: nsmeta.Unmatched}
 		g.set(fail, cause.Reason(err), err.Error())
 		return
 	}

@@ -94,6 +94,8 @@ func (e StatusWritten) apply(s *State) {
 	for _, c := range s.ordered {
 		if c.deleting() {
 			s.emit(ScheduleSync{c.name, true}) // this may have been its last part
+		} else if c.object.Status.Outdated != nil || len(c.traces) > 0 {
+			c.statusChanged()
 		}
 	}
 }
@@ -114,13 +116,16 @@ func (ns *namespace) statuses() []nsmeta.Part {
 	return parts
 }
 
+// reference has a namespace, so that an Event goes where the tenant can read it.
+func (ns *namespace) reference() corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: ns.name, Name: ns.name, UID: ns.stored.UID}
+}
+
 // notices returns the Events and the log line that tell of a status write.
 func (ns *namespace) notices(parts []nsmeta.Part, phase v1alpha1.Phase) (notices []Effect) {
 	notify := func(eventType, reason, message string) {
-		// With a namespace in the reference, the Event goes where the tenant can read it.
-		object := corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: ns.name, Name: ns.name, UID: ns.stored.UID}
 		if !ns.gone() {
-			notices = append(notices, Notify{object, eventType, reason, message})
+			notices = append(notices, Notify{ns.reference(), eventType, reason, message})
 		}
 	}
 	before := map[string]nsmeta.Part{}

@@ -27,6 +27,18 @@ type part struct {
 	ran nsmeta.Hash
 	// proven is the revision of the latest run that met no error, and newDataOn the one it was on when its namespace or a lookup last changed.
 	proven, newDataOn string
+	// change is what it has yet to be Active on. Untried means that no run has ended on it.
+	change  *Change
+	untried bool
+	// input is the latest change of what it reads, and unsifted means that it may yet make a difference to rendering.
+	input     *Change
+	unsifted  bool
+	rendering *Rendering
+	// lastRun numbers its latest run, and reading is set until that has rendered.
+	lastRun uint64
+	reading bool
+	// tenantsFault is about its latest failure.
+	tenantsFault bool
 	// origin is that of the changes whose losses no run has told of, and unsurveyed when the first came from outside the namespace.
 	origin     origin
 	unsurveyed time.Time
@@ -139,6 +151,9 @@ func (p *part) shown() bool {
 	return p.namespace.hasCondition(v1alpha1.ConditionPartPrefix, p.component.name)
 }
 
+// stored is the part as the stored Namespace shows it.
+func (p *part) stored() nsmeta.Part { return nsmeta.PartOf(p.namespace.stored, p.component.name) }
+
 // over reports whether there is nothing left to remember.
 func (p *part) over() bool {
 	return p.goal.action == none && !p.goal.member && !p.isRunning() && !p.shown()
@@ -168,6 +183,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		return false // the Component has nothing to do with this namespace
 	}
 	p.tellGuard(old)
+	p.noteGoal(old, demand.Trigger)
 	p.contestedAt = time.Time{}
 	if p.ran.Revision == g.hash.Revision && p.ran != g.hash {
 		p.newDataOn = g.hash.Revision
@@ -186,6 +202,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 	switch g.action {
 	case undecided, none:
 		p.status, p.ran, p.origin, p.losses, p.lingers = nsmeta.Part{}, nsmeta.Hash{}, 0, nil, false
+		p.rendering = nil
 		c.emit(Forget{p.key()})
 	case keep:
 		p.keep()
@@ -196,7 +213,7 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 		p.show(p.waitingPhase(), g.reason, g.message)
 	case fail:
 		// It has had its turn: a halted rollout must not send it back to the revision before.
-		p.ran = cmp.Or(g.hash, p.ran)
+		p.ran, p.tenantsFault = cmp.Or(g.hash, p.ran), false
 		c.emit(Log{Key: p.key(), Warning: true, Message: "Part failed", Reason: g.reason, Error: g.message})
 		c.emit(CountFailure{Component: c.name, Reason: g.reason})
 		p.showFailure(g.reason, g.message)
@@ -219,6 +236,7 @@ func (p *part) keep() {
 	switch g := p.goal; {
 	case p.is(v1alpha1.PhaseActive):
 		p.component.unchecked.Insert(p.namespace.name)
+		p.suspect(cmp.Or(p.change, unseenChange))
 	case p.status.Phase == "", g.member && p.is(v1alpha1.PhaseRemoving), p.is(v1alpha1.PhasePending) && p.status.Reason != g.reason:
 		p.show(v1alpha1.PhasePending, g.reason, g.message)
 	case p.is(v1alpha1.PhaseRemoving) && !p.isHeld():

@@ -33,6 +33,13 @@ func (p *part) showOutstanding() {
 	}
 }
 
+// showUntried takes back an Active once a change is long in coming. As a rule the Component's status alone tells of it.
+func (p *part) showUntried() {
+	if p.untried && p.is(v1alpha1.PhaseActive) && p.goal.takesWork() {
+		p.showWaiting()
+	}
+}
+
 func (p *part) showWaiting() {
 	reason, message := v1alpha1.ReasonOutstanding, "Its work is not done yet"
 	switch subscriber := "Waiting for a subscriber of the durable " + p.component.name; {

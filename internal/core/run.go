@@ -48,8 +48,12 @@ type Job struct {
 	HoldsPods, GateClosed bool
 	// Settled means that the part has had this revision and these inputs before, and Active that it still shows so.
 	Settled, Active bool
-	// GoalNumber tells the core whether the outcome is still of use.
-	GoalNumber uint64
+	// Now is the time that expired sees.
+	Now time.Time
+	// Compare asks whether the rendering is Stale, since the core knows of none to compare it with.
+	Compare bool
+	// GoalNumber and LastRun tell the core whether the outcome is still of use.
+	GoalNumber, LastRun uint64
 }
 
 func (p *part) job() Job {
@@ -59,8 +63,9 @@ func (p *part) job() Job {
 		Gone: g.gone, Unseen: ns.stored == nil, Restoring: g.restoring, Restored: g.restoring && p.restored, Origin: ns.origin(),
 		Exiting: g.exiting, Unproven: p.proven != g.hash.Revision, Relabelled: p.origin == fromNamespace,
 		Fresh: c.now.Sub(c.revisedAt) < RemovalDelay, HoldsPods: c.guardsPods, GateClosed: ns.gateClosed(),
-		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber,
+		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber, LastRun: p.lastRun, Now: c.now,
 	}
+	job.Compare = job.Settled && job.Active && (p.rendering == nil || p.rendering.Digest == "")
 	job.Unclaimed = string(ns.unclaimed[c.name])
 	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
@@ -82,6 +87,9 @@ type Result struct {
 	// Borrows means that another Component has had one of its objects.
 	Borrows bool
 	Objects int
+	// Written tells of each object that it has written for Change, which is the answer to Rendered.
+	Change  *Change
+	Written []string
 	// Altered tells of each object of which admission has changed or dropped a field that we enforce.
 	Altered []string
 	// PatchedNamespace is the resourceVersion that the Namespace has after the run's last patch of it, if there was one.
@@ -98,7 +106,12 @@ func (e Delivered) answer(s *State) *Job {
 		return nil
 	}
 	p.move(runBegan)
-	p.ran = p.goal.hash
+	s.goals++
+	p.ran, p.lastRun, p.reading = p.goal.hash, s.goals, true
+	if revision := p.goal.revision; revision == nil || !revision.ReadsData {
+		p.rendering = nil
+	}
+	p.checkTime()
 	return new(p.job())
 }
 
@@ -109,6 +122,7 @@ type RunSlow struct{ Key queue.Key }
 func (e RunSlow) apply(s *State) {
 	if p := s.part(e.Key); p != nil {
 		p.unsurveyed = time.Time{} // one that hangs delays no other's removal
+		p.showUntried()
 	}
 	if ns := s.find(e.Key.Namespace); ns != nil {
 		var after time.Duration
@@ -154,6 +168,12 @@ func (p *part) finish(e RunEnded) (failed bool) {
 	counts := p.state != superseded
 	p.move(runEnded)
 	p.notePatch(e.Result.PatchedNamespace)
+	p.noteWritten(e.Result.Change, e.Result.Written)
+	if p.reading = false; p.untried && !p.isQueued() {
+		p.untried = false
+		p.component.statusChanged()
+	}
+	p.askSift()
 	if p.surveyed(); !e.Job.Remove {
 		p.component.providedAt = p.component.now
 	}
@@ -178,6 +198,9 @@ func (p *part) finish(e RunEnded) (failed bool) {
 		if p.showSuccess(e.Result); e.Result.Objects > 0 {
 			p.component.guard.Stays(p.namespace.name)
 		}
+		if p.is(v1alpha1.PhaseActive) && !p.untried {
+			p.change = nil
+		}
 	}
 	return false
 }
@@ -195,6 +218,10 @@ func (p *part) fail(err error, left string) bool {
 		}
 	}
 	p.missingRules = rulesIn(err)
+	if tenants := blame == cause.Tenant || blame == cause.TenantInput; tenants != p.tenantsFault {
+		p.tenantsFault = tenants
+		c.statusChanged()
+	}
 	if p.showFailure(cause.Reason(err), message); blame == cause.Tenant {
 		p.status.RegressedFrom = ""
 	}

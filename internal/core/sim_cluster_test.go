@@ -34,8 +34,8 @@ type cluster struct {
 	components  map[string]*v1alpha1.Component
 	records     map[queue.Key][]core.Record
 	objects     map[render.Ref]*ownership.Object
-	// teams counts the edits of the object that each namespace looks up.
-	teams map[string]int
+	// teams holds the object that each namespace looks up.
+	teams map[string]team
 	// stored are the IDs of each Component's ControllerRevisions, and compiled every revision there has been.
 	stored   map[string][]string
 	compiled map[string]*revision
@@ -46,6 +46,8 @@ type revision struct {
 	nsmeta.Revision
 	content       string
 	hook, looksUp bool
+	// variable is the name of its one variable, if it has one. With a lookup, that holds an exception until it has expired.
+	variable string
 	// common are the resources that any Component may have. ReadyWhen holds the name of each, and When its content.
 	common []v1alpha1.Resource
 }
@@ -76,7 +78,7 @@ func evaluate(matches []nsmeta.Match) []nsmeta.Match {
 func newCluster() cluster {
 	return cluster{
 		namespaces: map[string]*corev1.Namespace{}, components: map[string]*v1alpha1.Component{}, records: map[queue.Key][]core.Record{},
-		objects: map[render.Ref]*ownership.Object{}, teams: map[string]int{}, stored: map[string][]string{}, compiled: map[string]*revision{},
+		objects: map[render.Ref]*ownership.Object{}, teams: map[string]team{}, stored: map[string][]string{}, compiled: map[string]*revision{},
 	}
 }
 
@@ -86,9 +88,14 @@ func (w *world) compile(spec *v1alpha1.ComponentSpec) *revision {
 	for _, r := range spec.Resources[1:] {
 		text = fmt.Append(text, " ", r.ReadyWhen, r.When, r.Adopt, r.Protect, r.Prune == nil)
 	}
-	id := nsmeta.Digest(fmt.Append(text, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
+	var variable string
+	for _, v := range spec.Variables {
+		variable = v.Name
+	}
+	id := nsmeta.Digest(fmt.Append(text, variable, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
 	if w.compiled[id] == nil {
-		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0, spec.Resources[1:]}
+		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0, variable, spec.Resources[1:]}
+		r.ReadsData = r.looksUp && !spec.External
 		for _, parameter := range spec.Parameters {
 			r.Parameters = append(r.Parameters, nsmeta.Parameter{Parameter: parameter})
 		}
@@ -194,21 +201,6 @@ func (w *world) putRecord(key queue.Key, record core.Record) change {
 	return w.changed("Record", key.String(), func(l *leader, own bool) {
 		l.records[key] = records
 		l.send(core.RecordsChanged{Key: key, Records: records, Own: own})
-	})
-}
-
-func (w *world) editTeam(namespace string) {
-	w.teams[namespace]++
-	w.noteWanted()
-	team := w.teams[namespace]
-	w.note("EDIT the team of %s to %d", namespace, team)
-	w.changed("Team", namespace, func(l *leader, _ bool) {
-		l.teams[namespace] = team
-		for _, key := range sortedKeys(l.rendered) {
-			if key.Namespace == namespace {
-				l.send(core.Drifted{Key: key, Drift: pick(w, core.Touched, core.TouchedWidely), LookedUp: true})
-			}
-		}
 	})
 }
 

@@ -27,7 +27,7 @@ type leader struct {
 	seen, writing map[[2]string]int
 	watchLag      map[string]time.Duration
 	records       map[queue.Key][]core.Record
-	teams         map[string]int
+	teams         map[string]team
 	// unanswered holds each part's write of a record that has landed, and seemed to fail.
 	unanswered map[queue.Key]change
 	// view is what its watches show of the objects that Components look after. Surprises are those that it has not last written itself.
@@ -35,8 +35,11 @@ type leader struct {
 	surprises map[render.Ref]bool
 	// follows holds the objects of whose changes each part that has run wants to hear.
 	follows map[queue.Key][]render.Ref
-	// rendered holds, for each part that follows its team, the edit for which its object is known to be written.
-	rendered map[queue.Key]int
+	// reads holds the parts that look their team up, and rendered the digest of each one's last run, if that worked.
+	reads    map[queue.Key]bool
+	rendered map[queue.Key]string
+	// sifting counts each Component's sifts that have yet to end.
+	sifting map[string]int
 	// watching and guarded hold the Components whose objects are watched, and whose finalizer is on.
 	watching, guarded         map[string]bool
 	loops                     map[string]*workLoop
@@ -50,7 +53,7 @@ func (w *world) elect() {
 	l := &leader{
 		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
 		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
-		teams: maps.Clone(w.teams), rendered: map[queue.Key]int{}, unanswered: map[queue.Key]change{},
+		teams: maps.Clone(w.teams), reads: map[queue.Key]bool{}, rendered: map[queue.Key]string{}, sifting: map[string]int{}, unanswered: map[queue.Key]change{},
 		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, finished: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
 	}
 	l.view, l.surprises, l.follows = maps.Clone(w.objects), map[render.Ref]bool{}, map[queue.Key][]render.Ref{}
@@ -178,6 +181,8 @@ func (l *leader) carryOut(effects []core.Effect) {
 			l.guarded[e.Name] = l.guarded[e.Name] && e.Object != nil
 		case core.Log:
 			l.note("log %s: %s %s", e.Key, e.Message, e.Error)
+		case core.Sift:
+			l.sift(e.Component)
 		case core.Search:
 			l.after(l.latency(), func() { ask(l, core.Searched{Restores: ask(l, core.SearchDue{})}) })
 		case core.Forget, core.Notify, core.CountFailure, core.CountOnboarding:
@@ -257,6 +262,9 @@ func (l *leader) scheduleStatus(name string, delay time.Duration) {
 // update stores the answer, if there is one.
 func (l *leader) update(question core.Question[*core.ComponentUpdate], then func(error)) {
 	update := ask(l, question)
+	if found, isSync := question.(core.Inspected); isSync && !l.dead && l.state.Component(found.Object.Name) != nil {
+		l.checkOutdated(cmp.Or(update, &core.ComponentUpdate{Changed: l.state.Component(found.Object.Name)}).Changed)
+	}
 	if update == nil {
 		then(nil)
 		return

@@ -19,7 +19,7 @@ import (
 )
 
 // A part has a ConfigMap that is named after its Component, and any of the common objects. Those with "admin" in their name are bindings.
-const settings, admin, teamAdmin = "settings", "admin", "admin-of-team"
+const settings, admin, teamAdmin, exception = "settings", "admin", "admin-of-team", "admin-of-team-for-now"
 
 func refOf(namespace, name string) render.Ref {
 	kind := schema.GroupKind{Kind: "ConfigMap"}
@@ -30,18 +30,22 @@ func refOf(namespace, name string) render.Ref {
 }
 
 // render fails where a parameter is missing.
-func (r *revision) render(component string, ns nsmeta.Inputs, team int) (map[render.Ref]*decide.Desired, error) {
+func (r *revision) render(component string, ns nsmeta.Inputs, t team) (map[render.Ref]*decide.Desired, error) {
 	if _, err := r.Params(ns); err != nil || r.External || r.content == nothing {
 		return nil, err
 	}
 	if !r.looksUp {
-		team = 0
+		t = team{lapsed: true}
 	}
-	objects := map[render.Ref]*decide.Desired{refOf(ns.Name, component): {Spec: &v1alpha1.Resource{Adopt: true}, Hash: fmt.Sprint(r.Hash(ns), "+", team)}}
+	excepted := r.variable != "" && !t.lapsed
+	objects := map[render.Ref]*decide.Desired{refOf(ns.Name, component): {Spec: &v1alpha1.Resource{Adopt: true}, Hash: fmt.Sprint(r.Hash(ns), "+", t.edits, excepted)}}
+	if excepted {
+		objects[refOf(ns.Name, exception+"-"+component)] = &decide.Desired{Spec: &v1alpha1.Resource{Adopt: true}, Hash: r.variable}
+	}
 	for i, resource := range r.common {
 		name := resource.ReadyWhen
 		if name == teamAdmin {
-			name += fmt.Sprint(team)
+			name += fmt.Sprint(t.edits)
 		}
 		objects[refOf(ns.Name, name)] = &decide.Desired{Spec: &r.common[i], Hash: resource.When}
 	}
@@ -49,7 +53,7 @@ func (r *revision) render(component string, ns nsmeta.Inputs, team int) (map[ren
 }
 
 func (r *revision) mayMake(component string, ref render.Ref) bool {
-	return r != nil && !r.External && (ref.Name == component || slices.ContainsFunc(r.common, func(resource v1alpha1.Resource) bool {
+	return r != nil && !r.External && (ref.Name == component || (r.variable != "" && ref.Name == exception+"-"+component) || slices.ContainsFunc(r.common, func(resource v1alpha1.Resource) bool {
 		return resource.ReadyWhen == strings.TrimRight(ref.Name, "0123456789")
 	}))
 }

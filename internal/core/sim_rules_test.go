@@ -74,7 +74,7 @@ func (w *world) noteWanted() {
 			if !selects(c, w.namespaces[name]) {
 				continue
 			}
-			objects, _ := w.compile(&c.Spec).render(component, nsmeta.InputsOf(w.namespaces[name]), w.teams[name])
+			objects, _ := w.compile(&c.Spec).render(component, nsmeta.InputsOf(w.namespaces[name]), w.teams[name].at(w.now))
 			for ref := range objects {
 				if w.wantedSince[ref] == nil {
 					w.wantedSince[ref] = map[string]time.Time{}
@@ -104,8 +104,8 @@ func (w *world) checkDeletion(job core.Job, ref render.Ref) {
 }
 
 // checkNothingExtra: no Active part has an object that it doesn't render.
-func (w *world) checkNothingExtra(key queue.Key, has []render.Ref, revision *revision, ns nsmeta.Inputs, team int) {
-	rendered, _ := revision.render(key.Component, ns, team)
+func (w *world) checkNothingExtra(key queue.Key, has []render.Ref, revision *revision, ns nsmeta.Inputs, t team) {
+	rendered, _ := revision.render(key.Component, ns, t)
 	for _, ref := range has {
 		if rendered[ref] == nil && !revision.External {
 			w.breaks("%s says Active, and has %s, which it does not render", key, ref)
@@ -127,13 +127,10 @@ func (l *leader) checkPatch(patch *core.NamespacePatch) {
 			if hash := revision.Hash(job.Namespace).String(); !l.done.Has(job.Key.String() + hash) {
 				l.breaks("%s says Active, and no work has succeeded for %s", job.Key, hash)
 			}
-			if team, follows := l.rendered[job.Key]; follows && revision.looksUp && !revision.External && team != l.teams[job.Key.Namespace] {
-				l.breaks("%s says Active, on an old value of its team", job.Key)
-			}
-			// A new leader has yet to find out, and so has one that has just been told of an object.
-			if _, follows := l.rendered[job.Key]; l.finished[job.Key] && (follows || !revision.looksUp) {
+			// A new leader has yet to find out, and so has one that has just been told of an object. A change of input shows elsewhere.
+			if job.Now = l.now; l.finished[job.Key] && (!revision.looksUp || (!l.running[job.Key] && l.rendered[job.Key] == l.rendering(*job).Digest)) {
 				has := slices.DeleteFunc(objectsOf(l.view, job.Key), func(ref render.Ref) bool { return l.surprises[ref] || l.objects[ref] != l.view[ref] })
-				l.checkNothingExtra(job.Key, has, revision, job.Namespace, l.teams[job.Key.Namespace])
+				l.checkNothingExtra(job.Key, has, revision, job.Namespace, l.teams[job.Key.Namespace].at(l.now))
 			}
 		}
 	}
@@ -220,14 +217,15 @@ func (w *world) checkAtRest() {
 
 func (w *world) checkPartAtRest(ns *corev1.Namespace, part nsmeta.Part) {
 	key := queue.Key{Component: part.Component, Namespace: ns.Name}
-	switch {
-	case w.components[part.Component].Spec.Suspend || ns.Annotations[v1alpha1.AnnotationPaused] != "":
+	kept := w.components[part.Component].Spec.Suspend || ns.Annotations[v1alpha1.AnnotationPaused] != ""
+	switch w.checkValueAtRest(ns, part, kept); {
+	case kept:
 	case part.Message == "Its work is not done yet", part.Reason == v1alpha1.ReasonWaitingForSubscriber, part.Reason == v1alpha1.ReasonRemovalDelayed,
 		w.moving && part.Reason == v1alpha1.ReasonLeftOver:
 		w.breaks("%s is stuck: %s", key, part.Message)
 	// Without its revision a part is kept as it is, with whatever a dead leader's run had made for the next one.
 	case part.Phase == v1alpha1.PhaseActive && slices.Contains(w.stored[part.Component], part.Hash.Revision):
-		w.checkNothingExtra(key, objectsOf(w.objects, key), w.compiled[part.Hash.Revision], nsmeta.InputsOf(ns), w.teams[ns.Name])
+		w.checkNothingExtra(key, objectsOf(w.objects, key), w.compiled[part.Hash.Revision], nsmeta.InputsOf(ns), w.teams[ns.Name].at(w.now))
 	}
 }
 
@@ -279,8 +277,8 @@ func (w *world) checkPart(key queue.Key) {
 	if part.Phase != v1alpha1.PhaseActive || part.Hash != hash || (c.Spec.External && !w.served[tenancy{key, string(ns.UID)}]) {
 		w.breaks("%s should be Active for %v; it says %q for %v", key, hash, part.Message, part.Hash)
 	}
-	w.checkNothingExtra(key, has, revision, nsmeta.InputsOf(ns), w.teams[ns.Name])
-	rendered, _ := revision.render(key.Component, nsmeta.InputsOf(ns), w.teams[ns.Name])
+	w.checkNothingExtra(key, has, revision, nsmeta.InputsOf(ns), w.teams[ns.Name].at(w.now))
+	rendered, _ := revision.render(key.Component, nsmeta.InputsOf(ns), w.teams[ns.Name].at(w.now))
 	for _, ref := range sortedRefs(rendered) {
 		if stored := w.objects[ref]; holder(stored) == "" || stored.Hash != rendered[ref].Hash {
 			w.breaks("%s says Active, and %s is %+v", key, ref, stored)

@@ -20,7 +20,7 @@ import (
 
 // The simulator runs the real core against a model of all that surrounds it, from a seed:
 // sim_cluster is the API server, sim_leader the shell, sim_work the queue and subscribers,
-// sim_worker a run around the real package decide, sim_users what people do, and sim_rules what must hold.
+// sim_worker a run around the real package decide, sim_inputs lookups and time, sim_users what people do, and sim_rules what must hold.
 
 var (
 	seeds    = flag.Int("seeds", 1000, "how many seeds to simulate")
@@ -72,9 +72,10 @@ type world struct {
 	faulty      bool
 	faultsEnded time.Time
 	// fields are those of a Component that this seed edits.
-	fields []string
-	leader *leader
-	stream map[queue.Key]*message
+	fields    []string
+	leader    *leader
+	stream    map[queue.Key]*message
+	published int
 	// served is what hooks and subscribers have set up, outside the cluster.
 	served map[tenancy]bool
 
@@ -119,6 +120,7 @@ func simulate(seed int, tracing bool) (w *world) {
 	w.mend()
 	w.pass(95 * time.Second)
 	w.checkSettled()
+	w.checkQuietInputs()
 	w.checkQuietRestart()
 	return w
 }

@@ -25,7 +25,7 @@ var (
 	namespaceNames = []string{"n1", "n2", "n3", "n4"}
 	specFields     = []string{
 		"resources", "namespaceSelector", "dependsOn", "rollout", "suspend", "holdPods", "hooks", "parameters", "removalPolicy", "rights", "external",
-		"match", "lookups", "common", "common",
+		"match", "lookups", "variables", "common", "common",
 	}
 )
 
@@ -34,7 +34,8 @@ func (w *world) everydayLife() {
 	components := componentNames[:2+w.random.IntN(2)]
 	// Most seeds edit only a few fields, and so try far more of the ways in which those meet.
 	w.fields = pick(w, specFields, []string{pick(w, "resources", "dependsOn"), pick(w, "namespaceSelector", "match", "rollout"), pick(w, specFields...)},
-		[]string{"common", "common", pick(w, specFields...), pick(w, specFields...)}, []string{"dependsOn", "rollout", pick(w, specFields...)})
+		[]string{"common", "common", pick(w, specFields...), pick(w, specFields...)}, []string{"dependsOn", "rollout", pick(w, specFields...)},
+		[]string{"lookups", "variables", pick(w, specFields...)})
 	for _, name := range components {
 		w.editComponent(name, func(spec *v1alpha1.ComponentSpec) {
 			for range 4 {
@@ -124,7 +125,7 @@ func (w *world) mistypedLookup() {
 	})
 	w.mistyped = true
 	for _, name := range names {
-		w.editTeam(name)
+		w.editTeam(name, editMembers)
 	}
 	for range w.random.IntN(3) {
 		w.pass(w.upTo(8 * time.Second))
@@ -164,6 +165,8 @@ func (w *world) editField(name string, components []string, spec *v1alpha1.Compo
 		spec.Match = pick(w, "", goldTier, failsWithoutTier)
 	case "lookups":
 		spec.Lookups = pick(w, nil, []v1alpha1.Lookup{{Name: "team"}})
+	case "variables":
+		spec.Variables = pick(w, nil, []v1alpha1.Variable{{Name: "small"}}, []v1alpha1.Variable{{Name: "large"}})
 	case "dependsOn":
 		if spec.DependsOn != nil || w.dependsOn(other, name) { // admission refuses a cycle
 			spec.DependsOn = nil
@@ -259,7 +262,7 @@ func (w *world) tenantActs(name, component string) {
 		}
 		w.note("SET %s of %s to %q", key, name, set[key])
 	}
-	switch ns, act := w.namespaces[name], w.random.IntN(11); {
+	switch ns, act := w.namespaces[name], w.random.IntN(13); {
 	case ns == nil:
 		w.createNamespace(name)
 	case ns.DeletionTimestamp != nil:
@@ -271,8 +274,8 @@ func (w *world) tenantActs(name, component string) {
 		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Annotations, v1alpha1.AnnotationPaused, component) })
 	case act < 6:
 		w.editNamespace(name, func(ns *corev1.Namespace) { toggle(ns.Labels, "tier", pick(w, "gold", "silver")) })
-	case act == 6:
-		w.editTeam(name)
+	case act < 9:
+		w.editTeam(name, pick(w, editMembers, editUnread, w.editException, w.editException))
 	default:
 		w.tenantTouches(refOf(name, pick(w, component, settings, admin)))
 	}

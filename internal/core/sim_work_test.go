@@ -25,7 +25,7 @@ func backoff(attempt int) time.Duration {
 }
 
 func (w *world) publish(work queue.Work) {
-	if w.fault(30) {
+	if w.published++; w.fault(30) {
 		w.note("NATS loses the message of %s", work.Key)
 		delete(w.stream, work.Key)
 		return
@@ -188,6 +188,9 @@ func (l *leader) run(m *message) {
 	r := &worker{leader: l, job: *job}
 	r.do(r.plan(), func(err error) {
 		l.note("run of %s (revision %s, removal %t) ends with %v, waits for %q, leaves %q", key, job.RevisionID, job.Remove, err, r.result.Waiting, r.result.Left)
+		if delete(l.rendered, key); err == nil && r.digest != "" {
+			l.rendered[key] = r.digest
+		}
 		answered := core.Answered{Key: key}
 		if ask(l, core.RunEnded{Job: *job, Result: r.result, Err: err}) {
 			answered.RetryIn = backoff(m.attempt)

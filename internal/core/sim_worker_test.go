@@ -28,6 +28,7 @@ type worker struct {
 	job    core.Job
 	result core.Result
 	wants  map[render.Ref]*decide.Desired
+	digest string
 	// reported holds the losses that the core was asked to consent to. Deferred says that one has no consent yet.
 	reported []string
 	consent  core.Consent
@@ -54,7 +55,7 @@ func (r *worker) do(steps []workStep, end func(error)) {
 func (r *worker) plan() []workStep {
 	var steps []workStep
 	job := &r.job
-	if r.follows[job.Key] = nil; job.Unseen {
+	if r.follows[job.Key], r.reads[job.Key] = nil, false; job.Unseen {
 		live := r.lookUp(job.Key.Namespace)
 		if job.Namespace.UID, job.Gone = live.UID, live.Gone; live.Concerns {
 			return []workStep{r.fail(core.ErrOvertaken)}
@@ -81,18 +82,14 @@ func (r *worker) plan() []workStep {
 }
 
 func (r *worker) provision(revision *revision) (steps []workStep) {
-	key, uid, team := r.job.Key, r.job.Namespace.UID, r.teams[r.job.Key.Namespace]
-	var err error
-	if r.wants, err = revision.render(key.Component, r.job.Namespace, team); err != nil {
-		return []workStep{r.fail(err)}
-	}
-	own := refOf(key.Namespace, key.Component)
-	if delete(r.rendered, key); revision.looksUp && len(r.wants) > 0 {
-		if r.rendered[key] = team; r.view[own] == nil || r.view[own].Hash != r.wants[own].Hash {
-			r.rendered[key] = -1
-			r.send(core.FoundStale{Key: key})
-		}
-	}
+	key, uid, own := r.job.Key, r.job.Namespace.UID, refOf(r.job.Key.Namespace, r.job.Key.Component)
+	wants, err := revision.render(key.Component, r.job.Namespace, r.teams[key.Namespace].at(r.job.Now))
+	rendering := r.rendering(r.job)
+	r.wants, r.digest, r.reads[key] = wants, rendering.Digest, revision.ReadsData
+	steps = append(steps, r.fail(nil), func(then func(error)) {
+		r.result.Change = ask(r.leader, core.Rendered{Job: r.job, Rendering: rendering})
+		then(err)
+	})
 	if (revision.hook || revision.content == initial) &&
 		!slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid && (record.OwesRemoval || !revision.hook) }) {
 		steps = append(steps, func(then func(error)) {
@@ -113,9 +110,6 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	}
 	return append(steps, r.fail(nil), r.takeAway, r.patchLabel(revision.content == labelling), func(then func(error)) {
 		r.succeeded(key, revision.Hash(r.job.Namespace).String())
-		if _, follows := r.rendered[key]; follows {
-			r.rendered[key] = team
-		}
 		then(nil)
 	})
 }
@@ -274,7 +268,7 @@ func (r *worker) hashIn(job *core.Job, ref render.Ref) string {
 	if revision == nil {
 		return decide.Unrenderable
 	}
-	switch objects, err := revision.render(job.Key.Component, job.Namespace, r.teams[ref.Namespace]); {
+	switch objects, err := revision.render(job.Key.Component, job.Namespace, r.teams[ref.Namespace].at(r.now)); {
 	case err != nil && revision.mayMake(job.Key.Component, ref):
 		return decide.Unrenderable
 	case objects[ref] == nil:

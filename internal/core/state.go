@@ -44,7 +44,7 @@ type State struct {
 
 	// restoreBegan is when a namespace was last seen to come from a backup.
 	restoreBegan time.Time
-	// goals counts the goals that have been set, and so numbers them.
+	// goals counts the goals that have been set and the runs that have begun, and so numbers them.
 	goals uint64
 
 	// now and effects are those of the event in hand.

@@ -24,6 +24,14 @@ type Tick struct{}
 // It also finds that a part no longer need wait for another, where no event has said so.
 func (Tick) apply(s *State) {
 	for _, ns := range s.namespaces {
+		for _, p := range ns.parts {
+			if s.now.Sub(p.movedAt) > overdueAfter && s.now.Sub(p.component.settledAt) > overdueAfter {
+				p.showUntried()
+			}
+			if p.keptActive() && p.change != nil { // it may only have seemed outdated, while a watch was broken
+				p.suspect(p.change)
+			}
+		}
 		if ns.anyPart((*part).overdue) || (ns.restoring() && ns.restoringUntil(s.now) == "") {
 			s.emit(ScheduleStatus{Namespace: ns.name})
 		}

@@ -95,6 +95,7 @@ type NextSync struct {
 	After         time.Duration
 	Ready, Halted bool
 	Backlog, Held int
+	Stuck         Stuck
 }
 
 func (e Synced) answer(s *State) (next NextSync) {
@@ -106,12 +107,8 @@ func (e Synced) answer(s *State) (next NextSync) {
 	before, after := &c.inspected.Object.Status, &c.object.Status
 	c.announce(before, after)
 	next = NextSync{Ready: trouble(after, v1alpha1.ConditionReady) == nil, Halted: trouble(after, v1alpha1.ConditionRolledOut) != nil, Held: c.held()}
-	for p := range c.parts() {
-		if p.inProgress() || p.is(v1alpha1.PhaseFailed) {
-			next.Backlog++
-		}
-	}
-	waits := []time.Duration{c.step.wait, c.spendApproval(), c.mayYetShow()}
+	next.Backlog, next.Stuck = c.backlog()
+	waits := []time.Duration{c.step.wait, c.spendApproval(), c.mayYetShow(), c.tellChanges()}
 	if !slices.Equal(after.UsedApprovals, c.guard.UsedApprovals()) {
 		c.emit(ScheduleSync{c.name, true})
 	}
@@ -209,7 +206,7 @@ func trouble(status *v1alpha1.ComponentStatus, conditionType string) *metav1.Con
 
 // announce logs and records an Event for each condition that has turned bad.
 func (c *component) announce(before, after *v1alpha1.ComponentStatus) {
-	object := corev1.ObjectReference{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Component", Name: c.name, UID: c.object.UID}
+	object := c.reference()
 	for _, watched := range [][2]string{
 		{v1alpha1.ConditionReady, "NotReady"}, {v1alpha1.ConditionRolledOut, "RolloutHalted"}, {v1alpha1.ConditionRemovalsHeld, "RemovalsHeld"},
 	} {

@@ -73,3 +73,32 @@ func (t *tally) missingRules() []rbacv1.PolicyRule {
 	}
 	return rules[:min(len(rules), sampleSize)]
 }
+
+// Stuck counts the parts that the platform team may have to see to.
+type Stuck struct {
+	// Failed leaves out those that are their tenants' fault, unless several fail and none works.
+	Failed, Waiting, Paused, Expired int
+}
+
+func (c *component) backlog() (backlog int, stuck Stuck) {
+	for p := range c.parts() {
+		switch failed := p.is(v1alpha1.PhaseFailed); {
+		case failed && (p.tenantsFault || p.status.Reason == v1alpha1.ReasonInvalidParameter):
+			backlog++
+		case failed:
+			backlog, stuck.Failed = backlog+1, stuck.Failed+1
+		case p.inProgress() || (p.untried && p.isBusy()):
+			backlog, stuck.Waiting = backlog+1, stuck.Waiting+1
+		}
+		if p.goal.reason == v1alpha1.ReasonPaused || p.goal.reason == v1alpha1.ReasonSuspended {
+			stuck.Paused++
+		}
+		if p.keepsException() {
+			stuck.Expired++
+		}
+	}
+	if counts := c.object.Status.Namespaces; counts.Failed > 1 && counts.Failed == counts.Total {
+		stuck.Failed = int(counts.Failed)
+	}
+	return backlog, stuck
+}

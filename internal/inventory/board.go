@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -46,7 +45,7 @@ func (v *Inventory) Anothers(namespace string, ref render.Ref) *ownership.Object
 func (v *Inventory) notifyOthers(ref render.Ref) {
 	for _, other := range v.Board.inventories() {
 		if other.Component != v.Component {
-			other.notify(ref, core.Drifted{}, everyone)
+			other.notify(ref, everyone)
 		}
 	}
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
-// widely is the number of followers from which a change is background work.
-const widely = 16
-
 // followers says which namespaces' parts want to hear of any change of an
 // object. A Ref with no name stands for all of its kind in its namespace.
 type followers struct {
@@ -28,47 +25,60 @@ func newFollowers() followers {
 	return followers{of: map[render.Ref]sets.Set[string]{}, by: map[string][]render.Ref{}}
 }
 
+func (f followers) add(namespace string, ref render.Ref) {
+	if f.of[ref] == nil {
+		f.of[ref] = sets.New[string]()
+	}
+	if !f.of[ref].Has(namespace) {
+		f.of[ref].Insert(namespace)
+		f.by[namespace] = append(f.by[namespace], ref)
+	}
+}
+
+func (f followers) drop(namespace string) {
+	for _, ref := range f.by[namespace] {
+		if delete(f.of[ref], namespace); len(f.of[ref]) == 0 {
+			delete(f.of, ref)
+		}
+	}
+	delete(f.by, namespace)
+}
+
+func (f followers) all(ref render.Ref) []string {
+	namespaces := slices.Collect(maps.Keys(f.of[ref]))
+	if ref.Name != "" {
+		namespaces = slices.AppendSeq(namespaces, maps.Keys(f.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
+	}
+	return namespaces
+}
+
 // Follow tells the namespace of each change of an object that is
 // watched. Call it before reading the object, so that no change is missed.
 func (v *Inventory) Follow(namespace string, ref render.Ref) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.followers.of[ref] == nil {
-		v.followers.of[ref] = sets.New[string]()
-	}
-	if !v.followers.of[ref].Has(namespace) {
-		v.followers.of[ref].Insert(namespace)
-		v.followers.by[namespace] = append(v.followers.by[namespace], ref)
-	}
+	v.followers.add(namespace, ref)
 }
 
-// Unfollow undoes every Follow of a namespace.
+// Unfollow undoes every Follow of a namespace, and forgets what it has read.
 func (v *Inventory) Unfollow(namespace string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, ref := range v.followers.by[namespace] {
-		delete(v.followers.of[ref], namespace)
-		if len(v.followers.of[ref]) == 0 {
-			delete(v.followers.of, ref)
-		}
-	}
-	delete(v.followers.by, namespace)
+	v.followers.drop(namespace)
+	v.readers.drop(namespace)
 }
 
-// notify fills in the event for each follower.
-func (v *Inventory) notify(ref render.Ref, event core.Drifted, include func(follower string) bool) {
+func (v *Inventory) notify(ref render.Ref, include func(follower string) bool) {
 	v.mu.Lock()
-	namespaces := slices.Collect(maps.Keys(v.followers.of[ref]))
-	if ref.Name != "" {
-		namespaces = slices.AppendSeq(namespaces, maps.Keys(v.followers.of[render.Ref{Kind: ref.Kind, Namespace: ref.Namespace}]))
-	}
+	namespaces := v.followers.all(ref)
 	v.mu.Unlock()
-	if event.Drift = core.Touched; len(namespaces) >= widely {
-		event.Drift = core.TouchedWidely
+	drift := core.Touched
+	if len(namespaces) >= core.Widely {
+		drift = core.TouchedWidely
 	}
 	for _, namespace := range namespaces {
-		if event.Key = v.key(namespace); include(namespace) {
-			v.Tell(func() core.Event { return event })
+		if include(namespace) {
+			v.tellDrift(namespace, drift)
 		}
 	}
 }
@@ -92,7 +102,7 @@ func (v *Inventory) watchOthers(ctx context.Context, set *mirror.Set[render.Ref,
 	defer v.Follow(namespace, ref)
 	return synced(ctx, v, set, scope, scope, verbs, func() (mirror.Config[struct{}], error) {
 		cfg.Seen = func(key mirror.Key) {
-			v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, core.Drifted{}, everyone)
+			v.notify(render.Ref{Kind: scope.Kind, Namespace: key.Namespace, Name: key.Name}, everyone)
 		}
 		cfg.Health = func(err error) {
 			if v.tellHealth(scope.Namespace, err); err == nil {

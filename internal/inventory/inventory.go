@@ -11,7 +11,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -49,16 +48,17 @@ type Inventory struct {
 	targets, awaiting *mirror.Set[render.Ref, struct{}]
 	homes             *mirror.Set[render.Source, struct{}]
 	sources           *mirror.Set[render.Source, source]
-	versions          *mirror.Set[render.Ref, string]
+	versions          *mirror.Set[lookupWatch, string]
 
 	mu sync.Mutex
 	// inside lists, by namespace, the objects in it that it answers for. Those elsewhere are on its record.
 	inside map[string][]object
 	// lost remembers objects that left the watch, in case they only lost their marks.
-	lost      map[string]map[render.Ref]*ownership.Object
-	followers followers
-	lookedUp  map[lookedUp]*unstructured.Unstructured
-	awaited   map[render.Ref]awaited
+	lost map[string]map[render.Ref]*ownership.Object
+	// readers are those who look an object up or copy it.
+	followers, readers followers
+	lookedUp           map[lookedUp]reading
+	awaited            map[render.Ref]awaited
 }
 
 // New returns an Inventory. Each watch starts with its first use.
@@ -70,9 +70,9 @@ func New(cfg Config) *Inventory {
 		awaiting: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
 		homes:    mirror.NewSet[render.Source, struct{}](cfg.Relist),
 		sources:  mirror.NewSet[render.Source, source](cfg.Relist),
-		versions: mirror.NewSet[render.Ref, string](cfg.Relist),
-		lookedUp: map[lookedUp]*unstructured.Unstructured{}, awaited: map[render.Ref]awaited{},
-		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(),
+		versions: mirror.NewSet[lookupWatch, string](cfg.Relist),
+		lookedUp: map[lookedUp]reading{}, awaited: map[render.Ref]awaited{},
+		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(), readers: newFollowers(),
 	}
 	v.Board.set(v, true)
 	return v
@@ -138,6 +138,7 @@ func (v *Inventory) Forget(namespace string) {
 		v.owned.Stop(inNamespace)
 		v.targets.Stop(inNamespace)
 		v.awaiting.Stop(inNamespace)
+		v.versions.Stop(func(w lookupWatch) bool { return w.tenant == namespace })
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -171,10 +172,10 @@ func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.R
 	v.awaiting.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
 	v.homes.Stop(func(source render.Source) bool { return !sources.Has(source) })
 	v.sources.Stop(func(source render.Source) bool { return !sources.Has(source) })
-	v.versions.Stop(func(scope render.Ref) bool { return !lookups.Has(scope) })
+	v.versions.Stop(func(w lookupWatch) bool { return !lookups.Has(w.scope) })
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	maps.DeleteFunc(v.lookedUp, func(key lookedUp, _ *unstructured.Unstructured) bool { return v.followers.of[key.Ref] == nil })
+	maps.DeleteFunc(v.lookedUp, func(key lookedUp, _ reading) bool { return v.readers.of[key.Ref] == nil })
 }
 
 // Close stops every watch.

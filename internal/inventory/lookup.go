@@ -6,49 +6,90 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
-// lookedUp names an object in one version of its API.
+// lookedUp names an object in one version of its API, and says whether it is read as a tenant's own.
 type lookedUp struct {
 	render.Ref
 	version string
+	own     bool
 }
 
-// WatchLookup returns the synced resourceVersions of the objects that a lookup may name.
+// reading is a looked-up object at one resourceVersion, or why that can't be used.
+type reading struct {
+	version string
+	object  map[string]any
+	err     error
+}
+
+// lookupWatch has a tenant if it covers only that namespace's own object.
+type lookupWatch struct {
+	scope  render.Ref
+	tenant string
+}
+
+// WatchLookup returns the synced resourceVersions of the objects that a lookup may name for a namespace.
 // So one watch serves all namespaces, and holds nothing of an object that none reads.
-func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup) (*mirror.Mirror[string], error) {
-	return synced(ctx, v, v.versions, l.Scope, l.Scope, kube.ReadVerbs, func() (mirror.Config[string], error) {
-		namespaced, err := v.Client.Namespaced(l.Scope.Kind.WithVersion(l.Version))
+func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace string) (*mirror.Mirror[string], error) {
+	key, scope := lookupWatch{scope: l.Scope}, l.Scope
+	if l.Own && v.PerNamespace {
+		key.tenant, scope.Namespace = namespace, namespace
+	}
+	return synced(ctx, v, v.versions, key, scope, kube.ReadVerbs, func() (mirror.Config[string], error) {
+		namespaced, err := v.Client.Namespaced(scope.Kind.WithVersion(l.Version))
 		if err == nil {
 			err = l.CheckScope(namespaced)
 		}
 		return mirror.Config[string]{
-			Source: v.Client.Metadata(l.Scope.Kind, l.Scope.Namespace).Where("", byName(l.Scope.Name)),
-			Trim:   func(stored metav1.Object) *string { return new(stored.GetResourceVersion()) },
+			Source: v.Client.Objects(scope.Kind, scope.Namespace).Where("", byName(scope.Name)), PageSize: kube.PageSize(scope.Kind),
+			Trim: func(stored metav1.Object) *string {
+				if object, ok := stored.(*unstructured.Unstructured); ok {
+					v.keep(l, object)
+				}
+				return new(stored.GetResourceVersion())
+			},
 			Changed: func(change mirror.Change[string]) {
 				if !change.Own && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
-					v.notify(render.Ref{Kind: l.Scope.Kind, Namespace: l.Scope.Namespace, Name: change.Key.Name}, core.Drifted{LookedUp: true}, everyone)
+					v.tellReaders(render.Ref{Kind: scope.Kind, Namespace: change.Key.Namespace, Name: change.Key.Name}, core.Change{Trigger: queue.TriggerLookup, Own: l.Own})
 				}
 			},
-			Health: func(err error) { v.tellHealth("", err) },
+			Health: func(err error) { v.tellHealth(key.tenant, err) },
 		}, err
 	})
 }
 
-// lookUp returns an object, or nil if there is none, and has the namespace follow it.
+// keep holds on to an object if some namespace reads it, so that its edits cost no request.
+func (v *Inventory) keep(l render.Lookup, object *unstructured.Unstructured) reading {
+	kind := object.GroupVersionKind()
+	ref := render.Ref{Kind: l.Scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	read := reading{version: object.GetResourceVersion(), object: render.AsLookedUp(object)}
+	if read.err = l.CheckSize(ref, read.object); read.err != nil {
+		read.object = nil
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.readers.of[ref] != nil {
+		v.lookedUp[lookedUp{ref, kind.Version, l.Own}] = read
+	}
+	return read
+}
+
+// lookUp returns an object, or nil if there is none.
 func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Lookup, ref render.Ref) (map[string]any, error) {
-	versions, err := v.WatchLookup(ctx, l)
+	versions, err := v.WatchLookup(ctx, l, namespace)
 	if err != nil || ref.Name == "" {
 		return nil, err
 	}
-	v.Follow(namespace, ref)
 	if object, simulated := kube.DryRunOf(ctx).Object(ref); object != nil {
-		return object.Object, nil
+		return render.AsLookedUp(object), nil
 	} else if simulated {
 		return nil, nil
 	}
@@ -57,18 +98,18 @@ func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Looku
 		return nil, nil
 	}
 	v.mu.Lock()
-	object := v.lookedUp[lookedUp{ref, l.Version}]
+	read := v.lookedUp[lookedUp{ref, l.Version, l.Own}]
 	v.mu.Unlock()
-	if object != nil && object.GetResourceVersion() == *version {
-		return object.Object, nil
+	// A read can be ahead of the watch.
+	if order, err := resourceversion.CompareResourceVersion(read.version, *version); read.version == *version || (err == nil && order > 0) {
+		return read.object, read.err
 	}
-	if object, err = v.Client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx); apierrors.IsNotFound(err) {
+	object, err := v.Client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)
+	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.lookedUp[lookedUp{ref, l.Version}] = object
-	return render.AsLookedUp(object), nil
+	read = v.keep(l, object)
+	return read.object, read.err
 }

@@ -44,7 +44,7 @@ func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 		v.tellDrift(after.For, core.Appeared)
 	}
 	// Namespaces that share the object must also hear of each other's writes.
-	v.notify(o.ref(), core.Drifted{}, func(follower string) bool { return !change.Own || after == nil || follower != after.For })
+	v.notify(o.ref(), func(follower string) bool { return !change.Own || after == nil || follower != after.For })
 	v.notifyOthers(o.ref())
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -20,14 +21,32 @@ type reader struct {
 }
 
 func (r reader) LookUp(l render.Lookup, ref render.Ref) (map[string]any, error) {
+	r.follow(ref)
 	return r.inventory.lookUp(r.ctx, r.namespace, l, ref)
 }
 
 func (r reader) Sources(from render.Source) (map[string]map[string]any, error) {
-	r.inventory.Follow(r.namespace, from.Ref)
+	r.follow(from.Ref)
 	return r.inventory.Sources(r.ctx, from)
 }
 
 func (r reader) Namespaced(kind schema.GroupKind) (bool, error) {
 	return r.inventory.Client.NamespacedIfServed(kind)
+}
+
+func (r reader) follow(ref render.Ref) {
+	r.inventory.mu.Lock()
+	defer r.inventory.mu.Unlock()
+	r.inventory.readers.add(r.namespace, ref)
+}
+
+func (v *Inventory) tellReaders(ref render.Ref, change core.Change) {
+	v.mu.Lock()
+	namespaces := v.readers.all(ref)
+	v.mu.Unlock()
+	if change.Input = ref.String(); len(namespaces) > 0 {
+		v.Tell(func() core.Event {
+			return core.InputChanged{Component: v.Component, Namespaces: namespaces, Change: change}
+		})
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -51,7 +52,7 @@ func (v *Inventory) Sources(ctx context.Context, from render.Source) (map[string
 			Trim:   trimSource,
 			Changed: func(change mirror.Change[source]) {
 				if !change.Own && !reflect.DeepEqual(change.Old, change.New) {
-					v.notify(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: change.Key.Name}, core.Drifted{Copied: true}, everyone)
+					v.tellReaders(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: change.Key.Name}, core.Change{Trigger: queue.TriggerSource})
 				}
 			},
 			Health: func(err error) { v.tellHealth("", err) },
@@ -96,7 +97,7 @@ func (v *Inventory) checkHome(ctx context.Context, from render.Source) error {
 			},
 			Changed: func(change mirror.Change[struct{}]) {
 				if !change.Own && (change.Old == nil) != (change.New == nil) {
-					v.notify(from.Ref, core.Drifted{Copied: true}, everyone)
+					v.tellReaders(from.Ref, core.Change{Trigger: queue.TriggerSource})
 				}
 			},
 			Health: func(err error) { v.tellHealth("", err) },

@@ -15,6 +15,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/summary"
 	"github.com/nsonboard/nsonboard/internal/worker"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -25,11 +26,11 @@ const runDeadline = 10 * time.Minute
 // component holds one Component's goroutines, watches and compiled revisions.
 type component struct {
 	*Leader
-	name              string
-	log               *zap.Logger
-	outbox            *outbox
-	dispatcher        *dispatch.Dispatcher
-	syncSoon, syncNow signal
+	name                       string
+	log                        *zap.Logger
+	outbox                     *outbox
+	dispatcher                 *dispatch.Dispatcher
+	syncSoon, syncNow, siftNow signal
 	// updating serialises the writes of the object.
 	updating sync.Mutex
 
@@ -44,13 +45,15 @@ type component struct {
 	worker               *worker.Worker
 	revisions            map[string]*render.Revision
 	latest               string
+	// summary is that of its last valid spec, until it is deleted.
+	summary *summary.Component
 	// failing holds the namespaces that have an entry in the stream of failures.
 	failing sets.Set[string]
 }
 
 func (l *Leader) reconfigure(e core.Reconfigure) {
 	c := l.components[e.Name]
-	if e.Object == nil {
+	if l.summarizeNow.send(); e.Object == nil {
 		c.stop()
 		delete(l.components, e.Name)
 		metrics.ForgetComponent(e.Name)
@@ -60,7 +63,7 @@ func (l *Leader) reconfigure(e core.Reconfigure) {
 	if c == nil {
 		c = &component{
 			Leader: l, name: e.Name, log: l.Log.With(zap.String("component", e.Name)), outbox: newOutbox(),
-			syncSoon: newSignal(), syncNow: newSignal(), stop: func() {}, restartDurable: func() {},
+			syncSoon: newSignal(), syncNow: newSignal(), siftNow: newSignal(), stop: func() {}, restartDurable: func() {},
 			saved: sets.New[string](), failing: sets.New[string](), revisions: map[string]*render.Revision{},
 		}
 		c.dispatcher = dispatch.New(dispatch.Config{Early: c.early, Handle: c.runPart, Settled: c.settled, Deadline: runDeadline, Log: c.log})
@@ -151,6 +154,7 @@ func (c *component) run(ctx context.Context) {
 	}
 	durableKnown := newSignal()
 	background.Go(func() { c.dispatcher.Run(ctx) })
+	background.Go(func() { c.siftWhenAsked(ctx) })
 	background.Go(func() {
 		for ctx.Err() == nil {
 			c.keepDurable(ctx, durableKnown)

@@ -58,6 +58,8 @@ func (l *Leader) carryOut(effect core.Effect) {
 		} else if c != nil {
 			c.syncSoon.send()
 		}
+	case core.Sift:
+		l.components[e.Component].siftNow.send()
 	case core.Search:
 		l.searchNow.send()
 	case core.Timer:

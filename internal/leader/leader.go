@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,9 @@ import (
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
+
+// everyEvent keeps the recorder from merging Events that differ, and from dropping all but one in five minutes.
+var everyEvent = record.CorrelatorOptions{QPS: 1, MaxEvents: math.MaxInt}
 
 // Config is what a Leader needs.
 type Config struct {
@@ -78,6 +82,7 @@ type Leader struct {
 	countsBudget *rate.Limiter
 	sweepNow     signal
 	searchNow    signal
+	summarizeNow signal
 	started      chan struct{}
 	running      sync.WaitGroup
 
@@ -91,8 +96,8 @@ type Leader struct {
 // New returns a Leader that makes no request until Start.
 func New(cfg Config) (*Leader, error) {
 	l := &Leader{
-		Config: cfg, budget: kube.NewBudget(), broadcaster: record.NewBroadcaster(), counted: map[string]v1alpha1.Phase{},
-		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(),
+		Config: cfg, budget: kube.NewBudget(), broadcaster: record.NewBroadcaster(record.WithCorrelatorOptions(everyEvent)), counted: map[string]v1alpha1.Phase{},
+		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(), summarizeNow: newSignal(),
 		started: make(chan struct{}), state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
 	if err := l.connect(); err != nil {
@@ -144,6 +149,7 @@ func (l *Leader) Start(ctx context.Context) error {
 	}
 	l.running.Go(func() { l.sweepEvery(ctx) })
 	l.running.Go(func() { l.searchWhenAsked(ctx) })
+	l.running.Go(func() { l.publishSummary(ctx) })
 	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)
 	if err != nil && ctx.Err() == nil {
 		return err

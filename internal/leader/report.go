@@ -11,17 +11,27 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/metrics"
 )
 
 // eventTimeout is short, since the run waits.
 const eventTimeout = 3 * time.Second
 
-// report writes the Event itself. The recorder would drop most of those of a large adoption.
-func (c *component) report(ctx context.Context, r apply.Report) {
+// report logs what has become of an object, unless it is made at onboarding. It writes the Event itself, since the recorder would drop most of those of a large adoption.
+func (c *component) report(ctx context.Context, r apply.Report, change *core.Change) {
+	if r.Reason == apply.Created && change == nil {
+		return
+	}
 	object, message := r.Object, r.Message(c.name)
 	log := c.log.With(zap.String("namespace", r.Namespace), zap.String("kind", object.Kind), zap.String("name", object.Name))
-	log.Info(r.Reason, zap.String("detail", message), zap.Strings("fields", r.Fields), zap.Strings("managers", r.Managers))
+	told := []zap.Field{zap.String("detail", message), zap.Strings("fields", r.Fields), zap.Strings("managers", r.Managers)}
+	if change != nil && r.Reason != apply.Repaired {
+		told = append(told, zap.String("trigger", string(change.Trigger)), zap.Stringer("cause", change))
+	}
+	if log.Info(r.Reason, told...); r.Reason == apply.Created || r.Reason == apply.Changed {
+		return
+	}
 	eventType := corev1.EventTypeNormal
 	if r.Reason == apply.Repaired {
 		metrics.Repairs.WithLabelValues(c.name).Inc()

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nsonboard/nsonboard/internal/apply"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/dispatch"
@@ -81,23 +82,22 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 	run := w.NewRun(job, others{c.Leader})
 	var consent core.Consent
 	needs, err := run.Prepare(ctx)
-	if err == nil {
-		consent, err = c.meet(ctx, job.Key, needs)
+	if run.Result.Change = askOf(c, core.Rendered{Job: job.Job, Rendering: needs.Rendering}); err == nil {
+		consent, err = c.meet(ctx, needs)
 	}
 	if err == nil {
 		err = run.Apply(ctx, consent)
 	}
 	for _, report := range run.Reports {
-		c.report(ctx, report)
+		if c.report(ctx, report, run.Result.Change); report.Reason != apply.Repaired {
+			run.Result.Written = append(run.Result.Written, report.Summary())
+		}
 	}
 	return run.Result, err
 }
 
 // meet sees to what a run needs before it writes.
-func (c *component) meet(ctx context.Context, key queue.Key, needs worker.Needs) (consent core.Consent, err error) {
-	if needs.Stale {
-		c.send(core.FoundStale{Key: key})
-	}
+func (c *component) meet(ctx context.Context, needs worker.Needs) (consent core.Consent, err error) {
 	if len(needs.Kinds) > 0 {
 		if _, err := c.update(ctx, core.KindsUsed{Component: c.name, Kinds: needs.Kinds}); err != nil {
 			return consent, fmt.Errorf("record the kinds in use: %w", err)

@@ -121,6 +121,9 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 		c.worker.Inventory.Retain(c.state.Component(c.name), c.revisions)
 		flag := map[bool]float64{true: 1}
 		metrics.Backlog.WithLabelValues(c.name).Set(float64(next.Backlog))
+		for why, count := range map[string]int{"failed": next.Stuck.Failed, "waiting": next.Stuck.Waiting, "paused": next.Stuck.Paused, "expired": next.Stuck.Expired} {
+			metrics.StuckParts.WithLabelValues(c.name, why).Set(float64(count))
+		}
 		metrics.ComponentReady.WithLabelValues(c.name).Set(flag[next.Ready])
 		metrics.RolloutHalted.WithLabelValues(c.name).Set(flag[next.Halted])
 		metrics.RemovalsHeld.WithLabelValues(c.name).Set(float64(next.Held))

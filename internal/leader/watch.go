@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/internal/summary"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -80,21 +81,23 @@ func (l *Leader) mirrorComponents() *mirror.Mirror[v1alpha1.Component] {
 
 func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	event := core.ComponentChanged{Name: change.Key.Name, Object: change.New, Own: change.Own}
-	var revision *render.Revision
+	var loaded *render.Component
 	if old, object := change.Old, change.New; object != nil && (old == nil || old.UID != object.UID || old.Generation != object.Generation) {
 		event.Deletion = l.whyDeleted(context.Background(), object) // a request has its own timeout
 		if checked, errs := render.Load(object); len(errs) > 0 {
 			event.Invalid = cause.New(v1alpha1.ReasonInvalidComponent, errs.ToAggregate())
 		} else {
-			revision, event.Revision = checked.Revision, &checked.Revision.Revision
+			loaded, event.Revision = checked, &checked.Revision.Revision
 		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	event.Matches = render.Evaluate(event.Unevaluated(l.state))
-	if l.handle(event); revision != nil {
-		c := l.components[event.Name]
-		c.revisions[revision.ID], c.latest = revision, revision.ID
+	if l.handle(event); loaded != nil {
+		c, revision := l.components[event.Name], loaded.Revision
+		if c.revisions[revision.ID], c.latest, c.summary = revision, revision.ID, nil; loaded.DeletionTimestamp == nil {
+			c.summary = new(summary.Of(loaded))
+		}
 	}
 }
 

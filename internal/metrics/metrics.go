@@ -11,6 +11,7 @@ const prefix = "nsonboard"
 var (
 	Namespaces     = gauges("namespaces", "Namespaces that nsonboard serves, by phase.", "phase")
 	Backlog        = gauges("backlog", "Parts that are failed or wait for their work.", "component")
+	StuckParts     = gauges("stuck_parts", "Parts that the platform team may have to see to: failed, waiting, paused or expired.", "component", "why")
 	ComponentReady = gauges("component_ready", "1 if the Component's Ready condition is True.", "component")
 	RemovalsHeld   = gauges("removals_held", "Namespaces whose removal waits for approval.", "component")
 	RolloutHalted  = gauges("rollout_halted", "1 if failures have halted the Component's rollout.", "component")
@@ -46,7 +47,7 @@ var (
 // All returns the collectors to register.
 func All() []prometheus.Collector {
 	return []prometheus.Collector{
-		Namespaces, Backlog, ComponentReady, RemovalsHeld, RolloutHalted, Failures, Redeliveries, Repairs, Terminated,
+		Namespaces, Backlog, StuckParts, ComponentReady, RemovalsHeld, RolloutHalted, Failures, Redeliveries, Repairs, Terminated,
 		OnboardingDuration, AdmissionDuration, PublishFailures, NATSConnected,
 	}
 }
@@ -59,7 +60,7 @@ var CertificateExpiry = prometheus.NewGauge(prometheus.GaugeOpts{
 // ForgetComponent drops the series of a deleted Component.
 func ForgetComponent(name string) {
 	for _, vec := range []*prometheus.MetricVec{
-		Backlog.MetricVec, ComponentReady.MetricVec, RemovalsHeld.MetricVec, RolloutHalted.MetricVec,
+		Backlog.MetricVec, StuckParts.MetricVec, ComponentReady.MetricVec, RemovalsHeld.MetricVec, RolloutHalted.MetricVec,
 		Failures.MetricVec, Redeliveries.MetricVec, Repairs.MetricVec, Terminated.MetricVec,
 	} {
 		vec.DeletePartialMatch(prometheus.Labels{"component": name})

@@ -56,6 +56,8 @@ type Revision struct {
 	Parameters []Parameter
 	// ReadsLabels and ReadsAnnotations are set if it reads more of them than its parameters.
 	ReadsLabels, ReadsAnnotations bool
+	// ReadsData is set if it reads what no Hash covers: a lookup, a copy's source or the time.
+	ReadsData bool
 }
 
 // Params reads the namespace's parameters. Its error names every one that is missing or not allowed.

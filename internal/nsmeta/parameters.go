@@ -64,6 +64,13 @@ func (p Parameter) Allowed() string {
 	return strings.Join(rules, " and ")
 }
 
+func (p Parameter) advice() string {
+	if p.Description == "" {
+		return p.Allowed()
+	}
+	return p.Allowed() + " (" + p.Description + ")"
+}
+
 // ReadParameters returns a namespace's values by name. Its error names every one that is missing or not allowed.
 func ReadParameters(parameters []Parameter, labels, annotations map[string]string) (map[string]string, error) {
 	values := make(map[string]string, len(parameters))
@@ -75,9 +82,9 @@ func ReadParameters(parameters []Parameter, labels, annotations map[string]strin
 		case !given && p.Default != nil:
 			value = *p.Default
 		case !given:
-			problems = append(problems, fmt.Sprintf("parameter %s: the %s %s is missing; set it to %s", p.Name, kind, key, p.Allowed()))
+			problems = append(problems, fmt.Sprintf("parameter %s: the %s %s is missing; set it to %s", p.Name, kind, key, p.advice()))
 		case !p.Allows(value):
-			problems = append(problems, fmt.Sprintf("parameter %s: the %s %s is %q; it must be %s", p.Name, kind, key, cause.Brief(value), p.Allowed()))
+			problems = append(problems, fmt.Sprintf("parameter %s: the %s %s is %q; it must be %s", p.Name, kind, key, cause.Brief(value), p.advice()))
 		}
 		values[p.Name] = value
 	}

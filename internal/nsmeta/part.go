@@ -23,6 +23,14 @@ var Removal = Hash{Revision: "removal", Inputs: "removal"}
 
 func (h Hash) String() string { return h.Revision + "." + h.Inputs }
 
+// Unmatched stands for the Inputs of a namespace for which spec.match fails.
+const Unmatched = "unmatched"
+
+// Predates reports whether the work was for the same revision, but for other labels or annotations.
+func (h Hash) Predates(current Hash) bool {
+	return h.Revision == current.Revision && h.Inputs != current.Inputs && h.Inputs != Unmatched
+}
+
 // Part is one Component's state in one namespace.
 type Part struct {
 	Component string

@@ -3,6 +3,7 @@
 package nsmeta
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -63,6 +64,14 @@ func asLabelSelector(selector labels.Selector) (*metav1.LabelSelector, error) {
 			metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: r.ValuesUnsorted()})
 	}
 	return out, nil
+}
+
+// String returns the --selector, which is empty for the enabled label.
+func (s Selector) String() string {
+	if s.matcher == nil {
+		return ""
+	}
+	return cmp.Or(s.matcher.String(), corev1.LabelMetadataName)
 }
 
 // IsCustom reports whether --selector replaces the enabled label.

@@ -2,6 +2,7 @@
 package ownership
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -193,4 +194,15 @@ func HashOf(o render.Object) (string, error) {
 		return "", fmt.Errorf("encode: %w", err)
 	}
 	return nsmeta.Digest(encoded), nil
+}
+
+// Stale reports whether the marks of a part's stored objects tell of another rendering. Has lists those in its namespace.
+func Stale(rendered []render.Object, has []render.Ref, stored func(render.Ref) *Object) bool {
+	for _, o := range rendered {
+		has = slices.DeleteFunc(has, o.MayBe)
+		if hash, err := HashOf(o); err != nil || o.Err != nil || (o.Owned() && cmp.Or(stored(o.Ref), &Object{}).Hash != hash) {
+			return true
+		}
+	}
+	return len(has) > 0
 }

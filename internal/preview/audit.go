@@ -151,7 +151,7 @@ func (a *audit) render(revision *render.Revision, f core.Forecast, record *recor
 	if err = cmp.Or(f.Err, err); err != nil {
 		return nil, err
 	}
-	in, err := revision.Read(f.Job.Namespace, f.Job.Audience, a.lists)
+	in, err := revision.Read(f.Job.Namespace, f.Job.Audience, f.Job.Now, a.lists)
 	if err != nil {
 		return nil, err
 	}

@@ -144,7 +144,7 @@ func (a *audit) compareOurs(e *expectation, c decide.Case, stored *unstructured.
 	case d.Action == decide.Leave && e.Owned(): // perhaps another Component has it, and renders it alike
 		d.Marks = c.Stored.Marks
 	case d.Action == decide.HandOver && c.Stored.Protected && !d.Marks.Protected:
-		a.add(e, Finding{State: Note, Message: lostProtection(*c.Stored, false)})
+		a.add(e, Finding{State: Note, Message: lostSafeguards(c.Stored.Marks, d.Marks)})
 	case d.Action == decide.Update && d.Marks.Protected && !c.Stored.Protected:
 		a.add(e, Finding{State: Differs, Message: "It is not protected", Fields: []string{"metadata.labels." + v1alpha1.LabelProtected}})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -20,7 +21,7 @@ type Change struct {
 	Ref    render.Ref
 	// Diff never holds a Secret's data.
 	Diff string
-	// Note is about an object that changes hands.
+	// Note is about an object that changes hands, or loses a safeguard.
 	Note string
 	// After is the object as it would be stored, or nil. It is not for showing.
 	After *unstructured.Unstructured
@@ -29,22 +30,32 @@ type Change struct {
 // Writes reports whether After means anything. An object that is handed over is written by its heir.
 func (c Change) Writes() bool { return c.Action != decide.HandOver }
 
-// changesOf leaves out the writes that would change only nsonboard's own marks.
 func changesOf(dryRun *kube.DryRun, actions map[render.Ref]decide.Action, namespace string) (changes []Change, err error) {
 	for _, step := range dryRun.Steps {
 		// A patch's target is not ours to decide on.
-		c := Change{Ref: step.Ref, Action: cmp.Or(actions[step.Ref], decide.Update), After: step.After.DeepCopy()}
-		if c.Action == decide.HandOver { // of which the giver tells
-			c.Action, c.Note = decide.Update, lostProtection(ownership.Read(step.Ref.Kind, step.Before), ownership.Read(step.Ref.Kind, step.After).Protected)
+		if changes, err = AddChange(changes, cmp.Or(actions[step.Ref], decide.Update), *step, namespace); err != nil {
+			return nil, err
 		}
-		if step.After != nil {
-			if c.Diff, err = Diff(unmarked(step.Ref, step.Before, namespace), unmarked(step.Ref, step.After, namespace)); err != nil {
-				return nil, fmt.Errorf("compare %s: %w", step.Ref, err)
-			}
+	}
+	return changes, nil
+}
+
+// AddChange leaves out a write that would change only nsonboard's own marks, unless they were a safeguard.
+func AddChange(changes []Change, action decide.Action, step kube.Step, namespace string) (_ []Change, err error) {
+	c := Change{Ref: step.Ref, Action: action, After: step.After.DeepCopy()}
+	if c.Action == decide.HandOver { // of which the giver tells
+		c.Action = decide.Update
+	}
+	if step.Before != nil && step.After != nil {
+		c.Note = lostSafeguards(ownership.Read(step.Ref.Kind, step.Before).Marks, ownership.Read(step.Ref.Kind, step.After).Marks)
+	}
+	if step.After != nil {
+		if c.Diff, err = Diff(unmarked(step.Ref, step.Before, namespace), unmarked(step.Ref, step.After, namespace)); err != nil {
+			return nil, fmt.Errorf("compare %s: %w", step.Ref, err)
 		}
-		if c.Action != decide.Update || c.Diff != "" || c.Note != "" {
-			changes = append(changes, c)
-		}
+	}
+	if c.Action != decide.Update || c.Diff != "" || c.Note != "" {
+		changes = append(changes, c)
 	}
 	return changes, nil
 }
@@ -71,11 +82,22 @@ func failClashes(component string, outcomes []Outcome) {
 	}
 }
 
-func lostProtection(before ownership.Object, protected bool) string {
-	if before.Protected && !protected {
-		return "It is taken over from Component " + before.Component + ", and would no longer be protected"
+func lostSafeguards(before, after ownership.Marks) string {
+	var losses []string
+	if before.Protected && !after.Protected {
+		losses = append(losses, "would no longer be protected")
 	}
-	return ""
+	if !after.Keep && (before.Keep || (before.KeepOnExit && !after.KeepOnExit)) {
+		losses = append(losses, "would become deletable: it is kept today, and would be deleted once it is no longer rendered")
+	}
+	switch {
+	case len(losses) == 0 || !after.Watched():
+		return ""
+	case before.Component != after.Component:
+		return "It is taken over from Component " + before.Component + ", and " + strings.Join(losses, ", and ")
+	default:
+		return "It " + strings.Join(losses, ", and ")
+	}
 }
 
 // unmarked returns a copy of an object of a namespace's without nsonboard's marks, or nil for nil.

@@ -18,7 +18,7 @@ type lists struct {
 	client *kube.Client
 	// oneByOne lists each looked-up object by its name, which suits a single namespace.
 	oneByOne bool
-	read     map[listed]map[string]*unstructured.Unstructured
+	read     map[listed]map[render.Ref]*unstructured.Unstructured
 	// err is the first failure to read.
 	err error
 }
@@ -29,15 +29,15 @@ type listed struct {
 }
 
 func newLists(ctx context.Context, client *kube.Client) *lists {
-	return &lists{ctx: ctx, client: client, read: map[listed]map[string]*unstructured.Unstructured{}}
+	return &lists{ctx: ctx, client: client, read: map[listed]map[render.Ref]*unstructured.Unstructured{}}
 }
 
-func (l *lists) list(scope render.Ref, version string) map[string]*unstructured.Unstructured {
+func (l *lists) list(scope render.Ref, version string) map[render.Ref]*unstructured.Unstructured {
 	key := listed{scope, version}
 	if l.read[key] == nil {
-		l.read[key] = map[string]*unstructured.Unstructured{}
+		l.read[key] = map[render.Ref]*unstructured.Unstructured{}
 		if err := l.client.Each(l.ctx, scope.Kind.WithVersion(version), scope.Namespace, scope.Name, func(object *unstructured.Unstructured) error {
-			l.read[key][object.GetName()] = object
+			l.read[key][render.Ref{Kind: scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}] = object
 			return nil
 		}); !meta.IsNoMatchError(err) {
 			l.err = cmp.Or(l.err, err)
@@ -50,20 +50,20 @@ func (l *lists) LookUp(lookup render.Lookup, ref render.Ref) (map[string]any, er
 	if l.oneByOne {
 		lookup.Scope = ref
 	}
-	if object := l.list(lookup.Scope, lookup.Version)[ref.Name]; object != nil {
+	if object := l.list(lookup.Scope, lookup.Version)[ref]; object != nil {
 		return render.AsLookedUp(object), nil
 	}
 	return nil, l.err
 }
 
 func (l *lists) Sources(from render.Source) (map[string]map[string]any, error) {
-	if home := (render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: from.Namespace}); from.Name == "" && l.list(home, "v1")[home.Name] == nil {
+	if home := (render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: from.Namespace}); from.Name == "" && l.list(home, "v1")[home] == nil {
 		return nil, cmp.Or(l.err, from.NoNamespace())
 	}
 	found := map[string]map[string]any{}
-	for name, object := range l.list(from.Ref, "v1") {
-		if from.Matches(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: name}, object.GetLabels()) {
-			found[name] = object.Object
+	for ref, object := range l.list(from.Ref, "v1") {
+		if from.Matches(ref, object.GetLabels()) {
+			found[ref.Name] = object.Object
 		}
 	}
 	return found, l.err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -119,7 +120,7 @@ func wanted(ctx context.Context, client *kube.Client, c *v1alpha1.Component, ns 
 	}
 	from := withoutSources{newLists(ctx, client)}
 	from.oneByOne = true
-	in, err := loaded.Revision.Read(nsmeta.InputsOf(ns), loaded.Audience, from)
+	in, err := loaded.Revision.Read(nsmeta.InputsOf(ns), loaded.Audience, time.Now(), from)
 	if err != nil {
 		return nil
 	}

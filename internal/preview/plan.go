@@ -39,7 +39,7 @@ type Request struct {
 	All map[string]*render.Component
 	// ServerAccount is impersonated, unless it is nil or the Component has an account of its own.
 	ServerAccount *v1alpha1.ServiceAccountRef
-	// Planned is what the other Components of the plan would do.
+	// Planned holds the inputs in the files, and what the other Components of the plan would do.
 	Planned kube.Planned
 }
 
@@ -74,6 +74,15 @@ type plan struct {
 	state            *core.State
 	// neighbours returns a worker for each Component. Few plans need them.
 	neighbours func() map[string]*worker.Worker
+}
+
+// Work fills in what one namespace's run would do.
+type Work func(core.Job, *Outcome) error
+
+// Foretell is Plan with no cluster. The request's namespaces show their parts as they are before, and work stands in for the dry runs.
+func Foretell(ctx context.Context, request Request, work Work) (Preview, error) {
+	p := &plan{Request: request, state: request.simulated(request.All)}
+	return p.run(ctx, func(_ context.Context, f core.Forecast) (Outcome, error) { return p.outcomeOf(f, work) })
 }
 
 // Plan dry-runs the server's run for each namespace that a Component serves or would leave.
@@ -116,10 +125,10 @@ func Plan(ctx context.Context, request Request) (Preview, error) {
 		}
 		return all
 	})
-	return p.run(ctx)
+	return p.run(ctx, p.foretell)
 }
 
-func (p *plan) run(ctx context.Context) (Preview, error) {
+func (p *plan) run(ctx context.Context, foretell func(context.Context, core.Forecast) (Outcome, error)) (Preview, error) {
 	forecasts, waves, err := p.state.Forecast(p.Component.Name)
 	if err != nil {
 		return Preview{}, err
@@ -130,7 +139,7 @@ func (p *plan) run(ctx context.Context) (Preview, error) {
 	for i, f := range forecasts {
 		runs.Go(func() (err error) {
 			if ctx.Err() == nil {
-				preview.Outcomes[i], err = p.foretell(ctx, f)
+				preview.Outcomes[i], err = foretell(ctx, f)
 			}
 			return err
 		})
@@ -163,11 +172,21 @@ func jobOf(c *render.Component, job core.Job) worker.Job {
 	return worker.Job{Job: job, Revision: c.Revision, Kinds: inventory.RecordedKinds(c.Component)}
 }
 
-func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (outcome Outcome, err error) {
+func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (Outcome, error) {
+	return p.outcomeOf(f, func(job core.Job, outcome *Outcome) error { return p.work(ctx, w, jobOf(p.Component, job), outcome) })
+}
+
+func (p *plan) outcomeOf(f core.Forecast, work Work) (outcome Outcome, err error) {
+	const paused = "Paused by the annotation " + v1alpha1.AnnotationPaused
 	outcome.Namespace = f.Job.Key.Namespace
 	switch external := p.Component.Spec.External; {
 	case f.Paused && f.Outdated:
-		outcome.Undecided = "Paused by the annotation " + v1alpha1.AnnotationPaused
+		outcome.Undecided = paused
+	case f.Paused && p.Component.Revision.ReadsData: // only a run shows whether it would miss a change
+		var missed Outcome
+		if err = work(f.Job, &missed); len(missed.Changes) > 0 || missed.Err != nil {
+			outcome.Undecided = paused
+		}
 	case f.Paused:
 	case f.Err != nil:
 		outcome.Err = f.Err
@@ -183,7 +202,7 @@ func (p *plan) dryRun(ctx context.Context, w *worker.Worker, f core.Forecast) (o
 		if external && !f.Job.Orphan {
 			outcome.Calls = []string{"the subscriber: remove"}
 		}
-		err = p.work(ctx, w, jobOf(p.Component, f.Job), &outcome)
+		err = work(f.Job, &outcome)
 	}
 	return outcome, err
 }

@@ -2,6 +2,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -25,6 +26,8 @@ type Cluster struct {
 	Namespaces []*corev1.Namespace
 	// ServerNamespace is where the records live.
 	ServerNamespace string
+	// At is the time that expired sees. The zero value means now.
+	At time.Time
 }
 
 // connect returns clients that can only read, and make dry runs.
@@ -54,6 +57,6 @@ func (c Cluster) simulated(components map[string]*render.Component) *core.State 
 		event.Matches = render.Evaluate(event.Unevaluated(state))
 		state.Handle(now, event)
 	}
-	state.Handle(now, core.Started{})
+	state.Handle(cmp.Or(c.At, now), core.Started{})
 	return state
 }

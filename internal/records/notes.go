@@ -96,3 +96,16 @@ func (s *Store) Unrecorded(ctx context.Context, client *kube.Client, key queue.K
 	}
 	return targets, nil
 }
+
+// PatchedKeys returns, under "labels" and "annotations", those of a Namespace that its notes say Components have set.
+func PatchedKeys(ns metav1.Object) map[string][]string {
+	keys := map[string][]string{}
+	for _, note := range nsmeta.NotesIn(ns.GetAnnotations()) {
+		for _, edit := range decodeNote(note).Edits {
+			if len(edit.Path) == 3 {
+				keys[edit.Path[1]] = append(keys[edit.Path[1]], edit.Path[2])
+			}
+		}
+	}
+	return keys
+}

@@ -19,6 +19,9 @@ import (
 // a call only after it, which is too late for one that takes more than linear time.
 const maxCallWork = 8 << 20
 
+// stepsToParse is what a byte of YAML or JSON counts as, which makes 256 KiB the most.
+const stepsToParse = 32
+
 // workOf estimates a call from its arguments. The functions that are not here take one pass over theirs.
 var workOf = map[string]func(args []ref.Val) int{
 	"distinct": func(args []ref.Val) int { return length(args[0]) * weight(args[0]) / 4 },
@@ -38,6 +41,7 @@ var workOf = map[string]func(args []ref.Val) int{
 	},
 	// A list can hold one large value many times, and the sum of two lists costs nothing until it is read.
 	"flatten": whole, "format": whole, "sort": whole, "@sortByAssociatedKeys": whole, "toJSON": whole, "toYAML": whole,
+	"fromYAML": parsing, "fromJSON": parsing,
 	operators.In: func(args []ref.Val) int {
 		if _, isMap := args[1].(traits.Mapper); isMap {
 			return 1
@@ -55,6 +59,7 @@ func whole(args []ref.Val) (sum int) {
 }
 
 func pairwise(args []ref.Val) int { return weight(args[0]) * length(args[1]) }
+func parsing(args []ref.Val) int  { return length(args[0]) * stepsToParse }
 func search(args []ref.Val) int   { return length(args[0]) * length(args[1]) }
 
 // patternSteps is a regular expression's size with its counted repeats written out, as they are when it runs.
@@ -190,12 +195,16 @@ func (linearCosts) CallCost(function, _ string, args []ref.Val, result ref.Val) 
 	const bytesInAStep = 100
 	var size int
 	switch function {
-	case "size", "int", "uint", "double", "bool", "duration", "timestamp", "quantity", "base64.encode", "base64.decode":
+	case "size", "int", "uint", "double", "bool", "duration", "timestamp", "quantity", "base64.encode", "base64.decode", functionExpired:
 		if _, isList := args[0].(traits.Iterable); !isList {
 			size = length(args[0])
 		}
 	case "toJSON", "toYAML", functionRandom:
 		size = 10 * length(result)
+	case "fromYAML", "fromJSON":
+		size = parsing(args)
+	case "merge":
+		size = bytesInAStep * length(result)
 	case "matches":
 		// CEL's own charge goes by the pattern's text, and is the higher up to here.
 		if steps := patternSteps(args[1]); steps > 10*length(args[1]) {

@@ -13,7 +13,6 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
-	"cel.dev/cel-go/parser"
 )
 
 // The variables. The fields of ns are declared one by one, so that a misspelt
@@ -26,13 +25,15 @@ const (
 	varParams      = "params"
 	varHooks       = "hooks"
 	varLookups     = "lookups"
+	varVars        = "vars"
+	varClock       = "@clock"
 	varItem        = "item"
 	varSelf        = "self"
 )
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	texts := cel.MapType(cel.StringType, cel.StringType)
-	return cel.NewEnv(slices.Concat([]cel.EnvOption{
+	env, err := cel.NewEnv(slices.Concat([]cel.EnvOption{
 		cel.Variable(varName, cel.StringType),
 		cel.Variable(varUID, cel.StringType),
 		cel.Variable(varLabels, texts),
@@ -40,6 +41,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable(varParams, texts),
 		cel.Variable(varHooks, cel.MapType(cel.StringType, texts)),
 		cel.Variable(varLookups, cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable(varVars, cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable(varItem, cel.DynType),
 		cel.Variable(varSelf, cel.DynType),
 		cel.OptionalTypes(),
@@ -48,42 +50,47 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Bindings(),
 		ext.Strings(),
 		ext.Lists(ext.ListsMaxRangeSize(MaxExpressionCost)),
-		// Later versions parse YAML and JSON, which would let a tenant's text become structure.
+		ext.TwoVarComprehensions(),
+		// Later versions parse YAML and JSON, without our bounds.
 		ext.Encoders(ext.EncodersVersion(0)),
-	}, orderedIteration(), functions(), quantities())...)
+	}, functions(), quantities(), parsers(), expiry())...)
+	if err != nil {
+		return nil, err
+	}
+	return env.Extend(orderedIteration(env.Macros())...)
 })
 
 const functionInOrder = "@inOrder"
 
-// orderedIteration makes map and filter visit a map's keys in order. In Go's
+// orderedIteration makes the macros that give a list visit a map's keys in order. In Go's
 // random order, the same inputs would render another object each time.
-func orderedIteration() []cel.EnvOption {
-	ordered := func(expand cel.MacroFactory) cel.MacroFactory {
-		return func(h cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
-			return expand(h, h.NewCall(functionInOrder, target), args)
+func orderedIteration(macros []cel.Macro) []cel.EnvOption {
+	same := cel.TypeParamType("T")
+	options := []cel.EnvOption{cel.Function(functionInOrder, cel.Overload(functionInOrder, []*cel.Type{same}, same, cel.UnaryBinding(inOrder)))}
+	for _, macro := range macros {
+		if slices.Contains([]string{"map", "filter", "transformList"}, macro.Function()) {
+			options = append(options, cel.Macros(cel.ReceiverMacro(macro.Function(), macro.ArgCount(),
+				func(h cel.MacroExprFactory, target ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
+					return macro.Expander()(h, h.NewCall(functionInOrder, target), args)
+				})))
 		}
 	}
-	k, v := cel.TypeParamType("K"), cel.TypeParamType("V")
-	return []cel.EnvOption{
-		cel.Function(functionInOrder,
-			cel.Overload("in_order_list", []*cel.Type{cel.ListType(k)}, cel.ListType(k)),
-			cel.Overload("in_order_map", []*cel.Type{cel.MapType(k, v)}, cel.ListType(k)),
-			cel.SingletonUnaryBinding(sortedKeys)),
-		cel.Macros(
-			cel.ReceiverMacro("map", 2, ordered(parser.MakeMap)),
-			cel.ReceiverMacro("map", 3, ordered(parser.MakeMap)),
-			cel.ReceiverMacro("filter", 2, ordered(parser.MakeFilter))),
-	}
+	return options
 }
 
-func sortedKeys(value ref.Val) ref.Val {
-	mapper, ok := value.(traits.Mapper)
-	if !ok {
-		return value
+type orderedMap struct{ traits.Mapper }
+
+func inOrder(value ref.Val) ref.Val {
+	if mapper, ok := value.(traits.Mapper); ok {
+		return orderedMap{mapper}
 	}
-	keys := entries(mapper)
+	return value
+}
+
+func (m orderedMap) Iterator() traits.Iterator {
+	keys := entries(m.Mapper)
 	slices.SortFunc(keys, func(a, b ref.Val) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
-	return types.NewRefValList(types.DefaultTypeAdapter, keys)
+	return types.NewRefValList(types.DefaultTypeAdapter, keys).Iterator()
 }
 
 func entries(iterable traits.Iterable) []ref.Val {

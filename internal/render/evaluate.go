@@ -14,6 +14,8 @@ type evaluation struct {
 	vars  map[string]any
 	cost  uint64
 	bytes int
+	// exhausted is set once an expression has run into a limit.
+	exhausted bool
 }
 
 // maxQuoted cuts CEL's errors, which may quote the whole of a tenant's value.
@@ -28,12 +30,13 @@ func (e *expression) fault(format string, args ...any) error {
 func (e *expression) eval(run *evaluation) (ref.Val, error) {
 	value, details, err := e.program.Eval(run.vars)
 	if err != nil {
+		_, run.exhausted = errors.AsType[interpreter.EvalCancelledError](err)
 		return nil, e.explain(err)
 	}
 	if cost := details.ActualCost(); cost != nil {
 		run.cost += *cost
 	}
-	if run.cost > MaxPartCost {
+	if run.exhausted = run.cost > MaxPartCost; run.exhausted {
 		return nil, e.fault("the expressions cost more than the limit of %d for a part", MaxPartCost)
 	}
 	return value, nil
@@ -48,6 +51,9 @@ func (e *expression) explain(err error) error {
 		return e.fault("%w", err)
 	}
 	explained := &expressionError{e.source, err, errHidden}
+	if _, ofVariable := errors.AsType[*FieldError](err); ofVariable {
+		return explained
+	}
 	if len(err.Error()) > maxQuoted {
 		explained.err = fmt.Errorf("%.*s…", maxQuoted, err.Error())
 	}

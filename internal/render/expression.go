@@ -32,7 +32,9 @@ type expression struct {
 	maxCost uint64
 	// reads holds, by the ID of each of its nodes, each path that leads into a variable.
 	reads map[int64]*read
-	// constant is set if it reads no variable.
+	// used is its scope's.
+	used map[string]bool
+	// constant is set if it reads no variable, and readsLookups if it reads an object that is not the tenant's own.
 	constant, readsLookups bool
 }
 
@@ -50,13 +52,16 @@ type MissingOutputError struct {
 
 // scope says what an expression may refer to, and notes what it did.
 type scope struct {
-	params, lookups, hooks []string
-	item, self, random     bool
+	params, lookups, vars, hooks []string
+	// lookedUp holds lookups.name and vars.name for each that follows an object which is not the tenant's own, and lookups or vars if any does.
+	lookedUp           map[string]bool
+	item, self, random bool
 	// onlyNamespace is for match, which decides before there is a part.
 	onlyNamespace bool
 	// strict checks every way of naming a parameter or a hook. See Load.
 	strict bool
-	used   map[string]bool
+	// used holds each variable that is read, and variable.name where the name is written out.
+	used map[string]bool
 }
 
 func (s scope) compile(source string) (*expression, error) {
@@ -69,11 +74,11 @@ func (s scope) compile(source string) (*expression, error) {
 		message := issues.Errors()[0].Message
 		if strings.HasPrefix(message, "undeclared reference") {
 			message = strings.TrimSuffix(message, " (in container '')") +
-				"; the variables are ns.name, ns.uid, ns.labels, ns.annotations, params, lookups, item and hooks"
+				"; the variables are ns.name, ns.uid, ns.labels, ns.annotations, params, lookups, vars, item and hooks"
 		}
 		return nil, celError{errors.New(message)}
 	}
-	e := &expression{source: strings.TrimSpace(source), output: checked.OutputType(), reads: map[int64]*read{}}
+	e := &expression{source: strings.TrimSpace(source), output: checked.OutputType(), reads: map[int64]*read{}, used: s.used}
 	if err := s.checkReferences(e, ast.NavigateAST(checked.NativeRep())); err != nil {
 		return nil, err
 	}
@@ -119,15 +124,20 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		if boundByMacro(node) {
 			continue
 		}
-		s.used[name], e.constant, e.readsLookups = true, false, e.readsLookups || name == varLookups
 		path := e.notePath(node)
 		field, plain := selected(node)
+		entry := strings.TrimSuffix(name+"."+field, ".")
+		s.used[name], s.used[entry], e.constant, e.readsLookups = true, true, false, e.readsLookups || s.lookedUp[entry]
 		if !plain && !s.strict {
 			field = ""
 		}
 		switch {
-		case s.onlyNamespace && slices.Contains([]string{varParams, varLookups, varHooks}, name):
+		case s.onlyNamespace && slices.Contains([]string{varParams, varLookups, varVars, varHooks, varClock}, name):
 			return errors.New("match sees only ns")
+		case name == varClock && s.self:
+			return errors.New("readyWhen cannot call expired")
+		case name == varVars && field != "" && !slices.Contains(s.vars, field):
+			return fmt.Errorf("spec.variables has no %q before this", field)
 		case name == varItem && !s.item:
 			return errors.New("item exists only under forEach")
 		case name == varSelf && !s.self:
@@ -184,7 +194,7 @@ func (e *expression) notePath(node ast.NavigableExpr) *read {
 
 func boundByMacro(ident ast.NavigableExpr) bool {
 	for node, ok := ident.Parent(); ok; node, ok = node.Parent() {
-		if node.Kind() == ast.ComprehensionKind && slices.Contains([]string{node.AsComprehension().IterVar(), node.AsComprehension().AccuVar()}, ident.AsIdent()) {
+		if node.Kind() == ast.ComprehensionKind && slices.Contains([]string{node.AsComprehension().IterVar(), node.AsComprehension().IterVar2(), node.AsComprehension().AccuVar()}, ident.AsIdent()) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -50,7 +51,7 @@ func TestWhatANamespaceShouldHave(t *testing.T) {
 		if len(errs) > 0 {
 			t.Fatal(errs)
 		}
-		in, err := c.Revision.Read(input(nil).Namespace, c.Audience, objects)
+		in, err := c.Revision.Read(input(nil).Namespace, c.Audience, time.Time{}, objects)
 		var rendered []Object
 		if err == nil {
 			rendered, err = c.Revision.Render(in)

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,11 +16,16 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// MaxOwnLookupBytes bounds, as JSON, an object that a tenant can have us keep in memory.
+const MaxOwnLookupBytes = 16 << 10
+
 // Lookup is a compiled entry of spec.lookups.
 type Lookup struct {
-	// Scope has no Name if that differs between namespaces.
+	// Scope has no Name, or no Namespace, if that differs between namespaces.
 	Scope   Ref
 	Version string
+	// Own means that the object is in the tenant's namespace.
+	Own bool
 
 	spec v1alpha1.Lookup
 	path *field.Path
@@ -32,7 +38,12 @@ func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup,
 	kind := readKind(ref.APIVersion, ref.Kind, at, &errs)
 	l := Lookup{Scope: Ref{Kind: kind.GroupKind(), Namespace: ref.Namespace}, Version: kind.Version, spec: spec, path: path}
 	l.name = names.compileText(ref.Name, at.Child("name"), false, &errs)
+	if l.Own = strings.ReplaceAll(ref.Namespace, " ", "") == "${ns.name}"; l.Own {
+		l.Scope.Namespace = ""
+	}
 	switch {
+	case l.Own && strings.Contains(ref.Name, "${"):
+		errs = append(errs, field.Invalid(at.Child("name"), ref.Name, "takes no expressions in the tenant's own namespace"))
 	case ref.Name == "":
 		errs = append(errs, field.Required(at.Child("name"), ""))
 	case !strings.Contains(ref.Name, "${"):
@@ -43,8 +54,10 @@ func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup,
 	if kind.Group == "" && strings.HasPrefix(strings.ToLower(kind.Kind), "secret") {
 		errs = append(errs, field.Forbidden(at.Child("kind"), "a Secret cannot be looked up, since its values would show in other objects and in errors; use copy"))
 	}
-	if ref.Namespace != "" {
-		errs = append(errs, checkConstant(validation.IsDNS1123Label, ref.Namespace, at.Child("namespace"))...)
+	if strings.Contains(l.Scope.Namespace, "${") {
+		errs = append(errs, field.Invalid(at.Child("namespace"), ref.Namespace, "takes no expressions but ${ns.name} alone: a tenant's value must never choose the source"))
+	} else if l.Scope.Namespace != "" {
+		errs = append(errs, checkWith(validation.IsDNS1123Label, ref.Namespace, at.Child("namespace"))...)
 	}
 	if namespaced := !ClusterScoped(l.Scope.Kind); !namespaced || scheme.Scheme.Recognizes(kind) {
 		if err := l.CheckScope(namespaced); err != nil {
@@ -57,7 +70,7 @@ func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup,
 // CheckScope tells whether the Lookup's namespace, or lack of one, suits its kind.
 func (l Lookup) CheckScope(namespaced bool) error {
 	switch {
-	case namespaced == (l.Scope.Namespace != ""):
+	case namespaced == (l.spec.Ref.Namespace != ""):
 		return nil
 	case namespaced:
 		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in a namespace: give ref.namespace", l.Scope.Kind.Kind))
@@ -71,7 +84,27 @@ func (l Lookup) Missing(ref Ref) error {
 	if l.spec.Optional {
 		return nil
 	}
-	return cause.New(v1alpha1.ReasonSourceMissing, errors.New(cause.Brief(ref.String())+" does not exist"))
+	return l.fault(v1alpha1.ReasonSourceMissing, errors.New(cause.Brief(ref.String())+" does not exist"))
+}
+
+// CheckSize refuses an object of the tenant's that is past the limit.
+func (l Lookup) CheckSize(ref Ref, object map[string]any) error {
+	if !l.Own {
+		return nil
+	}
+	encoded, err := json.Marshal(object)
+	if len(encoded) > MaxOwnLookupBytes {
+		return l.fault(v1alpha1.ReasonRenderFailed, fmt.Errorf("%s is larger than the limit of 16 KiB", ref))
+	}
+	return err
+}
+
+func (l Lookup) fault(reason string, err error) error {
+	fault := &cause.Error{Reason: reason, Err: err}
+	if l.Own {
+		fault.Blame = cause.TenantInput
+	}
+	return fault
 }
 
 // AsLookedUp takes off a stored object what expressions do not see, and returns the rest.
@@ -89,12 +122,17 @@ func (r *Revision) lookUp(in Input, from Reader) error {
 	}
 	for _, l := range r.Lookups {
 		ref := l.Scope
+		if l.Own {
+			ref.Namespace = in.Namespace.Name
+		}
 		if ref.Name, err = l.name.text(&run); err != nil {
 			return cause.New(v1alpha1.ReasonRenderFailed, err)
 		}
 		object, err := from.LookUp(l, ref)
 		if err == nil && object == nil {
 			err = l.Missing(ref)
+		} else if err == nil {
+			err = l.CheckSize(ref, object)
 		}
 		if err != nil {
 			return &FieldError{l.path, err}

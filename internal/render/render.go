@@ -42,6 +42,9 @@ func (r *Revision) objects(in Input) ([]Object, error) {
 		return nil, err
 	}
 	part := &rendering{Input: in, evaluation: run, seen: map[Ref]*resource{}}
+	if err := part.setVariables(r.variables); err != nil {
+		return nil, err
+	}
 	for _, res := range r.resources {
 		if err := part.addResource(res); err != nil {
 			return nil, redactExpression(res.kind.GroupKind(), err)
@@ -53,6 +56,9 @@ func (r *Revision) objects(in Input) ([]Object, error) {
 func (r *Revision) newEvaluation(in Input) (evaluation, error) {
 	params, err := r.Params(in.Namespace)
 	vars := map[string]any{varName: in.Namespace.Name, varUID: in.Namespace.UID, varParams: params, varHooks: in.Hooks, varLookups: in.Lookups}
+	if r.ReadsTime {
+		vars[varClock] = clockValue{clock: in.Clock}
+	}
 	if r.ReadsLabels {
 		vars[varLabels] = nsmeta.OnlyInputs(in.Namespace.Labels)
 	}

@@ -185,7 +185,7 @@ func TestCheckNamesTheFieldAndTheCause(t *testing.T) {
 		lookup("kind: secret, namespace: a, name: b"):                                                            "spec.lookups[0].ref.kind: Forbidden",
 		lookup("kind: ConfigMap, name: b"):                                                                       "give ref.namespace",
 		lookup("kind: Namespace, namespace: a, name: b"):                                                         "leave out ref.namespace",
-		lookup("kind: ConfigMap, namespace: '${ns.name}', name: b"):                                              "spec.lookups[0].ref.namespace",
+		lookup("kind: ConfigMap, namespace: 'team-${ns.name}', name: b"):                                         "spec.lookups[0].ref.namespace",
 		lookup("kind: ConfigMap, namespace: a, name: '${lookups.team.data.a}'"):                                  `spec.lookups has no "team" before this`,
 		withData("") + "  mode: Initial\n  protect: true":                                                        "spec.resources[0].protect",
 		withData("") + "  mode: Patch\n  protect: true":                                                          "spec.resources[0].protect",

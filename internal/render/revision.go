@@ -4,6 +4,7 @@ package render
 import (
 	"crypto/x509"
 	"encoding/json"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -29,19 +30,24 @@ type Revision struct {
 	// Spec holds those fields alone. The others take effect everywhere at once.
 	Spec v1alpha1.ComponentSpec
 
-	Lookups   []Lookup
+	Lookups []Lookup
+	// ReadsTime is set if it calls expired, and ReadsHooks if it reads a hook's output.
+	ReadsTime, ReadsHooks bool
+
+	used      map[string]bool
+	variables []variable
 	resources []*resource
 }
 
-// Compile checks and compiles a stored spec's parameters, lookups, hooks and resources.
+// Compile checks and compiles a stored spec's parameters, lookups, variables, hooks and resources.
 func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) { return compile(spec, false) }
 
 func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorList) {
 	r := &Revision{Spec: *(&v1alpha1.ComponentSpec{
 		DependsOn: spec.DependsOn, External: spec.External,
-		Parameters: spec.Parameters, Lookups: spec.Lookups, Resources: spec.Resources, Hooks: spec.Hooks,
+		Parameters: spec.Parameters, Lookups: spec.Lookups, Variables: spec.Variables, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
-	names := scope{used: map[string]bool{}, strict: strict}
+	names := scope{used: map[string]bool{}, lookedUp: map[string]bool{}, strict: strict}
 	errs := checkRestricted(r.Spec.Parameters)
 
 	for i, given := range r.Spec.Parameters {
@@ -54,7 +60,21 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		path := specPath.Child("lookups").Index(i)
 		l, problems := compileLookup(given, names, path)
 		errs = slices.Concat(errs, checkName(given.Name, &names.lookups, path.Child("name")), problems)
-		r.Lookups = append(r.Lookups, l)
+		if r.Lookups = append(r.Lookups, l); !l.Own {
+			names.lookedUp[varLookups], names.lookedUp[varLookups+"."+given.Name] = true, true
+		}
+	}
+	for i, given := range r.Spec.Variables {
+		path, alone := specPath.Child("variables").Index(i), names
+		alone.used = map[string]bool{}
+		v, problems := compileVariable(&r.Spec.Variables[i], alone, path)
+		errs = slices.Concat(errs, checkName(given.Name, &names.vars, path.Child("name")), problems)
+		r.variables = append(r.variables, v)
+		for read := range alone.used {
+			if names.used[read] = true; names.lookedUp[read] {
+				names.lookedUp[varVars], names.lookedUp[varVars+"."+given.Name] = true, true
+			}
+		}
 	}
 	for i, hook := range r.Spec.Hooks {
 		errs = append(errs, checkHook(hook, &names.hooks, specPath.Child("hooks").Index(i))...)
@@ -76,6 +96,8 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		return nil, field.ErrorList{field.InternalError(specPath, err)}
 	}
 	r.ID, r.DependsOn, r.External = nsmeta.Digest(encoded)[:10], r.Spec.DependsOn, spec.External
+	r.used, r.ReadsTime, r.ReadsHooks = names.used, names.used[varClock], names.used[varHooks]
+	r.ReadsData = r.ReadsTime || len(r.Lookups)+len(r.Sources()) > 0
 	// An external subscriber may read anything.
 	r.ReadsLabels = names.used[varLabels] || spec.External
 	r.ReadsAnnotations = names.used[varAnnotations] || spec.External
@@ -135,4 +157,20 @@ func (r *Revision) Targets() []schema.GroupKind {
 		}
 	}
 	return kinds
+}
+
+// Keys returns the labels and the annotations that its expressions, and a spec.match, read by name.
+func (r *Revision) Keys(match string) (labels, annotations []string) {
+	used := maps.Clone(r.used)
+	if e, err := compileMatch(match); err == nil {
+		maps.Copy(used, e.used)
+	}
+	for _, read := range slices.Sorted(maps.Keys(used)) {
+		if key, ok := strings.CutPrefix(read, varLabels+"."); ok {
+			labels = append(labels, key)
+		} else if key, ok := strings.CutPrefix(read, varAnnotations+"."); ok {
+			annotations = append(annotations, key)
+		}
+	}
+	return labels, annotations
 }

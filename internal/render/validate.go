@@ -84,6 +84,8 @@ func checkWho(spec *v1alpha1.ComponentSpec) field.ErrorList {
 			"another program does the work, so give no resources, hooks, serviceAccountRef or watchScope"))
 	case spec.External && len(spec.Lookups) > 0:
 		errs = append(errs, field.Forbidden(specPath.Child("lookups"), "only resources read them, and an external Component has none"))
+	case spec.External && len(spec.Variables) > 0:
+		errs = append(errs, field.Forbidden(specPath.Child("variables"), "only resources read them, and an external Component has none"))
 	case !spec.External && !hasWork:
 		errs = append(errs, field.Required(specPath.Child("resources"), "give resources or hooks, or set external: true"))
 	}

@@ -70,8 +70,11 @@ func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) err
 		}
 	}
 	for _, l := range revision.Lookups {
-		versions, err := w.Inventory.WatchLookup(ctx, l)
-		if at := l.Scope; err == nil && at.Name != "" && versions.Get(mirror.Key{Namespace: at.Namespace, Name: at.Name}) == nil {
+		if l.Own && w.Inventory.PerNamespace {
+			continue
+		}
+		versions, err := w.Inventory.WatchLookup(ctx, l, "")
+		if at := l.Scope; err == nil && !l.Own && at.Name != "" && versions.Get(mirror.Key{Namespace: at.Namespace, Name: at.Name}) == nil {
 			err = l.Missing(at)
 		}
 		errs = append(errs, err)

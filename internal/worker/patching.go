@@ -18,6 +18,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/mirror"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/records"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -66,7 +67,7 @@ func (p *patching) apply(ctx context.Context, o render.Object) (waiting string, 
 			waiting, p.Result.Lingers = err.Error(), true
 			continue
 		} else if err != nil {
-			return "", fmt.Errorf("patch %s: %w", ref, err)
+			return "", fmt.Errorf("patch %s: %w", ref, apply.NameField(err, o.Content))
 		}
 		p.noteAltered(ref, fields.Overridden(o.Content, result))
 		if waiting == "" {
@@ -193,6 +194,9 @@ func (p *patching) converge(ctx context.Context, ref render.Ref, stored *unstruc
 		result = patched
 		if target.Edits = slices.Concat(plan.Kept, plan.Added); patched.GetResourceVersion() == stored.GetResourceVersion() {
 			return p.store(ctx, target)
+		}
+		if changed := fields.LeavesOf(stored).Changed(fields.LeavesOf(patched)); !slices.EqualFunc(earlier, target.Edits, fields.Edit.Same) || !p.job.Active {
+			p.Reports = append(p.Reports, apply.Report{Reason: apply.Changed, Object: apply.ReferenceTo(stored), Namespace: p.record.Namespace, Fields: ownership.WithoutMarks(changed)})
 		}
 		if ref.IsNamespace(p.record.Namespace) {
 			p.Result.PatchedNamespace = patched.GetResourceVersion()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
@@ -15,13 +16,28 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// callAndRender makes the hook calls that are owed, and renders the objects with their outputs.
-func (r *Run) callAndRender(ctx context.Context) ([]render.Object, error) {
-	job, wanted := r.job, r.job.Revision.Spec.Hooks
+// render gives the run its objects, and sums them up.
+func (r *Run) render(ctx context.Context) (core.Rendering, error) {
+	job := r.job
 	params, in, err := r.read(ctx, job) // first, so that no hook hears of a namespace whose lookup is missing
-	if err != nil {
-		return nil, err
+	sifted := attempt{in: in, err: err}
+	if err == nil {
+		r.objects, err = r.callAndRender(ctx, params, in)
+		// What a hook has failed on must not pass for a difference when the part is sifted.
+		if sifted.objects = r.objects; err != nil {
+			sifted = r.renderAsAnswered(job, params, in)
+		}
 	}
+	rendering, tenants := r.sumUp(ctx, job, sifted)
+	if tenants && cause.Reason(err) == cause.Reason(sifted.err) {
+		err = &cause.Error{Reason: cause.Reason(err), Blame: cause.TenantInput, Err: err}
+	}
+	return rendering, err
+}
+
+// callAndRender makes the hook calls that are owed, and renders the objects with their outputs.
+func (r *Run) callAndRender(ctx context.Context, params map[string]string, in render.Input) ([]render.Object, error) {
+	job, wanted := r.job, r.job.Revision.Spec.Hooks
 	_, answeredEarlier := hooks.Outputs(r.record, wanted, params)
 	if err := r.inheritCalls(); err != nil {
 		return nil, err
@@ -30,14 +46,14 @@ func (r *Run) callAndRender(ctx context.Context) ([]render.Object, error) {
 		return r.renderUnanswered(in, err)
 	}
 	in.Hooks, _ = hooks.Outputs(r.record, wanted, params)
-	objects, err := r.render(job.Revision, in)
+	objects, err := r.renderOnce(job.Revision, in)
 	// Only the hook can mend a missing output, so each retry asks it again.
 	if missing, ok := errors.AsType[*render.MissingOutputError](err); ok && answeredEarlier && kube.DryRunOf(ctx) == nil {
 		if err := r.hooks.Repeat(ctx, r.record, missing.Hooks); err != nil {
 			return nil, err
 		}
 		in.Hooks, _ = hooks.Outputs(r.record, wanted, params)
-		return r.render(job.Revision, in)
+		return r.renderOnce(job.Revision, in)
 	}
 	return objects, err
 }
@@ -47,7 +63,7 @@ func (r *Run) renderUnanswered(in render.Input, hookErr error) (objects []render
 	if in.Hooks, r.unanswered = hooks.LastOutputs(r.record, r.job.Revision.Spec.Hooks); !r.unanswered {
 		return nil, hookErr
 	}
-	if objects, err = r.render(r.job.Revision, in); err != nil {
+	if objects, err = r.renderOnce(r.job.Revision, in); err != nil {
 		return nil, hookErr // its answer may be what the rendering lacks
 	}
 	r.failed.add(schema.GroupKind{}, hookErr)
@@ -64,12 +80,12 @@ func (w *Worker) renderRecorded(ctx context.Context, job Job) ([]render.Object, 
 		return nil, err
 	}
 	in.Hooks, _ = hooks.Outputs(w.records.For(job.Key, job.Namespace.UID), job.Revision.Spec.Hooks, params)
-	return w.render(job.Revision, in)
+	return w.renderOnce(job.Revision, in)
 }
 
 func (w *Worker) read(ctx context.Context, job Job) (params map[string]string, in render.Input, err error) {
-	if params, err = job.Revision.Params(job.Namespace); err == nil {
-		in, err = job.Revision.Read(job.Namespace, job.Audience, w.Inventory.Reader(ctx, job.Key.Namespace))
+	if in, err = job.Revision.Read(job.Namespace, job.Audience, job.Now, w.Inventory.Reader(ctx, job.Key.Namespace)); err == nil {
+		params, err = job.Revision.Params(job.Namespace)
 	}
 	return params, in, err
 }
@@ -77,22 +93,25 @@ func (w *Worker) read(ctx context.Context, job Job) (params map[string]string, i
 // failedRender spares each retry an expression that has used up its whole cost.
 type failedRender struct {
 	inputs string
+	clock  render.Clock
 	err    error
 }
 
-func (w *Worker) render(revision *render.Revision, in render.Input) ([]render.Object, error) {
+func (w *Worker) renderOnce(revision *render.Revision, in render.Input) ([]render.Object, error) {
 	inputs := func() string {
 		all := in
+		all.Clock = nil
 		all.Namespace.Labels, all.Namespace.Annotations = nsmeta.OnlyInputs(in.Namespace.Labels), nsmeta.OnlyInputs(in.Namespace.Annotations)
 		return nsmeta.Digest(fmt.Append(nil, revision.Hash(in.Namespace), all))
 	}
 	cached, _ := w.failedRenders.Get(in.Namespace.Name)
-	if failed, ok := cached.(failedRender); ok && failed.inputs == inputs() {
+	if failed, ok := cached.(failedRender); ok && failed.inputs == inputs() && (failed.clock.Next.IsZero() || in.Clock.Now.Before(failed.clock.Next)) {
+		in.Clock.Last, in.Clock.Next = failed.clock.Last, failed.clock.Next
 		return nil, failed.err
 	}
 	objects, err := revision.Render(in)
 	if err != nil && cause.Reason(err) == v1alpha1.ReasonRenderFailed {
-		w.failedRenders.Add(in.Namespace.Name, failedRender{inputs(), err})
+		w.failedRenders.Add(in.Namespace.Name, failedRender{inputs(), *in.Clock, err})
 	}
 	return objects, err
 }

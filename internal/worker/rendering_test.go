@@ -18,7 +18,7 @@ func TestAFailedRenderIsRepeatedOnlyForNewInputs(t *testing.T) {
 		t.Fatal(errs)
 	}
 	w, seen := New(nil, nil, nil, nil), map[error]bool{} // each render gives a new error
-	in := render.Input{Namespace: nsmeta.Inputs{Name: "shop", UID: "1", Labels: map[string]string{"size": "big"}}}
+	in := render.Input{Clock: &render.Clock{}, Namespace: nsmeta.Inputs{Name: "shop", UID: "1", Labels: map[string]string{"size": "big"}}}
 	for _, step := range []struct {
 		name   string
 		change func()
@@ -35,7 +35,7 @@ func TestAFailedRenderIsRepeatedOnlyForNewInputs(t *testing.T) {
 		{"a retry of the one before", func() { in.Namespace.Name = "shop" }, false},
 	} {
 		step.change()
-		_, err := w.render(revision, in)
+		_, err := w.renderOnce(revision, in)
 		if rendered := !seen[err]; err == nil || rendered != step.want {
 			t.Errorf("%s: rendered is %t, with the error %v; want %t, with an error", step.name, rendered, err, step.want)
 		}

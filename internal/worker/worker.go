@@ -64,8 +64,8 @@ type Job struct {
 type Needs struct {
 	// Kinds must be stored in the Component's status, so that a later process can find their objects.
 	Kinds []string
-	// Stale says that a part which has had this job has objects to change, for what it has looked up.
-	Stale bool
+	// Rendering is for the core to compare later ones with.
+	Rendering core.Rendering
 	// Survey is for the core to consent to. It is nil if a watch that it takes is broken.
 	Survey *core.Surveyed
 }
@@ -126,14 +126,12 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 		return needs, fmt.Errorf("finish removing an earlier namespace of this name: %w", err)
 	}
 	r.failed.add(schema.GroupKind{}, r.claimPatches(ctx))
-	r.objects, err = r.callAndRender(ctx)
+	needs.Rendering, err = r.render(ctx)
 	if r.reclaim(ctx); err != nil {
 		return needs, append(cause.ListError{err}, r.failed.all...).Err()
 	}
 	for _, o := range r.objects {
-		if err := r.survey(ctx, o, &needs); err != nil {
-			return needs, fmt.Errorf("%s: %w", o.Ref, err)
-		}
+		r.survey(ctx, o, &needs)
 	}
 	needs.Survey = r.surveyLosses(ctx)
 	return needs, r.records.SetElsewhere(ctx, r.record, r.followElsewhere(ctx).Insert(r.record.Elsewhere...))
@@ -141,28 +139,16 @@ func (r *Run) Prepare(ctx context.Context) (needs Needs, err error) {
 
 // survey adds what one object needs. A kind that cannot be watched stays unrecorded, so that dropping it from the
 // spec mends the part.
-func (r *Run) survey(ctx context.Context, o render.Object, needs *Needs) error {
+func (r *Run) survey(ctx context.Context, o render.Object, needs *Needs) {
 	kind := o.Ref.Kind
 	if _, unwatched := r.unwatched[kind]; unwatched || o.Spec.Mode == v1alpha1.ModePatch {
-		return nil
+		return
 	}
-	stored, err := r.stored(ctx, r.job, o.Ref)
-	if err != nil {
-		r.unwatched[kind] = err
-		return nil //nolint:nilerr // each object of the kind fails with it, and the others go ahead
-	}
-	if !slices.Contains(r.job.Kinds, kind) && !slices.Contains(needs.Kinds, kind.String()) {
+	if _, err := r.Inventory.Owned(ctx, kind, r.job.Key.Namespace); err != nil {
+		r.unwatched[kind] = err // each object of the kind fails with it, and the others go ahead
+	} else if !slices.Contains(r.job.Kinds, kind) && !slices.Contains(needs.Kinds, kind.String()) {
 		needs.Kinds = append(needs.Kinds, kind.String())
 	}
-	if !r.job.Settled || len(r.job.Revision.Lookups) == 0 || !o.Owned() || o.Spec.Copy != nil {
-		return nil
-	}
-	if stored == nil {
-		stored = r.Inventory.Anothers(r.job.Key.Namespace, o.Ref)
-	}
-	hash, err := ownership.HashOf(o)
-	needs.Stale = needs.Stale || stored == nil || stored.Hash != hash
-	return err
 }
 
 // Apply gives the namespace what is rendered, trying every object, and then takes away what it has consent to.

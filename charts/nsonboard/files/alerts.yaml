@@ -26,17 +26,30 @@ groups:
         annotations:
           summary: Component {{ $labels.component }} cannot work.
       - alert: NsonboardNamespacesFailed
-        expr: max(nsonboard_namespaces{phase="Failed"}) > 0
+        expr: max by (component) (nsonboard_stuck_parts{why="failed"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} namespaces have a failed part."
+          summary: Component {{ $labels.component }} fails in {{ $value }} namespaces, and not by their tenants' fault.
       - alert: NsonboardBacklogStuck
-        expr: max by (component) (nsonboard_backlog) > 0
+        expr: max by (component) (nsonboard_stuck_parts{why="waiting"}) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: Component {{ $labels.component }} has had unfinished parts for an hour, and now has {{ $value }}.
+      - alert: NsonboardPartsPaused
+        # The range bridges a change of leader, which would start the day anew.
+        expr: max by (component) (max_over_time(nsonboard_stuck_parts{why="paused"}[5m])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: Component {{ $labels.component }} has had paused or suspended parts for a day, and now has {{ $value }}.
+      - alert: NsonboardExpiryMissed
+        expr: max by (component) (nsonboard_stuck_parts{why="expired"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A failure of Component {{ $labels.component }} keeps something that has expired in {{ $value }} namespaces.
       - alert: NsonboardRolloutHalted
         expr: max by (component) (nsonboard_rollout_halted) > 0
         for: 5m

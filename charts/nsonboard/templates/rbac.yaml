@@ -81,3 +81,26 @@ rules:
   {{- end }}
 ---
 {{ include "nsonboard.binding" (dict "root" . "name" "nsonboard" "namespace" .Release.Namespace) }}
+---
+# For tenants, to be bound in this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nsonboard-explain
+  labels: {{- include "nsonboard.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [nsonboard-explain], verbs: [get]}
+{{- with .Values.rbac.explainGroups }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nsonboard-explain
+  namespace: {{ quote $.Release.Namespace }}
+  labels: {{- include "nsonboard.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nsonboard-explain}
+subjects:
+  {{- range . }}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
+  {{- end }}
+{{- end }}

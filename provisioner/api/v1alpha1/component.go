@@ -88,6 +88,10 @@ type ComponentSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	Lookups []Lookup `json:"lookups,omitempty"`
 
+	// Variables are values that expressions see as vars. An edit of one goes out in waves.
+	// +kubebuilder:validation:MaxItems=64
+	Variables []Variable `json:"variables,omitempty"`
+
 	// Resources are applied in order.
 	// +kubebuilder:validation:MaxItems=200
 	Resources []Resource `json:"resources,omitempty"`
@@ -142,6 +146,10 @@ type ServiceAccountRef struct {
 type Parameter struct {
 	// Name is the key in params.
 	Name string `json:"name"`
+	// Description is a line for tenants. nsonboard explain shows it, and so does the part when the value is wrong.
+	// +kubebuilder:validation:MaxLength=1024
+	Description string `json:"description,omitempty"`
+
 	// Label is the label to read. Give this or annotation.
 	Label string `json:"label,omitempty"`
 	// Annotation is the annotation to read. Give this or label.
@@ -171,10 +179,22 @@ type Lookup struct {
 type LookupRef struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Namespace is left out for a cluster-scoped kind.
+	// Namespace is left out for a cluster-scoped kind. It may be ${ns.name}, for an object
+	// of the tenant's own, which has a constant name and at most 16 KiB.
 	Namespace string `json:"namespace,omitempty"`
 	// Name may hold ${…} expressions over ns, params and the earlier lookups.
 	Name string `json:"name"`
+}
+
+// Variable is a value with a name, seen by expressions as vars.<name>.
+type Variable struct {
+	// Name is the key in vars.
+	Name string `json:"name"`
+
+	// Value is any YAML. It may hold ${…} expressions over ns, params, lookups and the earlier variables.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Value runtime.RawExtension `json:"value"`
 }
 
 // Resource is one object, or one for each item of forEach. Give manifest or copy.

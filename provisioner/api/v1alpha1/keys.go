@@ -77,7 +77,7 @@ const (
 	// ConditionGateGuaranteed is False on a holdPods Component while a
 	// namespace made during an outage would get no gate.
 	ConditionGateGuaranteed = "GateGuaranteed"
-	// ConditionReconciling is there, and True, while the latest spec is on its way to the namespaces.
+	// ConditionReconciling is there, and True, while the latest spec, or a change of what it reads, is on its way to the namespaces.
 	ConditionReconciling = "Reconciling"
 	// ConditionStalled is there, and True, while the Component cannot go on without a person.
 	ConditionStalled = "Stalled"

@@ -157,8 +157,9 @@ spec:
                             and the earlier lookups.
                           type: string
                         namespace:
-                          description: Namespace is left out for a cluster-scoped
-                            kind.
+                          description: |-
+                            Namespace is left out for a cluster-scoped kind. It may be ${ns.name}, for an object
+                            of the tenant's own, which has a constant name and at most 16 KiB.
                           type: string
                       required:
                       - apiVersion
@@ -236,6 +237,11 @@ spec:
                     default:
                       description: Default is used where the namespace has no value.
                         Without it the parameter is required.
+                      type: string
+                    description:
+                      description: Description is a line for tenants. nsonboard explain
+                        shows it, and so does the part when the value is wrong.
+                      maxLength: 1024
                       type: string
                     enum:
                       description: Enum lists the values allowed.
@@ -575,6 +581,26 @@ spec:
                 description: Suspend stops all writes and removals. Existing parts
                   keep their state, and new ones stay Pending.
                 type: boolean
+              variables:
+                description: Variables are values that expressions see as vars. An
+                  edit of one goes out in waves.
+                items:
+                  description: Variable is a value with a name, seen by expressions
+                    as vars.<name>.
+                  properties:
+                    name:
+                      description: Name is the key in vars.
+                      type: string
+                    value:
+                      description: Value is any YAML. It may hold ${…} expressions
+                        over ns, params, lookups and the earlier variables.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  - value
+                  type: object
+                maxItems: 64
+                type: array
               watchScope:
                 description: |-
                   WatchScope is Cluster (the default) or Namespace, which watches each
@@ -754,6 +780,24 @@ spec:
                   is about, or -1 before nsonboard has seen the Component.
                 format: int64
                 type: integer
+              outdated:
+                description: Outdated is set while namespaces have yet to get a change
+                  of a label, a lookup, a source or the time.
+                properties:
+                  count:
+                    format: int32
+                    type: integer
+                  namespaces:
+                    description: Namespaces holds names, and ranges of names such
+                      as blog..shop. The hundredth takes in all that are left, and
+                      any between them.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - count
+                - namespaces
+                type: object
               recentRemovals:
                 description: RecentRemovals is the removal guard's count, which so
                   outlives a restart.

@@ -54,6 +54,9 @@ const (
 	ReasonHalted      = "Halted"
 	ReasonInvalid     = "Invalid"
 
+	// Of Reconciling alone.
+	ReasonInputChanged = "InputChanged"
+
 	// Of RemovalsHeld.
 	ReasonWithinLimit         = "WithinLimit"
 	ReasonTooManyRemovals     = "TooManyRemovals"

@@ -23,6 +23,9 @@ type ComponentStatus struct {
 
 	// +optional
 	Namespaces NamespaceCounts `json:"namespaces"`
+	// Outdated is set while namespaces have yet to get a change of a label, a lookup, a source or the time.
+	Outdated *Outdated `json:"outdated,omitempty"`
+
 	// Failures holds the first ten failed parts, by namespace.
 	Failures []Failure `json:"failures,omitempty"`
 	// MissingRules are the RBAC rules to add for the rights that were refused.
@@ -50,6 +53,13 @@ type NamespaceCounts struct {
 	Pending  int32 `json:"pending"`
 	Failed   int32 `json:"failed"`
 	Removing int32 `json:"removing"`
+}
+
+// Outdated tells which namespaces have yet to get a change.
+type Outdated struct {
+	Count int32 `json:"count"`
+	// Namespaces holds names, and ranges of names such as blog..shop. The hundredth takes in all that are left, and any between them.
+	Namespaces []string `json:"namespaces"`
 }
 
 // Failure is one failed part.

@@ -31,7 +31,7 @@ Exit codes: 0 all is in place; 1 findings; 2 error.`,
 	completeFlag(cmd, "unmanaged", cobra.NoFileCompletions)
 	cmd.ValidArgsFunction = connection.completeNamespaces()
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		files, err := readFiles(cmd, *sources)
+		files, err := readFiles(cmd, *sources, false)
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -21,6 +20,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -192,31 +192,27 @@ func readObjects(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set,
 	return files, nil
 }
 
-// readFiles wants Components, and says what it has passed over, so that a mistyped kind does not go unseen.
-func readFiles(cmd *cobra.Command, sources manifests.Sources) (*manifests.Set, error) {
+// readFiles wants Components. Reads says that the other objects stand in for the cluster's.
+func readFiles(cmd *cobra.Command, sources manifests.Sources, reads bool) (*manifests.Set, error) {
 	files, err := readObjects(cmd, sources)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range files.Components {
-		if cmd.Name() == "render" { // it takes from the files what a cluster would give
-			for _, l := range c.Revision.Lookups {
-				files.Others.Delete(l.Scope.Kind.Kind)
-			}
-			for _, source := range c.Revision.Sources() {
-				if source.Name == "" {
-					files.Others.Delete(source.Kind.Kind)
-				}
-			}
-		}
+	var readers []*render.Revision
+	if reads {
+		readers = files.Revisions()
 	}
-	if kinds := sets.List(files.Others); len(kinds) > 0 {
-		cmd.PrintErrln("Passed over, being neither Component nor Namespace:", screen.Plain(strings.Join(kinds, ", ")))
-	}
-	if len(sources.Paths) > 0 && len(files.Components) == 0 {
+	if tellPassedOver(cmd, files.PassedOver(readers)); len(sources.Paths) > 0 && len(files.Components) == 0 {
 		return nil, fmt.Errorf("there is no Component in %s", strings.Join(sources.Paths, ", "))
 	}
 	return files, nil
+}
+
+// tellPassedOver keeps a mistyped kind or namespace from going unseen.
+func tellPassedOver(cmd *cobra.Command, kinds []string) {
+	if len(kinds) > 0 {
+		cmd.PrintErrln("Passed over, being no Component, Namespace or input:", screen.Plain(strings.Join(kinds, ", ")))
+	}
 }
 
 // found ends a command with exit code 1 if something was.

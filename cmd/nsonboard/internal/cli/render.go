@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/offline"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
@@ -17,11 +14,9 @@ import (
 )
 
 type renderCommand struct {
-	sources                    *manifests.Sources
-	output                     *output
-	selector                   string
-	exclude                    []string
-	hookOutputs, clusterScoped []string
+	sources *manifests.Sources
+	output  *output
+	*standIns
 }
 
 func newRenderCommand() *cobra.Command {
@@ -39,11 +34,7 @@ Exit codes: 0 rendered; 2 a fault, told as FILE:LINE: FIELD: CAUSE.`,
   # A draft against real namespaces
   kubectl get namespaces -o yaml | nsonboard render -f draft.yaml -f -`,
 	}
-	r := &renderCommand{sources: fileFlags(cmd), output: outputFlag(cmd, "yaml", "json")}
-	cmd.Flags().StringVar(&r.selector, "selector", "", "the server's --selector, if it has one")
-	cmd.Flags().StringSliceVar(&r.exclude, "exclude", []string{nsmeta.DefaultExclude}, "the server's --exclude, if it has one")
-	cmd.Flags().StringArrayVar(&r.hookOutputs, "hook-output", nil, "HOOK.KEY=VALUE, in place of a hook's answer")
-	cmd.Flags().StringSliceVar(&r.clusterScoped, "cluster-scoped", nil, "KIND.GROUP of a custom resource that is cluster-scoped, unless its CRD is in the files")
+	r := &renderCommand{sources: fileFlags(cmd), output: outputFlag(cmd, "yaml", "json"), standIns: standInFlags(cmd)}
 	cmd.RunE = r.run
 	return cmd
 }
@@ -56,31 +47,6 @@ func noBareFiles(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func (r *renderCommand) options() (o offline.Options, err error) {
-	if o.Selector, err = nsmeta.NewSelector(r.selector, cluster.DefaultNamespace); err != nil {
-		return o, fmt.Errorf("--selector: %w", err)
-	}
-	if o.Selector, err = o.Selector.Excluding(r.exclude); err != nil {
-		return o, fmt.Errorf("--exclude: %w", err)
-	}
-	o.Hooks = map[string]map[string]string{}
-	for _, given := range r.hookOutputs {
-		name, value, hasValue := strings.Cut(given, "=")
-		hook, key, hasKey := strings.Cut(name, ".")
-		if !hasValue || !hasKey {
-			return o, fmt.Errorf("--hook-output: %q is not of the form HOOK.KEY=VALUE", name)
-		}
-		if o.Hooks[hook] == nil {
-			o.Hooks[hook] = map[string]string{}
-		}
-		o.Hooks[hook][key] = value
-	}
-	for _, kind := range r.clusterScoped {
-		o.ClusterScoped = append(o.ClusterScoped, schema.ParseGroupKind(kind))
-	}
-	return o, nil
-}
-
 func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(r.sources.Paths) == 0 {
 		return errors.New("say what to render with -f")
@@ -89,7 +55,7 @@ func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	files, err := readFiles(cmd, *r.sources)
+	files, err := readFiles(cmd, *r.sources, true)
 	if err != nil {
 		return err
 	}

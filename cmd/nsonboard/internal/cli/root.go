@@ -42,7 +42,7 @@ func Run(ctx context.Context, args []string) int {
 		},
 	}
 	root.AddGroup(&cobra.Group{ID: operating, Title: "Operating Commands:"})
-	root.AddCommand(newStatusCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newAuditCommand(), newApproveCommand(), newDoctorCommand())
+	root.AddCommand(newStatusCommand(), newExplainCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newAuditCommand(), newApproveCommand(), newDoctorCommand())
 	root.AddCommand(newImportCommand(), newServeCommand(), newVersionCommand())
 	root.AddCommand(newChartHookCommand())
 	root.SetArgs(args)

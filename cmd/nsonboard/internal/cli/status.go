@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ const failureGrace = 2 * time.Second
 
 // serverPatience is how long --wait waits for a sign of the server. It outlasts a change of leader.
 const serverPatience = 20 * time.Second
+
+const serverDown = "The server is down, so this is only what it last wrote. `nsonboard doctor` says more."
 
 type statusCommand struct {
 	*cobra.Command
@@ -68,22 +71,25 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	began, liveness := time.Now(), cluster.Alive
 	if s.wait {
-		if liveness, err = c.AwaitServer(cmd.Context(), s.patience()); err != nil {
-			return err
-		}
+		liveness, err = c.AwaitServer(cmd.Context(), s.patience())
+	} else if liveness, err = c.GlanceAtServer(cmd.Context()); liveness == cluster.Down {
+		defer s.PrintErrln(serverDown)
+	}
+	if err != nil {
+		return err
 	}
 	// The bar is on standard error, so that standard output holds the result alone.
 	bar := screen.New(s.ErrOrStderr())
 	var all *overview.Overview
 	switch {
-	case (s.watch || s.wait) && liveness != cluster.Down:
-		all, err = overview.Watch(cmd.Context(), c, selector, bar, s.enough(began))
+	case (s.watch && !s.wait) || (s.wait && liveness != cluster.Down):
+		all, err = overview.Watch(cmd.Context(), c, selector, bar, s.wait, s.enough(began))
 	case len(args) == 0 || s.wait:
 		all, err = overview.Read(cmd.Context(), c, selector)
 	default:
 		ctx = cmd.Context()
 	}
-	if len(args) > 0 && apierrors.IsForbidden(err) && liveness != cluster.Down {
+	if len(args) > 0 && apierrors.IsForbidden(err) && (!s.wait || liveness != cluster.Down) {
 		all, err = overview.Poll(cmd.Context(), c, args[0], bar, s.enough(began))
 	}
 	if err != nil {
@@ -105,13 +111,16 @@ func (s *statusCommand) judge(all *overview.Overview, liveness cluster.Liveness,
 	var objection string
 	switch {
 	case liveness == cluster.Down:
-		objection = "The server is down, so this is only what it last wrote. `nsonboard doctor` says more."
+		objection = serverDown
 	case chosen && len(all.Namespaces) == 0: // a mistyped selector must not pass for a finished rollout
 		objection = "There was nothing to wait for: -l matches no namespace that has opted in."
 	case !all.Settled():
 		objection = "The wait was cut short: work is still under way."
 	case liveness == cluster.Unknown:
 		s.PrintErrln("Whether the server runs cannot be told from here.")
+	}
+	if len(all.Unchecked) > 0 {
+		s.PrintErrln("You may not list the inputs or objects of " + strings.Join(all.Unchecked, ", ") + ", so the wait went by what the server has seen.")
 	}
 	if objection != "" {
 		s.PrintErrln(objection)

@@ -77,6 +77,33 @@ func (c *Cluster) AwaitServer(ctx context.Context, patience time.Duration) (live
 	case leased:
 		return Down, nil
 	}
+	return c.awaitWebhook(ctx, patience)
+}
+
+// renewalGap is the longest time between two renewals by a leader that is well.
+const renewalGap = 4 * time.Second
+
+// GlanceAtServer takes no time unless the Lease or the webhook gives cause for doubt.
+func (c *Cluster) GlanceAtServer(ctx context.Context) (Liveness, error) {
+	probe, cancel := context.WithTimeout(ctx, renewalGap)
+	defer cancel()
+	liveness, probeErr := c.awaitWebhook(probe, 0)
+	stored := &coordinationv1.Lease{}
+	server, err := c.FindServer(ctx, "")
+	if err == nil {
+		err = c.Get(ctx, client.ObjectKey{Namespace: server.Namespace, Name: LeaseName}, stored)
+	}
+	if err != nil {
+		return liveness, nil //nolint:nilerr // with no Lease to read the webhook decides, and a cluster that is away fails the next read
+	}
+	lease := stored.Spec
+	if probeErr == nil && liveness != Down && ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil && time.Since(lease.RenewTime.Time) < renewalGap {
+		return Alive, nil
+	}
+	return c.AwaitServer(ctx, renewalGap)
+}
+
+func (c *Cluster) awaitWebhook(ctx context.Context, patience time.Duration) (liveness Liveness, err error) {
 	err = Await(ctx, patience, func() (bool, error) {
 		switch err := c.ProbeWebhook(ctx); {
 		case apierrors.IsInvalid(err):

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -10,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/nsonboard/nsonboard/internal/summary"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -55,4 +57,20 @@ func (c *Cluster) MayImpersonate(ctx context.Context, account *v1alpha1.ServiceA
 		return false, fmt.Errorf("ask whether you may impersonate ServiceAccount %s/%s: %w", account.Namespace, account.Name, err)
 	}
 	return review.Status.Allowed, nil
+}
+
+// Summary reads what the server in a namespace tells tenants. For "" it looks for the server.
+func (c *Cluster) Summary(ctx context.Context, namespace string) (all summary.Summary, err error) {
+	server, err := c.FindServer(ctx, namespace)
+	if err != nil {
+		return all, err
+	}
+	stored, err := c.Kube.CoreV1().ConfigMaps(server.Namespace).Get(ctx, summary.Name, metav1.GetOptions{})
+	if err == nil {
+		err = json.Unmarshal([]byte(stored.Data[summary.Key]), &all)
+	}
+	if err != nil {
+		return all, fmt.Errorf("read ConfigMap %s/%s: %w", server.Namespace, summary.Name, err)
+	}
+	return all, nil
 }

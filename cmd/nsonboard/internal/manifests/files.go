@@ -11,7 +11,6 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 )
 
@@ -25,7 +24,7 @@ type Sources struct {
 
 // Read returns what the sources hold. Its error has a line for every fault, each with file, line and field.
 func Read(sources Sources) (*Set, error) {
-	set := &Set{Others: sets.New[string](), seen: map[string]document{}}
+	set := &Set{seen: map[string]document{}}
 	var errs []error
 	for _, path := range sources.Paths {
 		if path == "-" {

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -43,9 +42,8 @@ type Set struct {
 	Objects    []Object
 	// ClusterScoped holds the kinds that a CRD in the files declares so.
 	ClusterScoped []schema.GroupKind
-	// Others names the other kinds, and Empty the files that hold no object.
-	Others sets.Set[string]
-	Empty  []string
+	// Empty names the files that hold no object.
+	Empty []string
 
 	seen      map[string]document
 	documents int
@@ -80,8 +78,6 @@ func (s *Set) add(origin Origin, value any) error {
 		return origin.Errorf("kind", "apiVersion %q has no kind %q", object.GetAPIVersion(), object.GetKind())
 	case kind.Kind == "CustomResourceDefinition" && text(content, "spec", "scope") == "Cluster":
 		s.ClusterScoped = append(s.ClusterScoped, schema.GroupKind{Group: text(content, "spec", "group"), Kind: text(content, "spec", "names", "kind")})
-	default:
-		s.Others.Insert(object.GetKind())
 	}
 	s.Objects = append(s.Objects, Object{object, origin})
 	return nil

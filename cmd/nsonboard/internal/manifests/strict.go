@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	schemaerrors "k8s.io/kube-openapi/pkg/validation/errors"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
@@ -17,6 +18,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -33,6 +35,10 @@ func Decode(origin Origin, path string, content map[string]any, into any) error 
 		return origin.Errorf(below(mismatch.Field), "%s: takes %s, not %s", below(mismatch.Field), mismatch.Type, given)
 	}
 	if err != nil {
+		if field := fields.Undecodable(&unstructured.Unstructured{Object: content}); field != "" {
+			at, _, _ := strings.Cut(field, ": ")
+			return origin.Errorf(below(at), "%s: %v", below(field), err)
+		}
 		return origin.Errorf(path, "%s", strings.TrimPrefix(path+": "+err.Error(), ": "))
 	}
 	for i, err := range unknown {

@@ -9,8 +9,8 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// addConflicts finds the objects for which the server would fail a part with Conflict, in a cluster that starts empty.
-func (f *faults) addConflicts(objects []Object) {
+// findConflicts finds the objects for which the server would fail a part with Conflict, in a cluster that starts empty.
+func findConflicts(objects []Object, found func(Object, error)) {
 	ledger, about := decide.Ledger{}, map[render.Ref][]Object{}
 	for _, o := range objects {
 		if o.Ref.Name == "" {
@@ -23,7 +23,9 @@ func (f *faults) addConflicts(objects []Object) {
 		if err == nil {
 			err = ledger.Add(decide.Part{Component: o.Component, Namespace: o.Namespace}, o.Ref, *desired)
 		}
-		f.addConflict(o, err)
+		if err != nil {
+			found(o, err)
+		}
 	}
 	// Each patch is held to what has stood so far, so that many alike cost no more than one.
 	standing := map[render.Ref][]ownEdit{}
@@ -40,7 +42,7 @@ func (f *faults) addConflicts(objects []Object) {
 			if at < 0 {
 				standing[o.Ref] = append(standing[o.Ref], ownEdit{edit, o})
 			} else if other := standing[o.Ref][at]; edit.Contradicts(other.Edit) {
-				f.addConflict(o, other.conflict())
+				found(o, other.conflict())
 			}
 		}
 	}
@@ -72,9 +74,6 @@ func enforced(about []Object) (edits []ownEdit) {
 }
 
 func (f *faults) addConflict(o Object, err error) {
-	if err == nil {
-		return
-	}
 	ref := o.Ref
 	if ref.Namespace == o.Namespace { // so that it is told once for all
 		ref.Namespace = ""

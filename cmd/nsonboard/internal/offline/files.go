@@ -2,66 +2,62 @@ package offline
 
 import (
 	"errors"
-	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
+// errNotInFiles is no failure: a source, as a Secret, is seldom kept in files.
+var errNotInFiles = errors.New("it is not in the files")
+
 // files is the render.Reader of the objects that stand in for the cluster's.
 type files struct {
-	// objects may hold one name more than once.
-	objects       map[render.Ref][]manifests.Object
+	inputs        manifests.Inputs
 	clusterScoped []schema.GroupKind
+	// other is the other side of a comparison, if there is one. A source that it has is known to be missing here.
+	other manifests.Inputs
+	// sources holds each that has been asked for.
+	sources map[render.Source]render.Found
 }
 
-func index(set *manifests.Set, clusterScoped []schema.GroupKind) (files, error) {
-	all := map[render.Ref][]manifests.Object{}
-	for _, o := range set.Objects {
-		ref := render.Ref{Kind: o.GroupVersionKind().GroupKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
-		all[ref] = append(all[ref], o)
+func (f files) LookUp(_ render.Lookup, ref render.Ref) (map[string]any, error) {
+	stored, err := f.inputs.Stored(ref)
+	if stored == nil {
+		return nil, err
 	}
-	for _, ns := range set.Namespaces {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(ns.Namespace)
-		if err != nil {
-			return files{}, fmt.Errorf("encode Namespace %s: %w", ns.Name, err)
-		}
-		all[render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: ns.Name}] = []manifests.Object{{Unstructured: &unstructured.Unstructured{Object: content}, Origin: ns.Origin}}
-	}
-	return files{all, slices.Concat(clusterScoped, set.ClusterScoped)}, nil
+	return stored.Object, nil
 }
 
-// LookUp refuses an object that the cluster would not hold as it is written.
-func (f files) LookUp(_ render.Lookup, ref render.Ref) (content map[string]any, err error) {
-	for _, o := range f.objects[ref] {
-		if content != nil && !reflect.DeepEqual(content, render.AsLookedUp(o.Unstructured)) {
-			return nil, o.Origin.Errorf("metadata.name", "%s is in the files twice, and differs", ref)
-		}
-		if typed, unknown := scheme.Scheme.New(o.GroupVersionKind()); unknown == nil {
-			err = manifests.Decode(o.Origin, "", o.Object, typed)
-		}
-		content = render.AsLookedUp(o.Unstructured)
-	}
-	return content, err
-}
-
-// Sources gives only the names, since the output shows no copy's data. It knows nothing of a source that the files lack.
 func (f files) Sources(from render.Source) (map[string]map[string]any, error) {
+	found, known := f.sources[from]
+	if !known {
+		found.Objects, found.Err = f.readSources(from)
+		f.sources[from] = found
+	}
+	return found.Objects, found.Err
+}
+
+// readSources gives only the names, unless there is something to compare the data with.
+func (f files) readSources(from render.Source) (map[string]map[string]any, error) {
+	matching := func(inputs manifests.Inputs) []render.Ref {
+		return slices.DeleteFunc(slices.Collect(maps.Keys(inputs)), func(ref render.Ref) bool { return !from.Matches(ref, inputs[ref][0].GetLabels()) })
+	}
 	found := map[string]map[string]any{}
-	for ref, objects := range f.objects {
-		if from.Name == "" && from.Matches(ref, objects[0].GetLabels()) {
-			found[ref.Name] = nil
+	for _, ref := range matching(f.inputs) {
+		if found[ref.Name] = nil; f.other != nil {
+			stored, err := f.inputs.Stored(ref)
+			if err != nil {
+				return nil, err
+			}
+			found[ref.Name] = stored.Object
 		}
 	}
-	if len(found) == 0 {
-		return nil, errors.New("it is not in the files")
+	if len(found) == 0 && len(matching(f.other)) == 0 {
+		return nil, errNotInFiles
 	}
 	return found, nil
 }

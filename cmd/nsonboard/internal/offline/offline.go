@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -28,6 +29,8 @@ type Options struct {
 	// Hooks holds each hook's outputs.
 	Hooks         map[string]map[string]string
 	ClusterScoped []schema.GroupKind
+	// At is the time that expired sees.
+	At time.Time
 }
 
 // Object is one object that a Component gives a namespace.
@@ -50,10 +53,11 @@ type Result struct {
 func Render(set *manifests.Set, o Options) (Result, error) {
 	var result Result
 	var faults faults
-	files, err := index(set, o.ClusterScoped)
+	inputs, err := set.Inputs()
 	if err != nil {
 		return result, err
 	}
+	files := o.files(set, inputs, nil)
 	for _, ns := range set.Namespaces {
 		inputs := asStored(ns.Namespace)
 		if !o.Selector.Enabled(ns.Name, inputs.Labels) {
@@ -79,15 +83,19 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			}
 		}
 	}
-	faults.addConflicts(result.Objects)
+	findConflicts(result.Objects, faults.addConflict)
 	for _, object := range result.Objects {
 		preview.HideSecrets(nil, object.Content.Object, false)
 	}
 	return result, faults.err()
 }
 
+func (o Options) files(set *manifests.Set, inputs, other manifests.Inputs) files {
+	return files{inputs, slices.Concat(o.ClusterScoped, set.ClusterScoped), other, map[render.Source]render.Found{}}
+}
+
 func (o Options) render(c manifests.Component, ns nsmeta.Inputs, files files) ([]render.Object, error) {
-	in, err := c.Revision.Read(ns, c.Audience, files)
+	in, err := c.Revision.Read(ns, c.Audience, o.At, files)
 	if err = cmp.Or(render.Match(c.Spec.Match, ns).Err, err); err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func (d *Detail) Write(out *screen.Screen) {
 			out.Line("  %s: %s", p.Reason, p.Message)
 		}
 		if p.Outdated {
-			out.Line("  It is not on the Component's latest revision.")
+			out.Line("  It has yet to get the latest change.")
 		}
 		for _, o := range p.Objects {
 			out.Line("  %s", o.describe(out, d.Name))

@@ -29,6 +29,9 @@ type Overview struct {
 	// Namespaces come worst first.
 	Namespaces []Namespace `json:"namespaces"`
 
+	// Unchecked names the Components whose inputs or objects --wait was not allowed to read.
+	Unchecked []string `json:"-"`
+
 	optIn nsmeta.Selector
 	// tenantView means that the Components could not be read.
 	tenantView bool
@@ -39,7 +42,7 @@ type Component struct {
 	Name  string                   `json:"name"`
 	Ready metav1.ConditionStatus   `json:"ready"`
 	Parts v1alpha1.NamespaceCounts `json:"parts"`
-	// UpToDate counts the parts that are Active on Revision.
+	// UpToDate counts the parts that are Active, and not Outdated.
 	UpToDate int    `json:"upToDate"`
 	Revision string `json:"revision,omitempty"`
 	// Rollout is the reason of the RolledOut condition.
@@ -51,6 +54,8 @@ type Component struct {
 
 	object   *v1alpha1.Component
 	audience nsmeta.Audience
+	// revision is nil if the spec is invalid.
+	revision *render.Revision
 	// stale means that its status misses a dependency which has come since.
 	stale bool
 }
@@ -88,12 +93,14 @@ type Part struct {
 	Reason    string         `json:"reason"`
 	Message   string         `json:"message"`
 	Revision  string         `json:"revision,omitempty"`
-	// Outdated means that the Component's latest edit has yet to reach the part.
+	// Outdated means that a change has yet to reach the part: of the Component, of the namespace, or of what it reads.
 	Outdated bool `json:"outdated,omitempty"`
 	// Paused means that the namespace's annotation keeps nsonboard from repairing or updating it.
 	Paused bool `json:"paused,omitempty"`
 	// Objects are listed only for a single namespace.
 	Objects []Object `json:"objects,omitempty"`
+
+	hash nsmeta.Hash
 }
 
 func (p Part) altered() bool { return p.Reason == v1alpha1.ReasonAltered }
@@ -142,7 +149,7 @@ func tally(counts *v1alpha1.NamespaceCounts, phase v1alpha1.Phase) {
 }
 
 func componentOf(object *v1alpha1.Component, names map[string]bool) *Component {
-	c := &Component{Name: object.Name, Ready: metav1.ConditionUnknown, Revision: object.Status.Revision, object: object}
+	c := &Component{Name: object.Name, Ready: metav1.ConditionUnknown, Revision: object.Status.Revision, object: object, revision: revisionOf(object)}
 	var err error
 	if c.audience, err = nsmeta.AudienceOf(&object.Spec); err != nil || object.DeletionTimestamp != nil { // Ready tells of the error
 		c.audience.Selector = labels.Nothing()
@@ -213,7 +220,7 @@ func (f *Overview) namespaceOf(stored *corev1.Namespace) Namespace {
 		}
 	}
 	for _, p := range nsmeta.Parts(stored) {
-		part := Part{Component: p.Component, Phase: p.Phase, Since: p.Since.UTC(), Reason: screen.Plain(p.Reason), Message: screen.Plain(p.Message)}
+		part := Part{Component: p.Component, Phase: p.Phase, Since: p.Since.UTC(), Reason: screen.Plain(p.Reason), Message: screen.Plain(p.Message), hash: p.Hash}
 		if p.Hash != nsmeta.Removal {
 			part.Revision = screen.Plain(p.Hash.Revision)
 		}
@@ -244,7 +251,7 @@ func (c *Component) count(ns *Namespace) {
 		ns.Parts = append(ns.Parts, Part{Component: c.Name, Phase: v1alpha1.PhasePending, Reason: reason, Message: message})
 		part = &ns.Parts[len(ns.Parts)-1]
 	case selected:
-		part.Outdated = !c.observed() || (part.Revision != "" && part.Revision != c.Revision)
+		part.Outdated = !c.observed() || (part.Revision != "" && part.Revision != c.Revision) || c.awaitsInput(ns, part)
 	default:
 		part.Outdated = part.Phase != v1alpha1.PhaseRemoving && part.Revision != ""
 	}

@@ -53,9 +53,8 @@ type bar struct {
 }
 
 // follow draws each overview that next gives, until ctx ends or enough says so, and returns the last.
-func (b *bar) follow(ctx context.Context, all *Overview, enough func(*Overview) bool, next func() (*Overview, error)) (*Overview, error) {
-	err := b.draw(all.progress(b.out.Width))
-	for err == nil && !enough(all) && sleep(ctx) {
+func (b *bar) follow(ctx context.Context, enough func(*Overview) bool, next func() (*Overview, error)) (all *Overview, err error) {
+	for again := true; again; again = err == nil && !enough(all) && sleep(ctx) {
 		if all, err = next(); err == nil {
 			err = b.draw(all.progress(b.out.Width))
 		}

@@ -9,13 +9,15 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// Healthy reports whether, once it is settled, every part is Active and nothing waits for a person.
+// Healthy reports whether, once it is settled, every part is Active and up to date, and nothing waits for a person.
 func (f *Overview) Healthy() bool {
 	if f.tenantView {
-		return f.Summary.Active == f.Summary.Total
+		return !slices.ContainsFunc(f.Namespaces, func(ns Namespace) bool {
+			return ns.Phase != v1alpha1.PhaseActive || slices.ContainsFunc(ns.Parts, func(p Part) bool { return p.Outdated })
+		})
 	}
 	return !slices.ContainsFunc(f.Components, func(c *Component) bool {
-		return c.Parts.Active < c.Parts.Total || (len(c.Alerts) > 0 && c.Parts.Total > 0)
+		return c.UpToDate < int(c.Parts.Total) || (len(c.Alerts) > 0 && c.Parts.Total > 0)
 	})
 }
 
@@ -106,7 +108,7 @@ func (c *Component) cannotWork() bool {
 	})
 }
 
-// UpToDate counts the parts that are Active on their Component's latest revision.
+// UpToDate counts the parts that are Active and up to date.
 func (f *Overview) UpToDate() (count int) {
 	for _, c := range f.Components {
 		count += c.UpToDate

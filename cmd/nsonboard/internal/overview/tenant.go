@@ -18,22 +18,31 @@ const rightPatience = 5 * time.Second
 
 // Poll is Watch for a tenant, who may get one namespace and nothing else.
 func Poll(ctx context.Context, c *cluster.Cluster, name string, out *screen.Screen, enough func(*Overview) bool) (*Overview, error) {
-	read := func() (*Overview, error) {
+	// Only the summary tells whether a part has the namespace's latest labels.
+	all, err := c.Summary(ctx, "")
+	if err != nil && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	began := time.Now()
+	return (&bar{out: out}).follow(ctx, enough, func() (*Overview, error) {
 		stored := &corev1.Namespace{}
-		if err := c.Get(context.WithoutCancel(ctx), client.ObjectKey{Name: name}, stored); err != nil {
+		get := func() error { return c.Get(context.WithoutCancel(ctx), client.ObjectKey{Name: name}, stored) }
+		err := get()
+		for apierrors.IsForbidden(err) && time.Since(began) < rightPatience && sleep(ctx) {
+			err = get()
+		}
+		if err != nil {
 			return nil, err
 		}
 		f := summarize(nsmeta.Selector{}, nil, []*corev1.Namespace{stored}, true)
 		f.tenantView = true
+		for _, ns := range f.Namespaces {
+			for _, component := range all.Components {
+				if p := ns.part(component.Name); p != nil {
+					p.Outdated = p.hash.Predates(component.Hash(nsmeta.InputsOf(stored)))
+				}
+			}
+		}
 		return f, nil
-	}
-	began := time.Now()
-	all, err := read()
-	for apierrors.IsForbidden(err) && time.Since(began) < rightPatience && sleep(ctx) {
-		all, err = read()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return (&bar{out: out}).follow(ctx, all, enough, read)
+	})
 }

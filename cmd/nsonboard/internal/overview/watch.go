@@ -39,7 +39,8 @@ func Read(ctx context.Context, c *cluster.Cluster, selector labels.Selector) (*O
 }
 
 // Watch draws the progress bar until ctx ends or enough says so, and returns the overview as it then is.
-func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, out *screen.Screen, enough func(*Overview) bool) (*Overview, error) {
+// With confirm, one that is settled must be so on a fresh read too, and by the objects themselves.
+func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, out *screen.Screen, confirm bool, enough func(*Overview) bool) (*Overview, error) {
 	all, err := Read(ctx, c, selector) // a watch would retry a refusal for ever
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, ou
 	news, bar := &news{}, &bar{out: out}
 	namespaces := watch[corev1.Namespace](ctx, mirror.FromList(watcher, &corev1.NamespaceList{}, "").Where(selector.String(), ""), news)
 	components := watch[v1alpha1.Component](ctx, mirror.FromList(watcher, &v1alpha1.ComponentList{}, ""), news)
-	return bar.follow(ctx, all, enough, func() (*Overview, error) {
+	next := func() (*Overview, error) {
 		if broken := news.broken.Swap(nil); broken != nil {
 			bar.end()
 			out.Line("A watch broke, so the bar may lag: %v", *broken)
@@ -65,8 +66,17 @@ func Watch(ctx context.Context, c *cluster.Cluster, selector labels.Selector, ou
 			}
 			all = summarize(all.optIn, list, namespaces.All(), !selector.Empty())
 		}
-		return all, nil
-	})
+		if !confirm || !all.Settled() {
+			return all, nil
+		}
+		ctx := context.WithoutCancel(ctx) // after an interrupt, the status is still to be shown
+		fresh, err := Read(ctx, c, selector)
+		if err != nil {
+			return nil, err
+		}
+		return fresh, fresh.confirm(ctx, c)
+	}
+	return bar.follow(ctx, enough, next)
 }
 
 // news is what some watches have to tell.

@@ -112,7 +112,7 @@ func (f *Overview) writeMatrix(out *screen.Screen, wide bool) {
 		out.Line("%s", out.Paint(screen.Faint, fmt.Sprintf("and %d more (-o wide lists all, and -l chooses)", hidden)))
 	}
 	if starred {
-		out.Line("%s", out.Paint(screen.Faint, "* not on the Component's latest revision"))
+		out.Line("%s", out.Paint(screen.Faint, "* has yet to get the latest change"))
 	}
 	out.Line("")
 }

@@ -1,28 +1,21 @@
-// Package plan tells what applying or deleting Components would do to a cluster.
+// Package plan tells what applying some files, or deleting Components, would do.
 package plan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/offline"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/removals"
@@ -46,6 +39,8 @@ type Plan struct {
 	// As names the server's account, if the dry runs had its rights.
 	As         string       `json:"as,omitempty"`
 	Components []*Component `json:"components"`
+	// PassedOver names the kinds of the objects in the files that no Component reads.
+	PassedOver []string `json:"-"`
 }
 
 // Component is what one Component would do.
@@ -71,6 +66,8 @@ type Component struct {
 
 	proposed *render.Component
 	preview  preview.Preview
+	// reader means that it is not in the files, and may read something that is.
+	reader bool
 }
 
 // Differs reports whether applying the files would change anything.
@@ -83,13 +80,23 @@ func (p *Plan) Fails() bool {
 	return slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Refused != "" || len(c.Broken)+len(c.Failures) > 0 })
 }
 
-// Make plans the Components of some files, and the deletion of others. The namespaces that match onboard are taken as opted in. ServerNamespace may be empty.
-func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletions []string, onboard labels.Selector, serverNamespace string) (*Plan, error) {
+// Options are what a plan against a cluster takes, besides the files.
+type Options struct {
+	Deletions []string
+	// Onboard matches the namespaces that are taken as opted in.
+	Onboard labels.Selector
+	// ServerNamespace and At may be empty.
+	ServerNamespace string
+	At              time.Time
+}
+
+// Make plans some files against a cluster.
+func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Options) (*Plan, error) {
 	live, err := c.Components(ctx)
 	if err != nil && !errors.Is(err, cluster.ErrNoCRD) {
 		return nil, err
 	}
-	request := preview.Request{Cluster: preview.Cluster{Config: c.Config, Mapper: c.RESTMapper()}, All: map[string]*render.Component{}}
+	request := preview.Request{Cluster: preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), At: o.At}, All: map[string]*render.Component{}}
 	for i := range live {
 		checked, errs := render.Load(&live[i])
 		if len(errs) > 0 {
@@ -97,112 +104,60 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, deletio
 		}
 		request.All[live[i].Name] = checked
 	}
-	p := &Plan{}
-	if err := p.propose(ctx, c, request.All, files, deletions); err != nil {
+	p := &Plan{Components: []*Component{}}
+	if err := p.propose(request.All, files, o.Deletions, func(component *Component, live *v1alpha1.Component) error { return component.admit(ctx, c, live) }); err != nil {
 		return nil, err
 	}
-	if err := p.findServer(ctx, c, serverNamespace, &request); err != nil {
+	if err := p.findServer(ctx, c, o.ServerNamespace, &request); err != nil {
 		return nil, err
 	}
-	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace); err != nil {
+	if err := p.takeInputs(ctx, c, files, o.Onboard, &request); err != nil {
 		return nil, err
 	}
 	if err := p.simulate(ctx, request); err != nil {
 		return nil, err
 	}
-	for _, component := range p.Components {
-		if component.Refused == "" {
-			component.checkDependencies(request.All)
-			component.sumUp(request.Namespaces)
-		}
-	}
+	p.sumUp(request)
 	return p, nil
 }
 
-// propose puts the edits into all, so that each Component is planned among the others as they will be.
-func (p *Plan) propose(ctx context.Context, c *cluster.Cluster, all map[string]*render.Component, files *manifests.Set, deletions []string) error {
-	others := maps.Clone(all) // admission leaves out an invalid one too
-	maps.DeleteFunc(others, func(name string, other *render.Component) bool {
-		return other.Revision == nil || slices.Contains(deletions, name)
+// Compare plans some files against others. It takes those for all that there is, and so deletes what they alone have.
+func Compare(ctx context.Context, base, files *manifests.Set, o offline.Options) (*Plan, error) {
+	comparison, err := offline.Compare(base, files, o)
+	if err != nil {
+		return nil, err
+	}
+	request := preview.Request{Cluster: preview.Cluster{Namespaces: comparison.Namespaces(), At: o.At}, All: comparison.Components()}
+	deletions := sets.KeySet(request.All)
+	for _, c := range files.Components {
+		deletions.Delete(c.Name)
+	}
+	p := &Plan{Components: []*Component{}, PassedOver: files.PassedOver(files.Revisions())}
+	if err := p.propose(request.All, files, sets.List(deletions), func(*Component, *v1alpha1.Component) error { return nil }); err != nil {
+		return nil, err
+	}
+	for _, component := range p.Components {
+		request.Component = component.proposed
+		if component.preview, err = preview.Foretell(ctx, request, comparison.Work); err != nil {
+			return nil, fmt.Errorf("plan Component %s: %w", component.Name, err)
+		}
+	}
+	p.sumUp(request)
+	return p, nil
+}
+
+func (p *Plan) sumUp(request preview.Request) {
+	for _, component := range p.Components {
+		if component.Refused == "" {
+			component.sumUp(request.Namespaces)
+		}
+		if component.Refused == "" && !component.reader {
+			component.checkDependencies(request.All)
+		}
+	}
+	p.Components = slices.DeleteFunc(p.Components, func(c *Component) bool {
+		return c.reader && c.Affected+len(c.Undecided)+len(c.StillFailing) == 0
 	})
-	if err := files.CheckAmong(others); err != nil {
-		return err
-	}
-	for _, given := range files.Components {
-		component, err := edited(ctx, c, given.Component, cmp.Or(all[given.Name], &render.Component{}).Component)
-		if err != nil {
-			return err
-		}
-		p.Components, all[given.Name] = append(p.Components, component), component.proposed
-	}
-	for _, name := range deletions {
-		if slices.ContainsFunc(p.Components, func(c *Component) bool { return c.Name == name }) {
-			return fmt.Errorf("--delete %s: it is in the files too, or is named twice", name)
-		}
-		if all[name] == nil {
-			return fmt.Errorf("--delete %s: the cluster has no such Component", name)
-		}
-		all[name].DeletionTimestamp = new(metav1.Now())
-		// A removal needs no revision that compiles, so that a broken Component can be planned away.
-		empty, errs := render.Compile(&v1alpha1.ComponentSpec{})
-		if len(errs) > 0 {
-			return errs.ToAggregate()
-		}
-		all[name].Revision = cmp.Or(all[name].Revision, empty)
-		p.Components = append(p.Components, &Component{Name: name, Edit: Deleted, proposed: all[name]})
-	}
-	return nil
-}
-
-// edited asks admission about a Component with a dry run.
-func edited(ctx context.Context, c *cluster.Cluster, given *render.Component, live *v1alpha1.Component) (*Component, error) {
-	component := &Component{Name: given.Name, Edit: Created}
-	object := &v1alpha1.Component{ObjectMeta: metav1.ObjectMeta{Name: given.Name, CreationTimestamp: metav1.Now()}}
-	if live != nil {
-		object = live.DeepCopy()
-		same, err := sameSpec(&live.Spec, &given.Spec)
-		if err != nil {
-			return nil, fmt.Errorf("compare Component %s: %w", given.Name, err)
-		}
-		if component.Edit = Edited; same {
-			component.Edit = Unchanged
-		}
-	}
-	object.Spec, object.Labels, object.Annotations = given.Spec, labels.Merge(object.Labels, given.Labels), labels.Merge(object.Annotations, given.Annotations)
-	component.proposed = &render.Component{Component: object, Revision: given.Revision, Audience: given.Audience}
-
-	// The plan itself tells of removals and dependencies, since admission sees only one Component and one cause of removals.
-	sent := object.DeepCopy()
-	metav1.SetMetaDataAnnotation(&sent.ObjectMeta, v1alpha1.AnnotationApproveRemovals, time.Now().UTC().Format(time.RFC3339))
-	var err error
-	switch ctx := cluster.WithWarnings(ctx, &component.Warnings); component.Edit {
-	case Created:
-		err = c.Create(ctx, sent, client.DryRunAll)
-	case Edited:
-		// A patch has no resourceVersion, which the server's status writes would outdate.
-		err = c.Patch(ctx, sent, client.MergeFrom(live), client.DryRunAll)
-	}
-	component.Warnings = slices.DeleteFunc(component.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "spec.dependsOn:") })
-	// Admission does not see one that is unchanged, and may be older than this program.
-	for _, warning := range given.Revision.Warnings() {
-		if !slices.Contains(component.Warnings, warning.String()) {
-			component.Warnings = append(component.Warnings, warning.String())
-		}
-	}
-	if meta.IsNoMatchError(err) {
-		component.Warnings, err = append(component.Warnings, "nsonboard is not installed, so the dry runs had your rights and not its own"), nil
-	}
-	if _, answered := errors.AsType[*apierrors.StatusError](err); answered {
-		component.Refused, err = screen.Plain(err.Error()), nil
-	}
-	return component, err
-}
-
-// sameSpec compares as maps, since a manifest's JSON has more than one spelling.
-func sameSpec(a, b *v1alpha1.ComponentSpec) (bool, error) {
-	first, firstErr := runtime.DefaultUnstructuredConverter.ToUnstructured(a)
-	second, secondErr := runtime.DefaultUnstructuredConverter.ToUnstructured(b)
-	return reflect.DeepEqual(first, second), errors.Join(firstErr, secondErr)
 }
 
 func (p *Plan) findServer(ctx context.Context, c *cluster.Cluster, namespace string, request *preview.Request) error {

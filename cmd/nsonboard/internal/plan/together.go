@@ -3,22 +3,21 @@ package plan
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/preview"
-	"github.com/nsonboard/nsonboard/internal/render"
 )
 
 // simulate plans each Component on top of what those before it would do. One that a later one
 // could unblock gets a second turn, as the server's retry would give it.
 func (p *Plan) simulate(ctx context.Context, request preview.Request) error {
-	ordered, stored := p.byDependency(), request.Namespaces
+	ordered, stored, inputs := p.byDependency(), request.Namespaces, request.Planned
 	turn := func(component *Component) (err error) {
-		request.Component, request.Planned = component.proposed, plannedBy(ordered, component)
+		request.Component, request.Planned = component.proposed, plannedBy(ordered, component, inputs)
 		request.Namespaces = patched(stored, request.Planned)
 		if component.preview, err = preview.Plan(ctx, request); err != nil {
 			return fmt.Errorf("plan Component %s: %w", component.Name, err)
@@ -31,7 +30,7 @@ func (p *Plan) simulate(ctx context.Context, request preview.Request) error {
 		}
 	}
 	for i, component := range ordered {
-		later := plannedBy(ordered[i:], component)
+		later := plannedBy(ordered[i:], component, nil)
 		blocked := slices.ContainsFunc(component.preview.Outcomes, func(o preview.Outcome) bool { return o.Err != nil || o.Waits })
 		if len(later) > 0 && (blocked || !slices.Equal(patched(stored, later), stored)) {
 			if err := turn(component); err != nil {
@@ -64,8 +63,11 @@ func (p *Plan) byDependency() (ordered []*Component) {
 	return ordered
 }
 
-func plannedBy(components []*Component, except *Component) kube.Planned {
+func plannedBy(components []*Component, except *Component, inputs kube.Planned) kube.Planned {
 	planned := kube.Planned{}
+	for namespace, objects := range inputs {
+		planned[namespace] = maps.Clone(objects)
+	}
 	for _, c := range components {
 		for _, outcome := range c.preview.Outcomes {
 			for _, made := range outcome.Changes {
@@ -82,7 +84,7 @@ func plannedBy(components []*Component, except *Component) kube.Planned {
 func patched(namespaces []*corev1.Namespace, planned kube.Planned) []*corev1.Namespace {
 	namespaces = slices.Clone(namespaces)
 	for i, ns := range namespaces {
-		if after := planned[""][render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: ns.Name}]; after != nil {
+		if after := planned[""][namespaceRef(ns.Name)]; after != nil {
 			namespaces[i] = ns.DeepCopy()
 			namespaces[i].Labels, namespaces[i].Annotations = after.GetLabels(), after.GetAnnotations()
 		}

@@ -1,0 +1,155 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// maxTraceDelay is how long a change's Event waits for the last of its namespaces.
+const maxTraceDelay = time.Minute
+
+// Change is why a namespace that was onboarded is to have something else.
+type Change struct {
+	Trigger queue.Trigger
+	// Input names the looked-up object, the source or the revision.
+	Input string
+	// Own means that it is the namespace's own: a label, an annotation or an object in it.
+	Own bool
+}
+
+var (
+	relabelled = &Change{Trigger: queue.TriggerNamespace, Own: true}
+	// unseenChange is one that a check has found.
+	unseenChange = &Change{Trigger: queue.TriggerCheck}
+)
+
+func (c *Change) String() string {
+	switch {
+	case c.Trigger == queue.TriggerNamespace:
+		return "a change of the namespace's labels or annotations"
+	case c.Trigger == queue.TriggerTime:
+		return "a time that has expired"
+	case c.Input == "":
+		return "a change while nsonboard was not watching"
+	case c.Trigger == queue.TriggerComponent:
+		return "an edit of the Component, to revision " + c.Input
+	default:
+		return "a change of " + c.Input
+	}
+}
+
+// and stands for two changes that are sifted as one, so that either may be the cause.
+func (c *Change) and(other *Change) *Change {
+	switch {
+	case c.Input == "" && other != unseenChange:
+		return other
+	case strings.Contains(c.Input, other.Input) || (len(c.Input) > cause.MaxMessage/4 && !c.Own):
+		return c
+	default:
+		return &Change{c.Trigger, c.Input + " or " + other.Input, c.Own && other.Own}
+	}
+}
+
+// noteGoal takes a new goal for a change, unless it is the namespace's onboarding.
+func (p *part) noteGoal(old goal, trigger queue.Trigger) {
+	g, had, phase := p.goal, p.status.Hash, p.namespace.phase()
+	onboarding := had == nsmeta.Hash{} && phase != v1alpha1.PhaseActive && phase != v1alpha1.PhaseFailed
+	switch {
+	case g.action == keep || g.hash == old.hash:
+	case g.hash == nsmeta.Hash{} || g.gone || p.component.external():
+		p.change, p.untried = nil, false
+	case g.hash == had || onboarding:
+	case g.hash.Revision == had.Revision || (trigger == queue.TriggerNamespace && (!g.member || !old.member)):
+		p.change, p.untried = relabelled, true
+	default:
+		p.change, p.untried = &Change{Trigger: queue.TriggerComponent, Input: p.component.wanted.revision}, true
+	}
+}
+
+// awaitsChange reports whether the part has yet to get a change, or to say why it can't.
+func (p *part) awaitsChange() bool {
+	return p.change != nil && ((p.untried && p.goal.takesWork()) || p.status.Reason == v1alpha1.ReasonRemovalDelayed || p.stored().Phase == v1alpha1.PhaseActive)
+}
+
+// outdated also counts the parts that are not kept as they are. A revision shows on the Namespace, and so is left out.
+func (c *component) outdated() (outdated *v1alpha1.Outdated, moving int) {
+	var names nsmeta.Ranges
+	for p := range c.parts() {
+		if !p.goal.member || !p.awaitsChange() || p.change.Trigger == queue.TriggerComponent {
+			names.Skip()
+			continue
+		}
+		if names.Add(p.namespace.name); p.goal.action != keep {
+			moving++
+		}
+	}
+	return names.Outdated, moving
+}
+
+// trace gathers what one change has done, for its Event.
+type trace struct {
+	began               time.Time
+	namespaces, objects sets.Set[string]
+}
+
+func (p *part) noteWritten(change *Change, objects []string) {
+	c := p.component
+	if change == nil || len(objects) == 0 {
+		return
+	}
+	t := trace{c.now, sets.New(p.namespace.name), sets.New(objects...)}
+	if change.Own {
+		c.tell(change, t)
+		return
+	}
+	if earlier, ok := c.traces[*change]; !ok {
+		c.traces[*change] = t
+	} else if earlier.namespaces.Insert(p.namespace.name); len(earlier.objects) < sampleSize {
+		earlier.objects.Insert(objects...)
+	}
+	c.statusChanged()
+}
+
+// tellChanges leaves the Event of each change that has reached its namespaces, and returns when to look again.
+func (c *component) tellChanges() (again time.Duration) {
+	if len(c.traces) == 0 {
+		return 0
+	}
+	underWay := sets.New[Change]()
+	for p := range c.parts() {
+		if p.goal.takesWork() && p.awaitsChange() {
+			underWay.Insert(*p.change)
+		}
+	}
+	for _, change := range slices.SortedFunc(maps.Keys(c.traces), func(a, b Change) int { return cmp.Compare(a.String(), b.String()) }) {
+		if left := c.traces[change].began.Add(maxTraceDelay).Sub(c.now); left > 0 && underWay.Has(change) {
+			again = min(cmp.Or(again, left), left)
+			continue
+		}
+		c.tell(&change, c.traces[change])
+		delete(c.traces, change)
+	}
+	return again
+}
+
+func (c *component) tell(change *Change, t trace) {
+	names, objects := sets.List(t.namespaces), strings.Join(cause.Shortened(sets.List(t.objects)), "; ")
+	if len(names) > 1 {
+		c.emit(Notify{c.reference(), corev1.EventTypeNormal, "Changed", cause.Message(fmt.Sprintf(
+			"After %s, in %d namespaces (%s): %s", change, len(names), strings.Join(cause.Shortened(names), ", "), objects))})
+	} else if ns := c.find(names[0]); ns != nil && !ns.gone() {
+		c.emit(Notify{ns.reference(), corev1.EventTypeNormal, "Changed", cause.Message(fmt.Sprintf("Component %s, after %s: %s", c.name, change, objects))})
+	}
+}

@@ -1,0 +1,253 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// No hash covers a lookup, a source or the time. When one changes, the parts that read it are sifted:
+// rendered again, with no message and no request. Only those that come out otherwise have a change to get.
+
+const (
+	// Widely is the number of namespaces from which a change is background work.
+	Widely = 16
+	// maxInputDelay is shorter than a repair's, since quick edits of an input are seldom a fight.
+	maxInputDelay = 500 * time.Millisecond
+	// maxAlarm bounds each timer, so that far dates leave none behind, and a clock that is set is noticed.
+	maxAlarm = time.Minute
+)
+
+// Rendering sums up what a part comes out as.
+type Rendering struct {
+	// Digest is of its objects or, with Failed, of the error. It is empty for a part that reads no data, or has not got that far.
+	Digest string
+	Failed bool
+	// Stale means that the stored objects' marks tell of another rendering. It is worked out only where the Job asks.
+	Stale bool
+	// Last and Next are the nearest times that expired was asked about, before and after the Job's.
+	Last, Next time.Time
+}
+
+// InputChanged tells of a change of an object that some namespaces' parts read.
+type InputChanged struct {
+	Component  string
+	Namespaces []string
+	Change     Change
+}
+
+func (e InputChanged) apply(s *State) {
+	for _, name := range e.Namespaces {
+		key := queue.Key{Component: e.Component, Namespace: name}
+		if p := s.part(key); p != nil {
+			p.suspect(&e.Change)
+		} else {
+			s.emit(Forget{key})
+		}
+	}
+}
+
+func (p *part) suspect(change *Change) {
+	if p.unsifted {
+		change = p.input.and(change)
+	}
+	p.input, p.unsifted = change, true
+	p.askSift()
+}
+
+func (p *part) askSift() {
+	if c := p.component; p.unsifted && !p.reading && !c.willSift {
+		c.willSift = true
+		c.emit(Sift{c.name})
+	}
+}
+
+// SiftDue says that a Sift has had its turn. Its answer is what to render, and Sifted follows.
+type SiftDue struct{ Component string }
+
+func (e SiftDue) answer(s *State) (jobs []Job) {
+	c := s.components[e.Component]
+	if c == nil {
+		return nil
+	}
+	c.willSift = false
+	for p := range c.parts() {
+		if !p.unsifted || p.reading { // a run that has yet to render may have read either value
+			continue
+		}
+		p.unsifted = false
+		p.namespace.recheck((*part).isLingering) // it may be what a giver waits for
+		job := p.job()
+		if p.keptActive() {
+			job.RevisionID, job.Compare = p.status.Hash.Revision, true
+		}
+		if revision := c.revisions[job.RevisionID]; revision != nil && revision.ReadsData && (p.keptActive() || p.goal.action == provision) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+// Sifted tells how the jobs of a SiftDue come out.
+type Sifted []Rendered
+
+func (e Sifted) apply(s *State) {
+	var changed []*part
+	for _, found := range e {
+		switch p := s.part(found.Job.Key); {
+		case p == nil || p.lastRun != found.Job.LastRun: // a later run reads for itself
+		case p.keptActive():
+			p.compareKept(found.Rendering)
+		case p.differs(found.Rendering):
+			changed = append(changed, p)
+			p.noteRendering(found.Rendering)
+		default:
+			p.noteRendering(found.Rendering)
+			p.forgetInput()
+		}
+	}
+	for _, p := range changed {
+		if p.takeInput(); len(changed) < Widely && p.goal.takesWork() {
+			p.repair(Demand{Urgent, p.change.Trigger}, maxInputDelay)
+		} else {
+			p.request(Demand{Background, p.change.Trigger})
+		}
+		p.forgetInput()
+	}
+}
+
+// compareKept tells whether a paused or suspended part has missed a change. Its digest stays that of what it has.
+func (p *part) compareKept(r Rendering) {
+	missed := p.differs(r)
+	if missed != (p.change != nil) {
+		p.component.emit(ScheduleSync{p.component.name, true})
+	}
+	if p.change = cmp.Or(p.change, p.input, unseenChange); !missed {
+		p.change = nil
+	} else {
+		r.Digest = cmp.Or(p.rendering, &Rendering{}).Digest
+	}
+	p.rendering = &r
+	p.component.setAlarm(r.Next)
+	p.forgetInput()
+}
+
+func (p *part) forgetInput() {
+	if !p.unsifted {
+		p.input = nil
+	}
+}
+
+// Rendered tells what a run has rendered, before it writes. Its answer is the change that the run brings, if any.
+type Rendered struct {
+	Job Job
+	Rendering
+}
+
+func (e Rendered) answer(s *State) *Change {
+	p := s.part(e.Job.Key)
+	if p == nil || p.lastRun != e.Job.LastRun {
+		return nil
+	}
+	if e.Job.Settled && (e.Stale || p.input != nil) && p.differs(e.Rendering) {
+		if p.takeInput(); e.Stale {
+			p.component.suspectAll()
+		}
+	}
+	p.reading = false
+	p.noteRendering(e.Rendering)
+	p.forgetInput()
+	p.askSift()
+	return p.change
+}
+
+// suspectAll is for a new leader that finds a change from before its time, and would otherwise learn only run by run who lacks it.
+func (c *component) suspectAll() {
+	if c.suspectedAll {
+		return
+	}
+	c.suspectedAll = true
+	for p := range c.parts() {
+		if p.rendering == nil && !p.reading && !p.unsifted {
+			p.suspect(unseenChange)
+		}
+	}
+}
+
+func (p *part) differs(r Rendering) bool {
+	return r.Stale || (r.Digest != "" && p.rendering != nil && p.rendering.Digest != "" && p.rendering.Digest != r.Digest)
+}
+
+// takeInput is for a part whose latest input makes a difference.
+func (p *part) takeInput() {
+	c := p.component
+	p.change, p.untried, p.newDataOn = cmp.Or(p.input, unseenChange), true, p.ran.Revision
+	if p.change.Own || p.change.Trigger == queue.TriggerTime { // a time was set in advance, and nothing can follow it in a commit
+		p.noteChange(fromNamespace)
+	} else {
+		p.noteChange(fromData)
+	}
+	c.emit(ScheduleSync{c.name, !p.change.Own})
+}
+
+func (p *part) noteRendering(r Rendering) {
+	if r.Digest == "" {
+		return
+	}
+	if old := p.rendering; old != nil && r.Failed && r.Last.IsZero() && r.Next.IsZero() { // its objects still go by those
+		r.Last, r.Next = old.Last, old.Next
+	}
+	if p.rendering = &r; r.Failed && !r.Last.IsZero() {
+		p.component.statusChanged()
+	}
+	p.component.setAlarm(r.Next)
+}
+
+func (c *component) setAlarm(at time.Time) {
+	if latest := c.now.Add(maxAlarm); at.After(latest) {
+		at = latest
+	}
+	if !at.IsZero() && (c.alarm.IsZero() || at.Before(c.alarm)) {
+		c.alarm = at
+		c.emit(Timer{at.Sub(c.now), alarmRang{c.name, at}})
+	}
+}
+
+type alarmRang struct {
+	component string
+	at        time.Time
+}
+
+func (e alarmRang) apply(s *State) {
+	c := s.components[e.component]
+	if c == nil || !c.alarm.Equal(e.at) {
+		return
+	}
+	c.alarm = time.Time{}
+	for p := range c.parts() {
+		p.checkTime()
+	}
+}
+
+func (p *part) checkTime() {
+	switch c, r := p.component, p.rendering; {
+	case r == nil || r.Next.IsZero():
+	case r.Next.After(c.now):
+		c.setAlarm(r.Next)
+	default:
+		r.Last, r.Next = r.Next, time.Time{}
+		p.suspect(&Change{Trigger: queue.TriggerTime})
+		c.statusChanged()
+	}
+}
+
+// keepsException reports whether the part has failed since before a time that its objects go by, or on that time's change.
+func (p *part) keepsException() bool {
+	if !p.is(v1alpha1.PhaseFailed) || !p.goal.member || p.rendering == nil || p.rendering.Last.IsZero() {
+		return false
+	}
+	shown := p.stored()
+	return (p.change != nil && p.change.Trigger == queue.TriggerTime) || (shown.Phase == v1alpha1.PhaseFailed && p.rendering.Last.After(shown.Since))
+}

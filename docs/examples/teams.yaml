@@ -1,4 +1,4 @@
-# Each team is a ConfigMap team-<name> in the namespace platform. A ConfigMap quota-<namespace> there is an exception.
+# Each team is a ConfigMap team-<name> in the namespace platform. It names its group and its tier.
 apiVersion: nsonboard.dev/v1alpha1
 kind: Component
 metadata: {name: teams}
@@ -8,7 +8,9 @@ spec:
     - {name: team, label: example.com/team, restricted: true}
   lookups:
     - {name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: platform, name: 'team-${params.team}'}}
-    - {name: exception, optional: true, ref: {apiVersion: v1, kind: ConfigMap, namespace: platform, name: 'quota-${ns.name}'}}
+  variables:
+    - name: memory
+      value: {small: 8Gi, large: 32Gi}
   resources:
     - protect: true
       manifest:
@@ -17,8 +19,8 @@ spec:
         metadata: {name: memory}
         spec:
           hard:
-            requests.memory: ${lookups.?exception.data.memory.orValue(lookups.team.data.memory)}
-            limits.memory: ${quantity(lookups.?exception.data.memory.orValue(lookups.team.data.memory)).mul(2)}
+            requests.memory: ${vars.memory[lookups.team.data.tier]}
+            limits.memory: ${quantity(vars.memory[lookups.team.data.tier]).mul(2)}
     - manifest:
         apiVersion: rbac.authorization.k8s.io/v1
         kind: RoleBinding

@@ -50,6 +50,9 @@ type MissingOutputError struct {
 	error
 }
 
+// usedLookups is in a scope's used once one of its expressions readsLookups.
+const usedLookups = "@lookedUp"
+
 // scope says what an expression may refer to, and notes what it did.
 type scope struct {
 	params, lookups, vars, hooks []string
@@ -128,6 +131,7 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		field, plain := selected(node)
 		entry := strings.TrimSuffix(name+"."+field, ".")
 		s.used[name], s.used[entry], e.constant, e.readsLookups = true, true, false, e.readsLookups || s.lookedUp[entry]
+		s.used[usedLookups] = s.used[usedLookups] || e.readsLookups
 		if !plain && !s.strict {
 			field = ""
 		}

@@ -66,6 +66,10 @@ func TestValues(t *testing.T) {
 		`a: "${['b', 'a'].map(item, item.upperAscii()).sort()}"`:         `{"a":["A","B"]}`,
 		`a: "${base64.encode(bytes(ns.name))}"`:                          `{"a":"dGVhbQ=="}`,
 
+		`a: "${fromYAML('{b: [1, no, 2030-01-31], 3: 1.5}')}", b: "${fromJSON('[1, null]')}"`:                         `{"a":{"3":1.5,"b":[1,"no","2030-01-31"]},"b":[1,null]}`,
+		`a: "${{'b': {'c': 1}, 'd': 2, 'e': 3}.merge({'b': {}, 'e': omit()}).merge(fromYAML(''))}"`:                   `{"a":{"b":{},"d":2}}`,
+		`a: "${ns.labels.transformList(item, self, item + self)}", b: "${ns.labels.transformMap(k, v, v == '1', k)}"`: `{"a":["a1","b2","c3"],"b":{"a":"a"}}`,
+
 		`a: "${toJSON({'b': [1, ns.name], 'a': true})}"`:                                        `{"a":"{\"a\":true,\"b\":[1,\"team\"]}"}`,
 		`a: "${toYAML({'b': 'yes', 'a': 'x: y'})}"`:                                             `{"a":"a: 'x: y'\nb: \"yes\"\n"}`,
 		`a: "${cel.bind(item, ns.name + '!', item + item)}"`:                                    `{"a":"team!team!"}`,

@@ -70,10 +70,8 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		v, problems := compileVariable(&r.Spec.Variables[i], alone, path)
 		errs = slices.Concat(errs, checkName(given.Name, &names.vars, path.Child("name")), problems)
 		r.variables = append(r.variables, v)
-		for read := range alone.used {
-			if names.used[read] = true; names.lookedUp[read] {
-				names.lookedUp[varVars], names.lookedUp[varVars+"."+given.Name] = true, true
-			}
+		if maps.Copy(names.used, alone.used); alone.used[usedLookups] {
+			names.lookedUp[varVars], names.lookedUp[varVars+"."+given.Name] = true, true
 		}
 	}
 	for i, hook := range r.Spec.Hooks {

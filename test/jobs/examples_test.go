@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -42,6 +43,7 @@ func TestTheExamplesWork(t *testing.T) {
 	s.Kubectl("-n", "platform", "create", "secret", "docker-registry", "registry", "--docker-server=registry.invalid", "--docker-username=a", "--docker-password=b")
 	s.Run("team", teamExample)
 	s.Run("teams", teamsExample)
+	s.Run("tiers", tiersExample)
 	s.Run("pull secrets", pullSecretsExample)
 	s.Run("CI tenant", ciExample)
 	s.Run("GitOps", gitOpsExample)
@@ -73,7 +75,7 @@ func teamExample(s *scenario.Scenario) {
 }
 
 func teamsExample(s *scenario.Scenario) {
-	s.Kubectl("-n", "platform", "create", "configmap", "team-web", "--from-literal=group=web-developers", "--from-literal=memory=8Gi")
+	s.Kubectl("-n", "platform", "create", "configmap", "team-web", "--from-literal=group=web-developers", "--from-literal=tier=small")
 	s.SetLabel(scenario.ConfigMap("platform", "team-web"), "example.com/share", "all")
 	use(s, example(s, "teams.yaml"), func() {
 		name := active(s, "web", labels.Set{"example.com/team": "web"})
@@ -82,10 +84,28 @@ func teamsExample(s *scenario.Scenario) {
 		s.Must(s.HasField(scenario.ConfigMap(name, "starter"), `.data.run\.sh`, `echo "Hello, ${1}"`))
 		s.Get(scenario.ConfigMap(name, "team-web"))
 
-		s.Kubectl("-n", "platform", "create", "configmap", "quota-"+name, "--from-literal=memory=32Gi")
+		s.Patch(scenario.ConfigMap("platform", "team-web"), "data: {tier: large}")
 		s.WaitField(quota(name, "memory"), `.spec.hard.limits\.memory`, "64Gi")
 		offboard(s, name)
 		s.Must(s.Absent(quota(name, "memory")))
+	})
+}
+
+func tiersExample(s *scenario.Scenario) {
+	use(s, example(s, "tiers.yaml"), func() {
+		const usual = `{"count/jobs.batch":"50","pods":"200","requests.cpu":"40"}`
+		name := active(s, "web", labels.Set{"example.com/size": "large"})
+		s.Must(s.HasField(quota(name, "quota"), ".spec.hard", usual))
+
+		until := time.Now().Add(2 * time.Second).Format(time.RFC3339Nano)
+		s.Kubectl("-n", "platform", "create", "configmap", "quota-"+name, "--from-literal=hard=pods: 500", "--from-literal=until="+until)
+		s.WaitEvent(name, "Changed", "a change of ConfigMap platform/quota-"+name, "ResourceQuota quota (spec.hard.pods)")
+		s.WaitEvent(name, "Changed", "a time that has expired")
+		s.Must(s.HasField(quota(name, "quota"), ".spec.hard", usual))
+
+		s.Must(s.HasField(scenario.ConfigMap(name, "about"), ".data.contact", "nobody"))
+		s.Kubectl("-n", name, "create", "configmap", "wishes", "--from-literal=contact=web@example.com")
+		s.WaitField(scenario.ConfigMap(name, "about"), ".data.contact", "web@example.com")
 	})
 }
 

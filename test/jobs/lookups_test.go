@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -72,7 +74,7 @@ func TestATypoInALookedUpValueIsAnInvalidObject(t *testing.T) {
 	setSize(s, platform, "team", "lots")
 	component := s.Component("quota", "lookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: "+platform+", name: team}}]\n"+
 		"resources: [manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: '${lookups.team.data.size}'}}}]")
-	s.WaitPart(s.Namespace("team"), component, harness.Failed, "InvalidObject", "quantities must match")
+	s.WaitPart(s.Namespace("team"), component, harness.Failed, "InvalidObject", `spec.hard.pods: "lots"`, "quantities must match")
 }
 
 func TestALookupHasOnlyItsAccountsRights(t *testing.T) {
@@ -115,4 +117,106 @@ func TestPlanStatusAndRenderReadLookups(t *testing.T) {
 	s.Component("teams", byTeam(platform)+"- {mode: Initial, manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${lookups.team.data.size}'}}}")
 	s.WaitObject(scenario.ConfigMap(name, "large"))
 	s.Eventually("the objects in status", func() error { return scenario.Contains(run("status", name), "large", "initial") })
+}
+
+func TestATenantsOwnObjectIsTheirOwnChangeAndTheirOwnFailure(t *testing.T) {
+	for _, scope := range []string{"Cluster", "Namespace"} {
+		t.Run(scope, func(t *testing.T) {
+			s := scenario.Shared(t)
+			component := s.Component("wishes", "watchScope: "+scope+`
+lookups: [{name: wishes, optional: true, ref: {apiVersion: v1, kind: ConfigMap, namespace: '${ns.name}', name: wishes}}]
+resources:
+- forEach: fromYAML(lookups.?wishes.data.accounts.orValue('[]'))
+  manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: '${item}'}}`)
+			name, other := active(s, "web"), active(s, "ops")
+			untouched := s.Unchanged(scenario.Namespace(other))
+			wish := func(accounts string) {
+				s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: wishes, namespace: %s}, data: {accounts: %q}}", name, accounts)
+			}
+			wish("[one, two]")
+			s.WaitEvent(name, "Changed", "ConfigMap "+name+"/wishes", "created ServiceAccount two")
+
+			wish("[one, three]")
+			s.WaitEvent(name, "Changed", "created ServiceAccount three", "pruned ServiceAccount two") // in one run, so with no delay
+
+			for text, failure := range map[string]string{"[&a one, *a]": "aliases", strings.Repeat("x", 17<<10): "16 KiB"} {
+				wish(text)
+				s.WaitPart(name, component, harness.Failed, "RenderFailed", failure)
+				s.WaitMetric("nsonboard_backlog", labels.Set{"component": component}, 1, 1)
+				s.WaitMetric("nsonboard_stuck_parts", labels.Set{"component": component, "why": "failed"}, 0, 0)
+			}
+			s.Get(scenario.ServiceAccount(name, "one"))
+			s.Must(untouched())
+		})
+	}
+}
+
+func TestAnExceptionLapsesAcrossARestartAndAlertsIfAFailureKeepsIt(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	platform := s.PlainNamespace("platform")
+	component := s.Component("sized", `
+parameters: [{name: size, label: size, default: small, enum: [small], description: How much it may run.}]
+lookups: [{name: exception, optional: true, ref: {apiVersion: v1, kind: ConfigMap, namespace: `+platform+`, name: '${ns.name}'}}]
+variables: [{name: size, value: "${has(lookups.exception) && !expired(lookups.exception.data.until) ? 'huge' : params.size}"}]`+configMap("settings", "size: '${vars.size}'"))
+	stuck := func(why string, count float64) {
+		s.WaitMetric("nsonboard_stuck_parts", labels.Set{"component": component, "why": why}, count, count)
+	}
+	good, bad := active(s, "good"), active(s, "bad")
+	until := time.Now().Add(6 * time.Second)
+	for _, name := range []string{good, bad} {
+		s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {until: %q}}", name, platform, until.Format(time.RFC3339Nano))
+		s.WaitField(scenario.ConfigMap(name, "settings"), ".data.size", "huge")
+	}
+	s.SetLabel(scenario.Namespace(bad), "size", "tiny")
+	s.WaitPart(bad, component, harness.Failed, "InvalidParameter", "How much it may run.")
+	s.Server.Kill()
+	s.Must(s.Server.Start(s.Context()))
+
+	s.WaitField(scenario.ConfigMap(good, "settings"), ".data.size", "small")
+	if time.Now().Before(until) {
+		t.Error("the exception has lapsed early")
+	}
+	stuck("expired", 1)
+	stuck("failed", 0)
+	stuck("waiting", 0)
+
+	s.Deny(scenario.ConfigMap(bad, "settings"), "frozen")
+	s.SetLabel(scenario.Namespace(bad), "size", "small")
+	stuck("failed", 1)
+	s.SetAnnotation(scenario.Namespace(good), harness.PausedAnnotation, component)
+	stuck("paused", 1)
+}
+
+func TestAChangeThatAltersNoRenderingCostsNothingAndHoldsNoGate(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	platform := s.PlainNamespace("platform")
+	setSize(s, platform, "team", "small")
+	component := s.Component("sized", "holdPods: true\nlookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: "+platform+", name: team}}]"+
+		configMap("settings", "size: '${lookups.team.data[\"size\"]}'"))
+	beats := 0
+	beat := func() {
+		beats++
+		s.Patch(scenario.ConfigMap(platform, "team"), "data: {beat: '%d'}", beats)
+	}
+	name := s.Namespace("new")
+	s.Eventually("the gate to open and go", func() error {
+		beat()
+		return errors.Join(s.HasField(scenario.Namespace(name), `.metadata.labels.nsonboard\.dev/gate`, ""), s.HasField(scenario.Component(component), ".status.namespaces.active", "1"))
+	})
+
+	published := func() uint64 {
+		stream, err := s.JetStream().Stream(s.Context(), "NSONBOARD")
+		s.Must(err)
+		return stream.CachedInfo().State.LastSeq
+	}
+	s.Proxy.Forget()
+	before := published()
+	s.Consistently("no request and no message", func() error {
+		beat()
+		requests := s.Proxy.Requests(harness.Match{Verbs: append(harness.Writes, "get"), Where: func(r harness.Request) bool { return r.Resource != "leases" }})
+		if now := published(); len(requests) > 0 || now != before {
+			return fmt.Errorf("%d messages, and %v", now-before, requests)
+		}
+		return nil
+	})
 }

@@ -19,6 +19,7 @@ func TestWaitFailsWhileTheServerIsDown(t *testing.T) {
 
 			s.Server.Kill()
 
+			exits(t, nsonboard(s, "status"), 0, "The server is down", "1 Active")
 			exits(t, nsonboard(s, "status", "--wait", "--timeout=1s"), 1, "The server is down", "1 Active")
 			exits(t, nsonboard(s, "status", names[0], "--wait", "--timeout=1s"), 1, "The server is down")
 		})

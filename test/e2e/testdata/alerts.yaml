@@ -5,11 +5,14 @@ tests:
     interval: 1m
     input_series:
       - {series: 'nsonboard_namespaces{phase="Active"}', values: 40x120}
-      - {series: 'nsonboard_namespaces{phase="Failed"}', values: 0x30 1x5 0x85}
+      - {series: 'nsonboard_namespaces{phase="Failed"}', values: 1x120} # a tenant's bad label
+      - {series: 'nsonboard_stuck_parts{component="a",why="failed"}', values: 0x30 1x5 0x85}
+      - {series: 'nsonboard_stuck_parts{component="a",why="waiting"}', values: 0x30 9x5 0x85}
+      - {series: 'nsonboard_stuck_parts{component="a",why="paused"}', values: 1x120}
       - {series: nsonboard_nats_connected, values: 1x120}
       - {series: nsonboard_publish_failures_total, values: 3x120}
       - {series: 'nsonboard_component_ready{component="a"}', values: 1x120}
-      - {series: 'nsonboard_backlog{component="a"}', values: 0x30 9x5 0x85}
+      - {series: 'nsonboard_backlog{component="a"}', values: 1x120}
       - {series: 'nsonboard_rollout_halted{component="a"}', values: 0x120}
       - {series: 'nsonboard_removals_held{component="a"}', values: 0x120}
       - {series: 'nsonboard_repairs_total{component="a"}', values: 0x30 500x90} # someone deleted an object everywhere, once
@@ -26,7 +29,10 @@ tests:
       - {series: nsonboard_nats_connected, values: 0x120}
       - {series: nsonboard_publish_failures_total, values: 0+1x120}
       - {series: 'nsonboard_component_ready{component="a"}', values: 0x120}
-      - {series: 'nsonboard_backlog{component="a"}', values: 2x120}
+      - {series: 'nsonboard_stuck_parts{component="a",why="failed"}', values: 2x120}
+      - {series: 'nsonboard_stuck_parts{component="b",why="failed"}', values: 1x120}
+      - {series: 'nsonboard_stuck_parts{component="a",why="waiting"}', values: 2x120}
+      - {series: 'nsonboard_stuck_parts{component="a",why="expired"}', values: 1x120}
       - {series: 'nsonboard_rollout_halted{component="a"}', values: 1x120}
       - {series: 'nsonboard_removals_held{component="a"}', values: 30x120}
       - {series: 'nsonboard_repairs_total{component="a"}', values: 0+3x120}
@@ -37,7 +43,8 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 2h
         exp_samples:
-          - {labels: '{alertname="NsonboardNamespacesFailed"}', value: 1}
+          - {labels: '{alertname="NsonboardNamespacesFailed"}', value: 2}
+          - {labels: '{alertname="NsonboardExpiryMissed"}', value: 1}
           - {labels: '{alertname="NsonboardNATSDisconnected"}', value: 1}
           - {labels: '{alertname="NsonboardPublishesFailing"}', value: 1}
           - {labels: '{alertname="NsonboardComponentNotReady"}', value: 1}
@@ -56,3 +63,12 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples: [{labels: '{alertname="NsonboardNoLeader"}', value: 1}]
+
+  - name: a pause alerts after a day, across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'nsonboard_stuck_parts{component="a",why="paused",pod="one"}', values: 1x600 stale}
+      - {series: 'nsonboard_stuck_parts{component="a",why="paused",pod="two"}', values: _x603 1x900}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertname="NsonboardPartsPaused",alertstate="firing"})', eval_time: 23h, exp_samples: []}
+      - {expr: 'count(ALERTS{alertname="NsonboardPartsPaused",alertstate="firing"})', eval_time: 24h10m, exp_samples: [{labels: '{}', value: 1}]}

@@ -44,7 +44,7 @@ func (c *Change) String() string {
 	case c.Input == "":
 		return "a change while nsonboard was not watching"
 	case c.Trigger == queue.TriggerComponent:
-		return "an edit of the Component, to revision " + c.Input
+		return "a change of the Component, now at revision " + c.Input
 	default:
 		return "a change of " + c.Input
 	}
@@ -53,7 +53,7 @@ func (c *Change) String() string {
 // and stands for two changes that are sifted as one, so that either may be the cause.
 func (c *Change) and(other *Change) *Change {
 	switch {
-	case c.Input == "" && other != unseenChange:
+	case c.Input == "" && other.Trigger != queue.TriggerCheck:
 		return other
 	case strings.Contains(c.Input, other.Input) || (len(c.Input) > cause.MaxMessage/4 && !c.Own):
 		return c

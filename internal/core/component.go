@@ -43,8 +43,6 @@ type component struct {
 	// objects holds the namespaces in which the watches show objects. SeesAll is set while that is known to be all of them.
 	objects sets.Set[string]
 	seesAll bool
-	// unchecked holds the paused or suspended namespaces that may have lost an object.
-	unchecked sets.Set[string]
 
 	durableErr, publishErr error
 	// settledAt is when the last of its messages was answered, and providedAt when a run last ended that may have made an object.
@@ -115,8 +113,8 @@ func approvalOf(c *v1alpha1.Component) string {
 func (s *State) newComponent(object *v1alpha1.Component) *component {
 	return &component{
 		State: s, name: object.Name, guard: removals.NewGuard(&object.Status),
-		rollout:   rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
-		unchecked: sets.New[string](), traces: map[Change]trace{},
+		rollout: rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
+		traces:  map[Change]trace{},
 	}
 }
 

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -61,8 +60,7 @@ func (e Drifted) apply(s *State) {
 	p := s.part(e.Key)
 	if p == nil || !p.goal.takesWork() {
 		if p != nil && e.Drift == Damaged && p.goal.action == keep {
-			p.component.unchecked.Insert(e.Key.Namespace)
-			p.component.statusChanged()
+			p.suspect(unseenChange)
 		}
 		s.reconcile(s.namespace(e.Key.Namespace), demand)
 		if s.part(e.Key) == nil {
@@ -134,27 +132,4 @@ func (e WatchChanged) apply(s *State) {
 			check(p)
 		}
 	}
-}
-
-// KeptChecked tells what an Inspect has found of one of its Kept. No run will notice that such a part has lost an object.
-type KeptChecked struct {
-	Key queue.Key
-	// Missing names one that it lacks, if any. With an error it is checked again at the next sync.
-	Missing string
-	Err     error
-}
-
-func (e KeptChecked) apply(s *State) {
-	switch p := s.part(e.Key); {
-	case p == nil || !p.keptActive():
-	case e.Err != nil:
-		p.component.unchecked.Insert(e.Key.Namespace)
-	case e.Missing != "":
-		p.show(v1alpha1.PhasePending, p.goal.reason, fmt.Sprintf("%s, and %s is missing", p.goal.message, e.Missing))
-		s.reconcile(p.namespace, Demand{Urgent, queue.TriggerDrift})
-	}
-}
-
-func (p *part) keptActive() bool {
-	return p.goal.action == keep && p.goal.member && p.is(v1alpha1.PhaseActive)
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -27,6 +28,9 @@ type Rendering struct {
 	Failed bool
 	// Stale means that the stored objects' marks tell of another rendering. It is worked out only where the Job asks.
 	Stale bool
+	// Missing names an object that a kept part lacks, which no run will notice. Unsure means that the API server has kept it from looking.
+	Missing string
+	Unsure  bool
 	// Last and Next are the nearest times that expired was asked about, before and after the Job's.
 	Last, Next time.Time
 }
@@ -81,9 +85,9 @@ func (e SiftDue) answer(s *State) (jobs []Job) {
 		p.namespace.recheck((*part).isLingering) // it may be what a giver waits for
 		job := p.job()
 		if p.keptActive() {
-			job.RevisionID, job.Compare = p.status.Hash.Revision, true
+			job.RevisionID, job.Compare, job.Kept = p.status.Hash.Revision, true, true
 		}
-		if revision := c.revisions[job.RevisionID]; revision != nil && revision.ReadsData && (p.keptActive() || p.goal.action == provision) {
+		if revision := c.revisions[job.RevisionID]; revision != nil && (job.Kept || (revision.ReadsData && p.goal.action == provision)) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -98,7 +102,8 @@ func (e Sifted) apply(s *State) {
 	for _, found := range e {
 		switch p := s.part(found.Job.Key); {
 		case p == nil || p.lastRun != found.Job.LastRun: // a later run reads for itself
-		case p.keptActive():
+		case p.keptActive() != found.Job.Kept: // a pause has begun or ended, which asks for another look
+		case found.Job.Kept:
 			p.compareKept(found.Rendering)
 		case p.differs(found.Rendering):
 			changed = append(changed, p)
@@ -118,20 +123,31 @@ func (e Sifted) apply(s *State) {
 	}
 }
 
+func (p *part) keptActive() bool {
+	return p.goal.action == keep && p.goal.member && p.is(v1alpha1.PhaseActive)
+}
+
 // compareKept tells whether a paused or suspended part has missed a change. Its digest stays that of what it has.
 func (p *part) compareKept(r Rendering) {
-	missed := p.differs(r)
-	if missed != (p.change != nil) {
-		p.component.emit(ScheduleSync{p.component.name, true})
+	c, missed := p.component, p.differs(r)
+	if r.Unsure {
+		c.emit(Timer{recheckInterval, InputChanged{c.name, []string{p.namespace.name}, *cmp.Or(p.input, unseenChange)}})
+		return
 	}
-	if p.change = cmp.Or(p.change, p.input, unseenChange); !missed {
-		p.change = nil
-	} else {
+	if missed != (p.change != nil) {
+		c.emit(ScheduleSync{c.name, true})
+	}
+	if p.change = cmp.Or(p.change, p.input, unseenChange); missed {
 		r.Digest = cmp.Or(p.rendering, &Rendering{}).Digest
+	} else {
+		p.change = nil
 	}
 	p.rendering = &r
-	p.component.setAlarm(r.Next)
-	p.forgetInput()
+	c.setAlarm(r.Next)
+	if p.forgetInput(); r.Missing != "" {
+		p.show(v1alpha1.PhasePending, p.goal.reason, fmt.Sprintf("%s, and %s is missing", p.goal.message, r.Missing))
+		c.reconcile(p.namespace, Demand{Urgent, queue.TriggerDrift})
+	}
 }
 
 func (p *part) forgetInput() {
@@ -183,13 +199,16 @@ func (p *part) differs(r Rendering) bool {
 // takeInput is for a part whose latest input makes a difference.
 func (p *part) takeInput() {
 	c := p.component
-	p.change, p.untried, p.newDataOn = cmp.Or(p.input, unseenChange), true, p.ran.Revision
-	if p.change.Own || p.change.Trigger == queue.TriggerTime { // a time was set in advance, and nothing can follow it in a commit
+	input := cmp.Or(p.input, unseenChange)
+	if p.change == nil || p.status.Hash == p.goal.hash { // or else the difference may be all the new goal's
+		p.change = input
+	}
+	if p.untried, p.newDataOn = true, p.ran.Revision; input.Own || input.Trigger == queue.TriggerTime { // a time was set in advance, and nothing can follow it in a commit
 		p.noteChange(fromNamespace)
 	} else {
 		p.noteChange(fromData)
 	}
-	c.emit(ScheduleSync{c.name, !p.change.Own})
+	c.emit(ScheduleSync{c.name, !input.Own})
 }
 
 func (p *part) noteRendering(r Rendering) {

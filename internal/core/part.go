@@ -235,7 +235,6 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 func (p *part) keep() {
 	switch g := p.goal; {
 	case p.is(v1alpha1.PhaseActive):
-		p.component.unchecked.Insert(p.namespace.name)
 		p.suspect(cmp.Or(p.change, unseenChange))
 	case p.status.Phase == "", g.member && p.is(v1alpha1.PhaseRemoving), p.is(v1alpha1.PhasePending) && p.status.Reason != g.reason:
 		p.show(v1alpha1.PhasePending, g.reason, g.message)

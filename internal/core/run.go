@@ -50,8 +50,8 @@ type Job struct {
 	Settled, Active bool
 	// Now is the time that expired sees.
 	Now time.Time
-	// Compare asks whether the rendering is Stale, since the core knows of none to compare it with.
-	Compare bool
+	// Compare asks whether the rendering is Stale, since the core knows of none to compare it with. Kept also asks what is Missing.
+	Compare, Kept bool
 	// GoalNumber and LastRun tell the core whether the outcome is still of use.
 	GoalNumber, LastRun uint64
 }

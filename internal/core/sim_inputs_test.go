@@ -57,6 +57,9 @@ func (w *world) editTeam(namespace string, edit func(*team)) {
 // rendering stands in for Worker.Sift.
 func (l *leader) rendering(job core.Job) (found core.Rendering) {
 	revision, t := l.compiled[job.RevisionID], l.teams[job.Key.Namespace].at(job.Now)
+	if job.Kept && l.view[refOf(job.Key.Namespace, job.Key.Component)] == nil && !revision.External && revision.content != nothing {
+		found.Missing = "its object"
+	}
 	if job.Remove || !revision.ReadsData {
 		return found
 	}

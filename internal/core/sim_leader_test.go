@@ -311,12 +311,6 @@ func (l *leader) scheduleSync(name string, delay time.Duration) {
 func (l *leader) inspect(inspect *core.Inspect) core.Inspected {
 	l.stored[inspect.Object.Name] = inspect.Revisions
 	l.watchObjects(inspect.Object.Name)
-	for _, job := range inspect.Kept {
-		r := l.compiled[job.RevisionID]
-		if l.view[refOf(job.Key.Namespace, job.Key.Component)] == nil && r != nil && !r.External && r.content != nothing {
-			l.send(core.KeptChecked{Key: job.Key, Missing: "its object"})
-		}
-	}
 	return core.Inspected{Object: inspect.Object}
 }
 

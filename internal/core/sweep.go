@@ -28,9 +28,6 @@ func (Tick) apply(s *State) {
 			if s.now.Sub(p.movedAt) > overdueAfter && s.now.Sub(p.component.settledAt) > overdueAfter {
 				p.showUntried()
 			}
-			if p.keptActive() && p.change != nil { // it may only have seemed outdated, while a watch was broken
-				p.suspect(p.change)
-			}
 		}
 		if ns.anyPart((*part).overdue) || (ns.restoring() && ns.restoringUntil(s.now) == "") {
 			s.emit(ScheduleStatus{Namespace: ns.name})

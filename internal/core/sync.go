@@ -30,8 +30,6 @@ type Inspect struct {
 	// Revisions holds the IDs of those in use, which must be stored. Latest is empty if there is none to prepare for.
 	Revisions []string
 	Latest    string
-	// Kept are the paused or suspended parts that may have lost an object.
-	Kept []Job
 }
 
 func (e SyncDue) answer(s *State) *Inspect {
@@ -43,14 +41,6 @@ func (e SyncDue) answer(s *State) *Inspect {
 	if c.invalid == nil && !c.deleting() {
 		inspect.Latest = c.latest.ID
 	}
-	for _, name := range sets.List(c.unchecked) {
-		if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && p.keptActive() {
-			job := p.job()
-			job.RevisionID = p.status.Hash.Revision
-			inspect.Kept = append(inspect.Kept, job)
-		}
-	}
-	clear(c.unchecked)
 	return inspect
 }
 

@@ -119,8 +119,7 @@ func Object(c Case) Decision {
 	case c.Desired.Spec.Mode == v1alpha1.ModeInitial:
 		return c.initial()
 	case c.Stored == nil:
-		newCopy := c.Desired.Spec.Copy != nil && c.Desired.Spec.Copy.Selector != nil
-		return Decision{Action: Create, Marks: c.marks(false, false, c.Namespace), Repair: c.Lost && !newCopy}
+		return Decision{Action: Create, Marks: c.marks(false, false, c.Namespace), Repair: c.Lost}
 	}
 	d := c.claim()
 	switch {

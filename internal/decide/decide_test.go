@@ -94,7 +94,6 @@ func TestAMissingObject(t *testing.T) {
 	check(t, []decisionTest{
 		{"new", Case{Desired: plain}, Create, "c h for=shop owner", false},
 		{"lost", Case{Desired: plain, Lost: true}, Create, "c h for=shop owner", true},
-		{"a new source's copy", Case{Desired: bySelector, Lost: true}, Create, "c h for=shop owner copy", false},
 		{"protected", Case{Desired: wants(spec{Protect: true})}, Create, "c h for=shop owner protected", false},
 		{"never pruned", Case{Desired: wants(spec{Prune: new(false)})}, Create, "c h for=shop owner keep", false},
 		{"created once", Case{Desired: once}, Create, "c once for=shop owner keep", false},

@@ -23,7 +23,6 @@ import (
 	"github.com/nsonboard/nsonboard/internal/metrics"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/render"
-	"github.com/nsonboard/nsonboard/internal/worker"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -102,7 +101,7 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	if found.WatchErr == nil {
 		found.WatchErr = c.migrate(ctx)
 	}
-	checkErr := errors.Join(c.checkGatePolicy(ctx, inspect.Object), c.checkKept(ctx, w, inspect.Kept, revisions))
+	checkErr := c.checkGatePolicy(ctx, inspect.Object)
 	if found.SaveErr, found.GatePolicy = saveErr, c.gatePolicy; ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
@@ -161,17 +160,6 @@ func (c *component) checkGatePolicy(ctx context.Context, object *v1alpha1.Compon
 		c.gatePolicy, c.gatePolicyChecked = installed, time.Now()
 	}
 	return err
-}
-
-func (c *component) checkKept(ctx context.Context, w *worker.Worker, kept []core.Job, revisions map[string]*render.Revision) (first error) {
-	for _, job := range kept {
-		if revision := revisions[job.RevisionID]; revision != nil {
-			missing, err := w.Missing(ctx, worker.Job{Job: job, Revision: revision})
-			c.send(core.KeptChecked{Key: job.Key, Missing: missing, Err: err})
-			first = cmp.Or(first, err)
-		}
-	}
-	return first
 }
 
 // update asks a question, and stores its answer, if there is one.

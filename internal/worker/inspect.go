@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -81,28 +80,4 @@ func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) err
 	}
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	return cause.ListError(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })).Err()
-}
-
-// Missing names an object that the job's revision gives the namespace and that it lacks, if there is one.
-func (w *Worker) Missing(ctx context.Context, job Job) (string, error) {
-	objects, renderErr := w.renderRecorded(ctx, job)
-	if renderErr != nil {
-		return "", nil //nolint:nilerr // the inputs have changed since, and the part's next run reports it
-	}
-	for _, o := range objects {
-		if !o.Owned() || o.Ref.Name == "" {
-			continue
-		}
-		if o.Ref.Namespace != job.Key.Namespace {
-			w.Inventory.Follow(job.Key.Namespace, o.Ref)
-		}
-		stored, err := w.stored(ctx, job, o.Ref)
-		if err != nil && !kindGone(err) {
-			return "", fmt.Errorf("%s: %w", o.Ref, err)
-		}
-		if stored == nil && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil {
-			return o.Ref.String(), nil
-		}
-	}
-	return "", nil
 }

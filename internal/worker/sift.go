@@ -3,12 +3,15 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
 // attempt is how a rendering has ended.
@@ -26,7 +29,32 @@ func (w *Worker) Sift(ctx context.Context, job Job) core.Rendering {
 		made = w.renderAsAnswered(job, params, in)
 	}
 	rendering, _ := w.sumUp(ctx, job, made)
+	if job.Kept && made.err == nil {
+		rendering.Missing, err = w.missing(ctx, job, made.objects)
+		rendering.Unsure = err != nil
+	}
+	rendering.Unsure = rendering.Unsure || (err != nil && slices.Contains([]string{v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, cause.Reason(err)))
 	return rendering
+}
+
+// missing names one of the objects that is not there, if any.
+func (w *Worker) missing(ctx context.Context, job Job, objects []render.Object) (string, error) {
+	for _, o := range objects {
+		if !o.Owned() || o.Ref.Name == "" {
+			continue
+		}
+		if o.Ref.Namespace != job.Key.Namespace {
+			w.Inventory.Follow(job.Key.Namespace, o.Ref)
+		}
+		stored, err := w.stored(ctx, job, o.Ref)
+		if err != nil && !kindGone(err) {
+			return "", err
+		}
+		if stored == nil && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil {
+			return o.Ref.String(), nil
+		}
+	}
+	return "", w.watchRecorded(ctx, job.Kinds, job.Key.Namespace)
 }
 
 // renderAsAnswered goes by what the hooks have last answered, if need be for other parameters.

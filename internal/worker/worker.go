@@ -187,7 +187,7 @@ func (r *Run) request(ctx context.Context, ref render.Ref) apply.Request {
 		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting,
 	}
 	return apply.Request{
-		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,
+		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active && r.Result.Change == nil}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,
 		HolderOf: func(stored *ownership.Object) *decide.Holder { return r.holderOf(ctx, ref, stored) },
 	}
 }

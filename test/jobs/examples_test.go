@@ -94,7 +94,7 @@ func teamsExample(s *scenario.Scenario) {
 func tiersExample(s *scenario.Scenario) {
 	use(s, example(s, "tiers.yaml"), func() {
 		const usual = `{"count/jobs.batch":"50","pods":"200","requests.cpu":"40"}`
-		name := active(s, "web", labels.Set{"example.com/size": "large"})
+		name := active(s, "large", labels.Set{"example.com/size": "large"})
 		s.Must(s.HasField(quota(name, "quota"), ".spec.hard", usual))
 
 		until := time.Now().Add(2 * time.Second).Format(time.RFC3339Nano)

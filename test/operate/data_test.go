@@ -1,10 +1,12 @@
 package operate
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
@@ -69,6 +71,18 @@ func TestAChangeOfDataShowsOnTheComponentAndWritesNoNamespace(t *testing.T) {
 		return run(t, harness.Command{Args: append([]string{"status", ours(s)}, args...), Env: viewer.Env()})
 	}
 	unwritten := s.Unchanged(scenario.Namespace(names[0]), scenario.Namespace(names[1]))
+	conn := s.JetStream().Conn()
+	messages, err := conn.SubscribeSync("nsonboard.work." + config + "." + names[1])
+	s.Must(errors.Join(err, conn.Flush()))
+	triggered := func(trigger string) {
+		s.Eventually("the trigger "+trigger, func() error {
+			message, err := messages.NextMsg(time.Second)
+			if err != nil {
+				return err
+			}
+			return scenario.Contains(string(message.Data), `"trigger": "`+trigger+`"`)
+		})
+	}
 	release := holdWrites(s, names[2])
 	s.Apply("%s", tier(platform, "v2"))
 	s.WaitField(scenario.Component(config), ".status.outdated.namespaces", `["`+names[2]+`"]`)
@@ -80,6 +94,7 @@ func TestAChangeOfDataShowsOnTheComponentAndWritesNoNamespace(t *testing.T) {
 	s.Must(have(s, "v2", names...))
 	s.Must(s.HasField(scenario.Component(config), `.status.conditions[?(@.type=="Reconciling")]`, ""))
 	s.Must(unwritten())
+	triggered("lookup")
 	s.WaitEvent("default", "Changed", "a change of ConfigMap "+platform+"/tier, in 3 namespaces", "ConfigMap settings (data.value)")
 	s.WaitLog(`"msg":"Changed"`, names[0], `"fields":["data.value"]`, `"trigger":"lookup"`, platform+"/tier")
 	if events := s.Events(names[0], "Changed"); len(events) > 0 {
@@ -90,8 +105,9 @@ func TestAChangeOfDataShowsOnTheComponentAndWritesNoNamespace(t *testing.T) {
 	s.WaitEvent(names[0], "Changed", "labels", "ConfigMap settings (data.size)")
 	s.Apply("%s", token(platform, "second-password"))
 	s.WaitLog(`"msg":"Changed"`, names[0], `"fields":["data.token"]`, `"trigger":"source"`)
+	triggered("source")
 	s.Component("config", strings.Replace(fromData(platform), "size: '$", "class: '$", 1))
-	s.WaitEvent("default", "Changed", "an edit of the Component", names[0], "(data.class, data.size)")
+	s.WaitEvent("default", "Changed", "a change of the Component", names[0], "(data.class, data.size)")
 }
 
 func TestAPausedPartThatHasMissedAChangeFailsTheWait(t *testing.T) {

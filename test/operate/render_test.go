@@ -137,7 +137,7 @@ func TestRenderGivesWhatTheServerMakes(t *testing.T) {
 	exits(t, result, 0)
 	value, _, err := unstructured.NestedString(must(harness.ParseYAML(result.Stdout))[0].Object, "data", "value")
 	s.Must(errors.Join(err, have(s, value, name)))
-	exits(t, run(t, harness.Command{Args: []string{"plan", "-f", "-"}, Env: s.Admin.Env(), Stdin: stored}), 0, "(unchanged)", "Passed over 1 Namespace")
+	exits(t, run(t, harness.Command{Args: []string{"plan", "-f", "-"}, Env: s.Admin.Env(), Stdin: stored}), 0, "(unchanged)", "No object would change")
 }
 
 func TestRenderKnowsWhichKindsAreClusterScoped(t *testing.T) {

@@ -29,7 +29,7 @@ var bugs = []bug{
 	{"a change that alters nothing leads to a run", "inputs.go", "case p.differs(found.Rendering):", "case true:"},
 	{"an exception never lapses", "inputs.go", "p.suspect(&Change{Trigger: queue.TriggerTime})", ""},
 	{"a new leader does not look when an exception lapses", "inputs.go", "\tp.reading = false\n", "\tp.reading = false\n\tif e.Job.Compare {\ne.Next = time.Time{}\n}\n"},
-	{"a paused part that has missed a change is not listed", "inputs.go", "missed := p.differs(r)", "missed := false"},
+	{"a paused part that has missed a change is not listed", "inputs.go", "c, missed := p.component, p.differs(r)", "c, missed := p.component, false"},
 	{"a match that fails removes the part", "../nsmeta/audience.go", " || match.Err != nil", ""},
 	{"a retry is lost while there is no leader", "state.go", "\t\t\t\tns.retry()\n", ""},
 	{"a part with something left over is Active", "run.go", "\tcase left:\n\t\tp.showLeft(e.Result)\n", ""},

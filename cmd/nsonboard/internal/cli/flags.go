@@ -211,7 +211,7 @@ func readFiles(cmd *cobra.Command, sources manifests.Sources, reads bool) (*mani
 // tellPassedOver keeps a mistyped kind or namespace from going unseen.
 func tellPassedOver(cmd *cobra.Command, kinds []string) {
 	if len(kinds) > 0 {
-		cmd.PrintErrln("Passed over, being no Component, Namespace or input:", screen.Plain(strings.Join(kinds, ", ")))
+		cmd.PrintErrln("Passed over, being neither Component nor Namespace:", screen.Plain(strings.Join(kinds, ", ")))
 	}
 }
 

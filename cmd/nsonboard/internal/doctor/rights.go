@@ -124,6 +124,9 @@ func (e *exam) rightsOf(revision *render.Revision, namespace string) (rights []r
 		add(source.Ref, kube.ReadVerbs)
 	}
 	for _, l := range revision.Lookups {
+		if l.Own {
+			l.Scope.Namespace = namespace
+		}
 		add(l.Scope, kube.ReadVerbs)
 	}
 	return rights, err

@@ -59,7 +59,11 @@ func (g *grouping) add(namespace string, found Finding) {
 // sorted puts the gravest actions first, and then the largest groups.
 func (g *grouping) sorted() []*Group {
 	slices.SortStableFunc(g.groups, func(a, b *Group) int {
-		return cmp.Or(slices.Index(actions, b.Action)-slices.Index(actions, a.Action), len(b.Namespaces)-len(a.Namespaces))
+		order := cmp.Or(slices.Index(actions, b.Action)-slices.Index(actions, a.Action), len(b.Namespaces)-len(a.Namespaces))
+		if order == 0 && (a.Action == decide.Delete || a.Action == decide.Release) { // as a run removes them
+			return cmp.Compare(b.Object, a.Object)
+		}
+		return order
 	})
 	return g.groups
 }

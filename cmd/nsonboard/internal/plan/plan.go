@@ -117,6 +117,9 @@ func Make(ctx context.Context, c *cluster.Cluster, files *manifests.Set, o Optio
 	if err := p.simulate(ctx, request); err != nil {
 		return nil, err
 	}
+	if err := p.dropUnrelated(ctx, c, o.Onboard, request); err != nil {
+		return nil, err
+	}
 	p.sumUp(request)
 	return p, nil
 }

@@ -90,7 +90,6 @@ func check(t *testing.T, tests []decisionTest) {
 func TestAMissingObject(t *testing.T) {
 	plain, restoring := wants(spec{}), Part{Restoring: true}
 	once, initial := wants(spec{Mode: v1alpha1.ModeCreateOnce}), wants(spec{Mode: v1alpha1.ModeInitial})
-	bySelector := wants(spec{Copy: &v1alpha1.Copy{Selector: &metav1.LabelSelector{}}})
 	check(t, []decisionTest{
 		{"new", Case{Desired: plain}, Create, "c h for=shop owner", false},
 		{"lost", Case{Desired: plain, Lost: true}, Create, "c h for=shop owner", true},

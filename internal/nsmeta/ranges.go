@@ -34,7 +34,7 @@ func (r *Ranges) Add(name string) {
 		first, _, _ := strings.Cut(all[len(all)-1], through)
 		all[len(all)-1] = first + through + name
 	} else {
-		r.Outdated.Namespaces = append(all, name)
+		r.Outdated.Namespaces = append(r.Outdated.Namespaces, name)
 	}
 	r.Outdated.Count++
 	r.open = true

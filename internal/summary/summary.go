@@ -11,7 +11,10 @@ import (
 )
 
 // Name is that of the ConfigMap in the server's namespace, and Key that of its one entry.
-const Name, Key = "nsonboard-explain", "summary.json"
+const (
+	Name = "nsonboard-explain"
+	Key  = "summary.json"
+)
 
 // Summary has the Components in order of name.
 type Summary struct {

@@ -60,7 +60,8 @@ func (w *Worker) missing(ctx context.Context, job Job, objects []render.Object) 
 // renderAsAnswered goes by what the hooks have last answered, if need be for other parameters.
 func (w *Worker) renderAsAnswered(job Job, params map[string]string, in render.Input) attempt {
 	if wanted := job.Revision.Spec.Hooks; len(wanted) > 0 {
-		record, answered := w.records.For(job.Key, job.Namespace.UID), false
+		var answered bool
+		record := w.records.For(job.Key, job.Namespace.UID)
 		if in.Hooks, answered = hooks.Outputs(record, wanted, params); !answered {
 			in.Hooks, _ = hooks.LastOutputs(record, wanted)
 		}

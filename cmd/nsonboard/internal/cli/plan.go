@@ -2,11 +2,11 @@ package cli
 
 import (
 	"errors"
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/plan"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/plan"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 )
 

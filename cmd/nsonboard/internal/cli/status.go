@@ -69,7 +69,8 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		selector = labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: args[0]})
 	}
-	began, liveness := time.Now(), cluster.Alive
+	began := time.Now()
+	var liveness cluster.Liveness
 	if s.wait {
 		liveness, err = c.AwaitServer(cmd.Context(), s.patience())
 	} else if liveness, err = c.GlanceAtServer(cmd.Context()); liveness == cluster.Down {

@@ -94,7 +94,7 @@ func (c *Cluster) GlanceAtServer(ctx context.Context) (Liveness, error) {
 		err = c.Get(ctx, client.ObjectKey{Namespace: server.Namespace, Name: LeaseName}, stored)
 	}
 	if err != nil {
-		return liveness, nil //nolint:nilerr // with no Lease to read the webhook decides, and a cluster that is away fails the next read
+		return liveness, nil // with no Lease to read the webhook decides, and a cluster that is away fails the next read
 	}
 	lease := stored.Spec
 	if probeErr == nil && liveness != Down && ptr.Deref(lease.HolderIdentity, "") != "" && lease.RenewTime != nil && time.Since(lease.RenewTime.Time) < renewalGap {

@@ -117,11 +117,11 @@ func (p *Plan) dropUnrelated(ctx context.Context, c *cluster.Cluster, onboard la
 }
 
 func gist(o preview.Outcome) string {
-	text := fmt.Sprint(o.Calls, o.Err, o.Undecided)
+	text := fmt.Append(nil, o.Calls, o.Err, o.Undecided)
 	for _, c := range o.Changes {
-		text += fmt.Sprint(c.Action, c.Ref, c.Diff, c.Note)
+		text = fmt.Append(text, c.Action, c.Ref, c.Diff, c.Note)
 	}
-	return text
+	return string(text)
 }
 
 func namespaceRef(name string) render.Ref {

@@ -80,7 +80,8 @@ func (p *part) noteGoal(old goal, trigger queue.Trigger) {
 
 // awaitsChange reports whether the part has yet to get a change, or to say why it can't.
 func (p *part) awaitsChange() bool {
-	return p.change != nil && ((p.untried && p.goal.takesWork()) || p.status.Reason == v1alpha1.ReasonRemovalDelayed || p.stored().Phase == v1alpha1.PhaseActive)
+	return p.change != nil && ((p.untried && p.goal.takesWork()) || p.keptActive() ||
+		p.status.Reason == v1alpha1.ReasonRemovalDelayed || p.stored().Phase == v1alpha1.PhaseActive)
 }
 
 // outdated also counts the parts that are not kept as they are. A revision shows on the Namespace, and so is left out.

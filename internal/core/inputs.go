@@ -200,7 +200,7 @@ func (p *part) differs(r Rendering) bool {
 func (p *part) takeInput() {
 	c := p.component
 	input := cmp.Or(p.input, unseenChange)
-	if p.change == nil || p.status.Hash == p.goal.hash { // or else the difference may be all the new goal's
+	if p.change == nil || p.ran == p.goal.hash { // or else the difference may be all the new goal's
 		p.change = input
 	}
 	if p.untried, p.newDataOn = true, p.ran.Revision; input.Own || input.Trigger == queue.TriggerTime { // a time was set in advance, and nothing can follow it in a commit

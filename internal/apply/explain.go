@@ -32,11 +32,11 @@ func explain(err error, o render.Object) error {
 	return err
 }
 
-// NameField adds the field to the refusal of a value that can't be decoded, such as the quantity 4GB.
+// NameField has the field named in the refusal of a value that can't be decoded, such as the quantity 4GB.
 func NameField(err error, content *unstructured.Unstructured) error {
 	if err != nil && cause.Reason(err) == v1alpha1.ReasonInvalidObject {
-		if field := fields.Undecodable(content); field != "" {
-			return cause.New(v1alpha1.ReasonInvalidObject, fmt.Errorf("%s: %w", field, err))
+		if _, named := fields.Undecodable(content); named != nil {
+			return cause.New(v1alpha1.ReasonInvalidObject, named)
 		}
 	}
 	return err

@@ -34,6 +34,8 @@ type Report struct {
 	Fields, Managers []string
 	// Lingers means that a deleted one is still there.
 	Missing, Lingers bool
+	// Recreated means that a changed one was deleted and made again.
+	Recreated bool
 	// From is the Component that had an adopted object, if one did.
 	From string
 }
@@ -41,7 +43,10 @@ type Report struct {
 // Summary words the Report for the Event of a change, which may be about many namespaces.
 func (r Report) Summary() string {
 	text := strings.ToLower(r.Reason) + " " + r.Object.Kind + " " + r.Object.Name
-	if len(r.Fields) > 0 && r.Reason != Created {
+	if r.Recreated {
+		text = "recreated " + r.Object.Kind + " " + r.Object.Name
+	}
+	if len(r.Fields) > 0 {
 		text += " (" + strings.Join(cause.Shortened(r.Fields), ", ") + ")"
 	}
 	return text
@@ -151,7 +156,7 @@ func (o *object) setReport(report *Report) {
 		after := fields.LeavesOf(o.written)
 		o.changed.Remove(version{o.Stored.UID, o.Stored.ResourceVersion})
 		o.changed.Add(version{o.written.GetUID(), o.written.GetResourceVersion()}, after)
-		report.Fields = ownership.WithoutMarks(o.before.Changed(after))
+		report.Fields, report.Recreated = ownership.WithoutMarks(o.before.Changed(after)), o.Action == decide.Recreate
 	}
 	if report.Namespace = o.Namespace; o.written != nil {
 		report.Object = ReferenceTo(o.written)

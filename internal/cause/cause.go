@@ -35,7 +35,7 @@ const (
 	Tenant Blame = iota + 1
 	// Rival is another Component that has the object. Its own edit may be on its way.
 	Rival
-	// TenantInput is an object of the tenant's that a lookup can't use. A new revision may be why.
+	// TenantInput is a value or an object of the tenant's that the part can't use. A new revision may be why.
 	TenantInput
 )
 

@@ -1,24 +1,13 @@
 package core
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
-
-// maxTraceDelay is how long a change's Event waits for the last of its namespaces.
-const maxTraceDelay = time.Minute
 
 // Change is why a namespace that was onboarded is to have something else.
 type Change struct {
@@ -97,60 +86,4 @@ func (c *component) outdated() (outdated *v1alpha1.Outdated, moving int) {
 		}
 	}
 	return names.Outdated, moving
-}
-
-// trace gathers what one change has done, for its Event.
-type trace struct {
-	began               time.Time
-	namespaces, objects sets.Set[string]
-}
-
-func (p *part) noteWritten(change *Change, objects []string) {
-	c := p.component
-	if change == nil || len(objects) == 0 {
-		return
-	}
-	t := trace{c.now, sets.New(p.namespace.name), sets.New(objects...)}
-	if change.Own {
-		c.tell(change, t)
-		return
-	}
-	if earlier, ok := c.traces[*change]; !ok {
-		c.traces[*change] = t
-	} else if earlier.namespaces.Insert(p.namespace.name); len(earlier.objects) < sampleSize {
-		earlier.objects.Insert(objects...)
-	}
-	c.statusChanged()
-}
-
-// tellChanges leaves the Event of each change that has reached its namespaces, and returns when to look again.
-func (c *component) tellChanges() (again time.Duration) {
-	if len(c.traces) == 0 {
-		return 0
-	}
-	underWay := sets.New[Change]()
-	for p := range c.parts() {
-		if p.goal.takesWork() && p.awaitsChange() {
-			underWay.Insert(*p.change)
-		}
-	}
-	for _, change := range slices.SortedFunc(maps.Keys(c.traces), func(a, b Change) int { return cmp.Compare(a.String(), b.String()) }) {
-		if left := c.traces[change].began.Add(maxTraceDelay).Sub(c.now); left > 0 && underWay.Has(change) {
-			again = min(cmp.Or(again, left), left)
-			continue
-		}
-		c.tell(&change, c.traces[change])
-		delete(c.traces, change)
-	}
-	return again
-}
-
-func (c *component) tell(change *Change, t trace) {
-	names, objects := sets.List(t.namespaces), strings.Join(cause.Shortened(sets.List(t.objects)), "; ")
-	if len(names) > 1 {
-		c.emit(Notify{c.reference(), corev1.EventTypeNormal, "Changed", cause.Message(fmt.Sprintf(
-			"After %s, in %d namespaces (%s): %s", change, len(names), strings.Join(cause.Shortened(names), ", "), objects))})
-	} else if ns := c.find(names[0]); ns != nil && !ns.gone() {
-		c.emit(Notify{ns.reference(), corev1.EventTypeNormal, "Changed", cause.Message(fmt.Sprintf("Component %s, after %s: %s", c.name, change, objects))})
-	}
 }

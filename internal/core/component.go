@@ -33,8 +33,10 @@ type component struct {
 	guard *removals.Guard
 	// willWeigh is set while a timer runs for its losses.
 	willWeigh bool
-	// willSift is set while a Sift waits for its turn, and suspectedAll once this leader has sifted every part.
-	willSift, suspectedAll bool
+	// siftAsked is when the Sift that waits for its turn was asked for, and siftUnderWay the same for one that has had it.
+	siftAsked, siftUnderWay time.Time
+	// suspectedAll is set once this leader has sifted every part.
+	suspectedAll bool
 	// alarm is when it next looks for times that have expired.
 	alarm time.Time
 	// traces holds the changes whose Event is yet to come.

@@ -62,8 +62,8 @@ func (p *part) suspect(change *Change) {
 }
 
 func (p *part) askSift() {
-	if c := p.component; p.unsifted && !p.reading && !c.willSift {
-		c.willSift = true
+	if c := p.component; p.unsifted && !p.reading && c.siftAsked.IsZero() {
+		c.siftAsked = c.now
 		c.emit(Sift{c.name})
 	}
 }
@@ -76,7 +76,7 @@ func (e SiftDue) answer(s *State) (jobs []Job) {
 	if c == nil {
 		return nil
 	}
-	c.willSift = false
+	c.siftUnderWay, c.siftAsked = c.siftAsked, time.Time{}
 	for p := range c.parts() {
 		if !p.unsifted || p.reading { // a run that has yet to render may have read either value
 			continue
@@ -95,11 +95,19 @@ func (e SiftDue) answer(s *State) (jobs []Job) {
 }
 
 // Sifted tells how the jobs of a SiftDue come out.
-type Sifted []Rendered
+type Sifted struct {
+	Component string
+	Found     []Rendered
+}
 
 func (e Sifted) apply(s *State) {
+	c := s.components[e.Component]
+	if c == nil {
+		return
+	}
+	defer func() { c.siftUnderWay = time.Time{} }()
 	var changed []*part
-	for _, found := range e {
+	for _, found := range e.Found {
 		switch p := s.part(found.Job.Key); {
 		case p == nil || p.lastRun != found.Job.LastRun: // a later run reads for itself
 		case p.keptActive() != found.Job.Kept: // a pause has begun or ended, which asks for another look
@@ -262,9 +270,9 @@ func (p *part) checkTime() {
 	}
 }
 
-// keepsException reports whether the part has failed since before a time that its objects go by, or on that time's change.
+// keepsException reports whether the part has failed since before a time that its objects go by, or has not got that time's change.
 func (p *part) keepsException() bool {
-	if !p.is(v1alpha1.PhaseFailed) || !p.goal.member || p.rendering == nil || p.rendering.Last.IsZero() {
+	if (!p.is(v1alpha1.PhaseFailed) && !p.keptActive()) || !p.goal.member || p.rendering == nil || p.rendering.Last.IsZero() {
 		return false
 	}
 	shown := p.stored()

@@ -63,7 +63,7 @@ func (p *part) noteChange(from origin) {
 	if p.origin = max(p.origin, from); !p.goal.takesWork() {
 		p.unsurveyed = time.Time{}
 	} else if p.origin > fromNamespace && p.unsurveyed.IsZero() {
-		p.unsurveyed = p.component.now
+		p.unsurveyed = cmp.Or(p.component.siftUnderWay, p.component.now)
 	}
 }
 
@@ -219,7 +219,7 @@ func (e weighDue) apply(s *State) {
 
 // surveyedUntil returns a time whose changes have all shown what they would take away.
 func (c *component) surveyedUntil() time.Time {
-	until := c.now
+	until := cmp.Or(c.siftUnderWay, c.siftAsked, c.now)
 	for p := range c.parts() {
 		if !p.unsurveyed.IsZero() && p.unsurveyed.Before(until) {
 			until = p.unsurveyed

@@ -82,10 +82,10 @@ func (l *leader) sift(component string) {
 	l.sifting[component]++
 	l.after(l.latency(), func() {
 		l.schedule("sift "+component, 0, func(done func()) {
-			var found core.Sifted
+			found := core.Sifted{Component: component}
 			asked := l.sifting[component]
 			for _, job := range ask(l, core.SiftDue{Component: component}) {
-				l.reads[job.Key], found = true, append(found, core.Rendered{Job: job, Rendering: l.rendering(job)})
+				l.reads[job.Key], found.Found = true, append(found.Found, core.Rendered{Job: job, Rendering: l.rendering(job)})
 			}
 			l.after(l.latency(), func() {
 				l.send(found)

@@ -140,6 +140,12 @@ func normalize(manifest *unstructured.Unstructured) (content map[string]any, bui
 	return content, err == nil
 }
 
+// AsStored returns a manifest with its values as the API server writes them, such as 4 for 4000m.
+func AsStored(manifest *unstructured.Unstructured) map[string]any {
+	content, _ := normalize(manifest)
+	return content
+}
+
 func takeValues(name string, given, written any) any {
 	switch v := given.(type) {
 	case map[string]any:

@@ -12,14 +12,17 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// Undecodable names the first value that an object's Go type can't take, which the API server leaves unnamed. It is empty if there is none.
-func Undecodable(object *unstructured.Unstructured) string {
-	fits := func(content any) bool {
+// Undecodable finds the first value that an object's Go type can't take, which the API server leaves unnamed. The error starts with its path.
+func Undecodable(object *unstructured.Unstructured) (path string, err error) {
+	decode := func(content any) error {
 		typed, unknown := scheme.Scheme.New(object.GroupVersionKind())
-		fields, _ := content.(map[string]any)
-		return unknown != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed) == nil
+		if fields, _ := content.(map[string]any); unknown == nil {
+			return runtime.DefaultUnstructuredConverter.FromUnstructured(fields, typed)
+		}
+		return nil
 	}
-	path, value, whole := "", any(object.Object), func(inner any) any { return inner }
+	fits := func(content any) bool { return decode(content) == nil }
+	value, whole := any(object.Object), func(inner any) any { return inner }
 	for deeper := !fits(value); deeper; {
 		deeper = false
 		for descent, inner := range entriesOf(value) {
@@ -30,10 +33,14 @@ func Undecodable(object *unstructured.Unstructured) string {
 			}
 		}
 	}
-	if path = strings.TrimPrefix(path, "."); path == "" || !isScalar(value) || object.GetKind() == "Secret" {
-		return path
+	switch path = strings.TrimPrefix(path, "."); {
+	case path == "":
+		return "", nil
+	case !isScalar(value) || object.GetKind() == "Secret":
+		return path, fmt.Errorf("%s: %w", path, decode(whole(value)))
+	default:
+		return path, fmt.Errorf("%s: %.80q: %w", path, fmt.Sprint(value), decode(whole(value)))
 	}
-	return fmt.Sprintf("%s: %.80q", path, fmt.Sprint(value))
 }
 
 // descent leads into a map or a list. Around makes one that holds nothing else.

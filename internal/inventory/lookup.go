@@ -57,7 +57,7 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace 
 				return new(stored.GetResourceVersion())
 			},
 			Changed: func(change mirror.Change[string]) {
-				if !change.Own && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
+				if !change.Own && !change.First && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
 					v.tellReaders(render.Ref{Kind: scope.Kind, Namespace: change.Key.Namespace, Name: change.Key.Name}, core.Change{Trigger: queue.TriggerLookup, Own: l.Own})
 				}
 			},

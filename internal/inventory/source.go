@@ -51,7 +51,7 @@ func (v *Inventory) Sources(ctx context.Context, from render.Source) (map[string
 			Source: v.Client.Objects(from.Kind, from.Namespace).Where(from.Selector, byName(from.Name)),
 			Trim:   trimSource,
 			Changed: func(change mirror.Change[source]) {
-				if !change.Own && !reflect.DeepEqual(change.Old, change.New) {
+				if !change.Own && !change.First && !reflect.DeepEqual(change.Old, change.New) {
 					v.tellReaders(render.Ref{Kind: from.Kind, Namespace: from.Namespace, Name: change.Key.Name}, core.Change{Trigger: queue.TriggerSource})
 				}
 			},
@@ -96,7 +96,7 @@ func (v *Inventory) checkHome(ctx context.Context, from render.Source) error {
 				return &struct{}{}
 			},
 			Changed: func(change mirror.Change[struct{}]) {
-				if !change.Own && (change.Old == nil) != (change.New == nil) {
+				if !change.Own && !change.First && (change.Old == nil) != (change.New == nil) {
 					v.tellReaders(from.Ref, core.Change{Trigger: queue.TriggerSource})
 				}
 			},

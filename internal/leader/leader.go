@@ -160,6 +160,7 @@ func (l *Leader) Start(ctx context.Context) error {
 	l.mu.Unlock()
 	l.running.Wait()
 	l.drainStatuses()
+	l.tellUnfinished(lateCtx)
 	return err
 }
 

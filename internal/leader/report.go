@@ -39,11 +39,27 @@ func (c *component) report(ctx context.Context, r apply.Report, change *core.Cha
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTimeout)
 	defer cancel()
+	c.writeEvent(ctx, log, core.Notify{Object: object, Type: eventType, Reason: r.Reason, Message: cause.Message(message)})
+}
+
+// tellUnfinished leaves the Events of the changes that were under way at a stop. The recorder would not outlast it.
+func (l *Leader) tellUnfinished(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
+	defer cancel()
+	l.mu.Lock()
+	events := ask(l, core.Stopping{})
+	l.mu.Unlock()
+	for _, event := range events {
+		l.writeEvent(ctx, l.Log.With(zap.String("name", event.Object.Name)), event)
+	}
+}
+
+func (l *Leader) writeEvent(ctx context.Context, log *zap.Logger, e core.Notify) {
 	now := metav1.Now()
-	if _, err := c.kube.CoreV1().Events(cmp.Or(object.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: c.name + "-"}, InvolvedObject: object, Type: eventType, Reason: r.Reason, Message: cause.Message(message),
+	if _, err := l.kube.CoreV1().Events(cmp.Or(e.Object.Namespace, metav1.NamespaceDefault)).Create(ctx, &corev1.Event{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "nsonboard-"}, InvolvedObject: e.Object, Type: e.Type, Reason: e.Reason, Message: e.Message,
 		Source: corev1.EventSource{Component: "nsonboard"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{}); err != nil {
-		log.Warn("Cannot write the Event "+r.Reason, zap.Error(err))
+		log.Warn("Cannot write the Event "+e.Reason, zap.Error(err))
 	}
 }

@@ -37,7 +37,7 @@ func (c *component) sift(ctx context.Context) {
 	}
 	w := c.worker
 	c.mu.Unlock()
-	found := make(core.Sifted, len(jobs))
+	found := make([]core.Rendered, len(jobs))
 	for i, job := range jobs {
 		found[i].Job = job.Job
 		if err := dispatch.Recovering(c.log, func() error {
@@ -50,6 +50,6 @@ func (c *component) sift(ctx context.Context) {
 		}
 	}
 	if ctx.Err() == nil {
-		c.send(found)
+		c.send(core.Sifted{Component: c.name, Found: found})
 	}
 }

@@ -30,6 +30,8 @@ type Change[T any] struct {
 	Old, New *T
 	// Own is set if the change came through Write or Remove.
 	Own bool
+	// First is set if it came with the first list, before anyone could read.
+	First bool
 }
 
 // Config sets up a Mirror. Its functions are called one at a time, and must not call Write or Remove.
@@ -56,9 +58,10 @@ type Mirror[T any] struct {
 	order sync.Mutex
 	// position is the resourceVersion up to which the watch has been applied.
 	position uint64
-	// listing counts the lists begun.
-	listing uint32
-	writing map[Key]*write[T]
+	// listing counts the lists begun, and listedOnce is set once one has ended.
+	listing    uint32
+	listedOnce bool
+	writing    map[Key]*write[T]
 
 	mu      sync.RWMutex
 	entries map[Key]entry[T]
@@ -181,7 +184,7 @@ func (m *Mirror[T]) put(key Key, value *T, version uint64, own bool) {
 	}
 	m.mu.Unlock()
 
-	change := Change[T]{Key: key, Old: old.value, New: value, Own: own}
+	change := Change[T]{Key: key, Old: old.value, New: value, Own: own, First: m.listing == 1 && !m.listedOnce}
 	if pending := m.writing[key]; pending != nil && !own {
 		change.Own = true
 		pending.last, pending.lastVersion = &change, version

@@ -196,7 +196,7 @@ func (s store[T]) observe(item any, deleted bool) error {
 func (s store[T]) Replace(_ []any, resourceVersion string) error {
 	s.order.Lock()
 	defer s.order.Unlock()
-	s.position = parseVersion(resourceVersion)
+	s.position, s.listedOnce = parseVersion(resourceVersion), true
 	for key, known := range s.entries {
 		if known.listing != s.listing || (known.written && known.version <= s.position) {
 			s.put(key, nil, 0, false)

@@ -2,12 +2,16 @@ package preview
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/inventory"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
@@ -16,7 +20,7 @@ import (
 )
 
 // Stale names those of the namespaces in which the marks of a Component's objects are not those of what it renders now.
-// It reads the inputs, and of the objects only the metadata. It can't tell of a Component that reads a hook's output.
+// Of those it reads only the metadata. It also looks at the patches' targets. It can't tell of a Component that reads a hook's output.
 func Stale(ctx context.Context, cluster Cluster, c *render.Component) (stale []string, err error) {
 	client, _, err := cluster.connect()
 	if err != nil || c.Revision.ReadsHooks {
@@ -42,11 +46,31 @@ func Stale(ctx context.Context, cluster Cluster, c *render.Component) (stale []s
 		if err == nil {
 			objects, err = c.Revision.Render(in)
 		}
+		// A patch that admission alters never holds.
+		unpatched := nsmeta.PartOf(ns, c.Name).Reason != v1alpha1.ReasonAltered && slices.ContainsFunc(objects, from.lacksPatch)
 		if from.err != nil {
 			return nil, from.err
-		} else if err != nil || ownership.Stale(objects, has[ns.Name], func(ref render.Ref) *ownership.Object { return stored[ref] }) {
+		} else if err != nil || unpatched || ownership.Stale(objects, has[ns.Name], func(ref render.Ref) *ownership.Object { return stored[ref] }) {
 			stale = append(stale, ns.Name)
 		}
 	}
 	return stale, nil
+}
+
+func (l *lists) lacksPatch(o render.Object) bool {
+	if o.Spec.Mode != v1alpha1.ModePatch {
+		return false
+	}
+	lacks := func(target *unstructured.Unstructured) bool {
+		return target == nil || len(fields.Overridden(o.Content, target)) > 0
+	}
+	if o.Selector == nil {
+		return lacks(l.list(render.Ref{Kind: o.Ref.Kind}, o.Content.GroupVersionKind().Version)[o.Ref])
+	}
+	for _, target := range l.list(o.Ref, o.Content.GroupVersionKind().Version) {
+		if o.Selector.Matches(labels.Set(target.GetLabels())) && lacks(target) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,7 +64,7 @@ type scope struct {
 	onlyNamespace bool
 	// strict checks every way of naming a parameter or a hook. See Load.
 	strict bool
-	// used holds each variable that is read, and variable.name where the name is written out.
+	// used holds each variable that is read, and variable.name, with * for a name that is not written out.
 	used map[string]bool
 }
 
@@ -130,7 +131,7 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		path := e.notePath(node)
 		field, plain := selected(node)
 		entry := strings.TrimSuffix(name+"."+field, ".")
-		s.used[name], s.used[entry], e.constant, e.readsLookups = true, true, false, e.readsLookups || s.lookedUp[entry]
+		s.used[name], s.used[name+"."+cmp.Or(field, "*")], e.constant, e.readsLookups = true, true, false, e.readsLookups || s.lookedUp[entry]
 		s.used[usedLookups] = s.used[usedLookups] || e.readsLookups
 		if !plain && !s.strict {
 			field = ""

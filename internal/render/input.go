@@ -1,14 +1,11 @@
 package render
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 )
 
@@ -70,44 +67,4 @@ func (r *Revision) Reads(ref Ref) bool {
 	}
 	return slices.ContainsFunc(r.Lookups, func(l Lookup) bool { return covers(l.Scope, l.Own) }) ||
 		slices.ContainsFunc(r.Sources(), func(from Source) bool { return covers(from.Ref, false) })
-}
-
-// WithoutTenant renders a part that has failed once more: without the tenant's own objects, and with the default
-// for each parameter that is free text or not allowed. It reports whether that works, so that the fault is the
-// tenant's. The Clock tells of the times that the failure has kept the part from seeing.
-func (r *Revision) WithoutTenant(failed Input, from Reader) (works bool, clock Clock) {
-	ns, differs := failed.Namespace, slices.ContainsFunc(r.Lookups, func(l Lookup) bool { return l.Own })
-	ns.Labels, ns.Annotations = labels.Merge(ns.Labels, nil), labels.Merge(ns.Annotations, nil)
-	for _, p := range r.Parameters {
-		kind, key := p.Source()
-		set := map[string]map[string]string{"label": ns.Labels, "annotation": ns.Annotations}[kind]
-		value, given := set[key]
-		switch chosen := given && p.Allows(value) && len(p.Enum) > 0; {
-		case !chosen && given && p.Default != nil:
-			set[key], differs = *p.Default, true
-		case !chosen && p.Default == nil && len(p.Enum) > 0:
-			set[key], differs = p.Enum[0], true
-		}
-	}
-	if !differs {
-		return false, *failed.Clock
-	}
-	in, err := r.Read(ns, failed.Audience, failed.Clock.Now, withoutOwn{from})
-	if in.Hooks = failed.Hooks; err == nil {
-		_, err = r.Render(in)
-	}
-	// Another value may have led to other objects, and then the fault may be in those.
-	sameObjects := !slices.ContainsFunc(r.Lookups, func(l Lookup) bool {
-		return !l.Own && !reflect.DeepEqual(in.Lookups[l.spec.Name], failed.Lookups[l.spec.Name])
-	})
-	return sameObjects && (err == nil || cause.BlameOf(err) == cause.TenantInput), *in.Clock
-}
-
-type withoutOwn struct{ Reader }
-
-func (w withoutOwn) LookUp(l Lookup, ref Ref) (object map[string]any, err error) {
-	if !l.Own {
-		object, err = w.Reader.LookUp(l, ref)
-	}
-	return object, err
 }

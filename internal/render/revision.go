@@ -157,7 +157,7 @@ func (r *Revision) Targets() []schema.GroupKind {
 	return kinds
 }
 
-// Keys returns the labels and the annotations that its expressions, and a spec.match, read by name.
+// Keys returns the labels and the annotations that its expressions, and a spec.match, read. * stands for those whose names are not written out.
 func (r *Revision) Keys(match string) (labels, annotations []string) {
 	used := maps.Clone(r.used)
 	if e, err := compileMatch(match); err == nil {

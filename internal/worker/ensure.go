@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -31,6 +32,9 @@ func (r *Run) ensureAll(ctx context.Context, patches *patching) error {
 		}
 		if errors.Is(err, core.ErrOvertaken) || (o.Ref.Namespace == r.job.Key.Namespace && apply.NamespaceGone(err)) {
 			return errors.Join(core.ErrOvertaken, err)
+		}
+		if err != nil && slices.Contains([]string{v1alpha1.ReasonInvalidObject, v1alpha1.ReasonRenderFailed}, cause.Reason(err)) && r.neutral().Differs(o) {
+			err = blameTenant(err)
 		}
 		if r.failed.add(o.Ref.Kind, render.Redact(err, o.Content)); err != nil || r.unanswered {
 			r.noteMissing(ctx, o)

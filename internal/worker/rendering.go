@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -30,9 +31,17 @@ func (r *Run) render(ctx context.Context) (core.Rendering, error) {
 	}
 	rendering, tenants := r.sumUp(ctx, job, sifted)
 	if tenants && cause.Reason(err) == cause.Reason(sifted.err) {
-		err = &cause.Error{Reason: cause.Reason(err), Blame: cause.TenantInput, Err: err}
+		err = blameTenant(err)
 	}
+	r.neutral = sync.OnceValue(func() render.Neutral {
+		in.Hooks, _ = hooks.Outputs(r.record, job.Revision.Spec.Hooks, params)
+		return job.Revision.WithoutTenant(in, r.Inventory.Reader(ctx, job.Key.Namespace))
+	})
 	return rendering, err
+}
+
+func blameTenant(err error) error {
+	return &cause.Error{Reason: cause.Reason(err), Blame: cause.TenantInput, Err: err}
 }
 
 // callAndRender makes the hook calls that are owed, and renders the objects with their outputs.

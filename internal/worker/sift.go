@@ -7,6 +7,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/hooks"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
@@ -74,7 +75,8 @@ func (w *Worker) renderAsAnswered(job Job, params map[string]string, in render.I
 func (w *Worker) sumUp(ctx context.Context, job Job, made attempt) (rendering core.Rendering, tenants bool) {
 	clock := *made.in.Clock
 	if made.err != nil {
-		tenants, clock = job.Revision.WithoutTenant(made.in, w.Inventory.Reader(ctx, job.Key.Namespace))
+		neutral := job.Revision.WithoutTenant(made.in, w.Inventory.Reader(ctx, job.Key.Namespace))
+		tenants, clock = neutral.Works, neutral.Clock
 	}
 	if job.Revision.ReadsData {
 		rendering = core.Rendering{Digest: made.digest(), Failed: made.err != nil, Last: clock.Last, Next: clock.Next}
@@ -93,9 +95,14 @@ func (a attempt) digest() string {
 	return nsmeta.Digest(text)
 }
 
-// stale goes by the marks of what the watches show.
+// stale goes by the marks of what the watches show, and by the patches on record.
 func (w *Worker) stale(ctx context.Context, job Job, objects []render.Object) bool {
 	namespace := job.Key.Namespace
+	for _, target := range w.records.For(job.Key, job.Namespace.UID).Targets {
+		if slices.ContainsFunc(target.Edits, func(edit fields.Edit) bool { return !hasEdit(objects, target.Ref(), nil, edit.Same) }) {
+			return true
+		}
+	}
 	return w.watchRecorded(ctx, job.Kinds, namespace) != nil || ownership.Stale(objects, w.Inventory.Inside(namespace), func(ref render.Ref) *ownership.Object {
 		stored, err := w.stored(ctx, job, ref)
 		if stored == nil || err != nil {

@@ -86,6 +86,7 @@ type Run struct {
 	record  *records.Record
 	objects []render.Object
 	failed  *failures
+	neutral func() render.Neutral
 	// unanswered means that a hook has failed, and that the objects are rendered from its answer before.
 	unanswered bool
 	// unwatched holds the rendered kinds that cannot be watched, with why.

@@ -139,7 +139,7 @@ resources:
 			wish("[one, three]")
 			s.WaitEvent(name, "Changed", "created ServiceAccount three", "pruned ServiceAccount two") // in one run, so with no delay
 
-			for text, failure := range map[string]string{"[&a one, *a]": "aliases", strings.Repeat("x", 17<<10): "16 KiB"} {
+			for text, failure := range map[string]string{"[&a one, *a]": "aliases", strings.Repeat("x", 17<<10): "16 KiB", "[one, 'Not valid']": "Not valid"} {
 				wish(text)
 				s.WaitPart(name, component, harness.Failed, "RenderFailed", failure)
 				s.WaitMetric("nsonboard_backlog", labels.Set{"component": component}, 1, 1)
@@ -149,6 +149,19 @@ resources:
 			s.Must(untouched())
 		})
 	}
+}
+
+func TestARefusedValueAlertsUnlessTheTenantGaveIt(t *testing.T) {
+	s := scenario.Shared(t)
+	component := s.Component("quota", `
+parameters: [{name: pods, label: pods, default: '20'}, {name: size, label: size, default: small, enum: [small, large]}]
+variables: [{name: memory, value: {small: 1Gi, large: 4GB}}]
+resources: [manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: '${params.pods}', memory: '${vars.memory[params.size]}'}}}]`)
+	active(s, "good")
+	s.WaitPart(s.Namespace("tenants", labels.Set{"pods": "lots"}), component, harness.Failed, `spec.hard.pods: "lots"`)
+	s.WaitPart(s.Namespace("platforms", labels.Set{"size": "large"}), component, harness.Failed, `spec.hard.memory: "4GB"`)
+	s.WaitMetric("nsonboard_backlog", labels.Set{"component": component}, 2, 2)
+	s.WaitMetric("nsonboard_stuck_parts", labels.Set{"component": component, "why": "failed"}, 1, 1)
 }
 
 func TestAnExceptionLapsesAcrossARestartAndAlertsIfAFailureKeepsIt(t *testing.T) {

@@ -142,7 +142,7 @@ func TestPlanForetellsEachInputInTheFiles(t *testing.T) {
 	exits(t, planOf(tier(platform, "v1"), token(platform, "first-password"), namespace(names[0], enabled)), 0, "No object would change")
 	exits(t, planOf(tier(platform, "8Mi")), 1, "Component "+config+" (unchanged): affects 2 of 2", "+   value: 8Mi")
 	exits(t, planOf(namespace(names[0], enabled+", size: large")), 1, "affects 1 of 2", "+   size: large")
-	exits(t, planOf(namespace(names[0], "")), 1, "2 to delete, in 1 namespace")
+	exits(t, planOf(namespace(names[0], "")), 1, "2 to delete, in 1 namespace", "drops metadata.labels."+harness.EnabledLabel, "kubectl apply would leave")
 	exits(t, planOf(namespace(s.Name("new"), enabled)), 1, "2 to create, in 1 namespace")
 	rotation := planOf(token(platform, "second-password"))
 	if exits(t, rotation, 1, "token: (hidden, changed)"); strings.Contains(rotation.Stdout, "password") {
@@ -192,4 +192,26 @@ func TestATenantLearnsWhatComponentsReadWithoutReadingThem(t *testing.T) {
 	s.Server.Kill()
 	s.SetLabel(scenario.Namespace("shop"), "example.com/size", "large")
 	exits(t, as("status", "shop", "--wait", "--timeout=1ms"), 1, "still under way")
+}
+
+func TestAChangeWhileTheServerIsDownIsWaitedForAndToldOnce(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{})
+	platform := s.PlainNamespace("platform")
+	s.Apply("%s", tier(platform, "v1"))
+	config := s.Component("patch", `lookups: [{name: tier, ref: {apiVersion: v1, kind: ConfigMap, namespace: `+platform+`, name: tier}}]
+resources: [{mode: Patch, manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, labels: {tier: '${lookups.tier.data.value}'}}}}]`)
+	names := teams(s, 3)
+	exits(t, nsonboard(s, "status", "--wait"), 0)
+
+	s.Server.Kill()
+	s.Apply("%s", tier(platform, "v2"))
+	release := s.Inject(harness.Fault{Match: harness.Match{Verbs: []string{"list"}, Resource: "configmaps", Namespace: platform}, Hang: true})
+	s.Must(s.Server.Start(s.Context()))
+	exits(t, nsonboard(s, "status", "--wait", "--timeout=1ms"), 1, "still under way")
+
+	s.Inject(harness.Fault{Match: harness.Match{Verbs: harness.Writes, Resource: "serviceaccounts", Namespace: names[2]}, Hang: true, Times: 1})
+	release()
+	s.WaitField(scenario.Component(config), ".status.outdated.namespaces", `["`+names[2]+`"]`)
+	s.Must(s.Server.Stop())
+	s.WaitEvent("default", "Changed", "while nsonboard was not watching, in 2 namespaces", "metadata.labels.tier")
 }

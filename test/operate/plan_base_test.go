@@ -57,6 +57,8 @@ func TestAPlanBetweenFoldersIsThatAgainstTheCluster(t *testing.T) {
 	}{
 		"nothing":    {"", "", "No object would change", 0, nil},
 		"a lookup":   {"8Gi", "8Mi", "limits.memory: 8Mi", 1, nil},
+		"a spelling": {"8Gi", "8192Mi", "No object would change", 0, nil},
+		"no place":   {"team-web, namespace: platform", "team-web", "give its metadata.namespace", 2, nil},
 		"a typo":     {"8Gi", "4GB", `spec.hard.limits.memory: "4GB"`, 2, nil},
 		"a variable": {"value: 20", "value: 30", "In waves of 1, 1", 1, nil},
 		"a source":   {"first-password", "second-password", "(hidden, changed)", 1, nil},
@@ -73,8 +75,7 @@ func TestAPlanBetweenFoldersIsThatAgainstTheCluster(t *testing.T) {
 			live, offline := run(t, harness.Command{Args: args, Env: s.Admin.Env()}), run(t, harness.Command{Args: append(args, "--base", base), Env: []string{"KUBECONFIG=/nowhere"}})
 			exits(t, live, edit.code, edit.want)
 			exits(t, offline, edit.code, edit.want)
-			// Only an API server turns the number 30 into a text, and words a refusal.
-			if plain := strings.NewReplacer(`"`, "").Replace; edit.code < 2 && plain(live.Stdout) != plain(offline.Stdout) {
+			if edit.code < 2 && live.Stdout != offline.Stdout { // a failure in the files has its line too
 				t.Errorf("against the cluster:\n%s\nagainst the base:\n%s", live.Stdout, offline.Stdout)
 			}
 		})
@@ -82,6 +83,14 @@ func TestAPlanBetweenFoldersIsThatAgainstTheCluster(t *testing.T) {
 
 	renamed := run(t, harness.Command{Args: []string{"plan", "--base", base, "-f", folder(strings.Replace(baseEstate, "{name: team}", "{name: crew}", 1))}})
 	exits(t, renamed, 1, "Component team (deleted)", "Plan: 8 to hand over, in 2 namespaces")
+	exits(t, run(t, harness.Command{Args: []string{"plan", "--base", t.TempDir(), "-f", base}}), 1, "Component team (new)", "8 to create")
+
+	const outside = `  - {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {owner: '${params.team}'}}}}
+  hooks: [{name: dns, url: 'https://dns.example.com', secretRef: {name: key}}]
+---`
+	before := strings.Replace(baseEstate, "token}\n---", "token}\n"+outside, 1)
+	exits(t, run(t, harness.Command{Args: []string{"plan", "--base", folder(before), "-f", folder(strings.Replace(before, "{team: web,", "{team: ops,", 1))}}),
+		1, "change Namespace shop", "+     owner: ops", "hook dns: update")
 	lapsed := run(t, harness.Command{Args: []string{"render", "-f", base, "--at=2100-02-01"}})
 	if exits(t, lapsed, 0, "ResourceQuota"); strings.Contains(lapsed.Stdout, "guests") {
 		t.Errorf("render --at has what has expired by then:\n%s", lapsed.Stdout)

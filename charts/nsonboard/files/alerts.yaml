@@ -49,7 +49,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A failure of Component {{ $labels.component }} keeps something that has expired in {{ $value }} namespaces.
+          summary: A failure or a pause of Component {{ $labels.component }} keeps something that has expired in {{ $value }} namespaces.
       - alert: NsonboardRolloutHalted
         expr: max by (component) (nsonboard_rollout_halted) > 0
         for: 5m

@@ -69,6 +69,9 @@ func (p *planCommand) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	tellPassedOver(cmd, result.PassedOver)
+	for _, warning := range result.Warnings {
+		cmd.PrintErrln("Warning:", screen.Plain(warning))
+	}
 	if err = p.output.print(cmd, result, func(out *screen.Screen) { result.Write(out, p.output.wide()) }); err == nil && result.Fails() {
 		return errors.New("something in this plan would fail")
 	}
@@ -91,7 +94,7 @@ func (p *planCommand) againstBase(cmd *cobra.Command, files *manifests.Set) (*pl
 	if err != nil {
 		return nil, err
 	}
-	base, err := readObjects(cmd, manifests.Sources{Paths: p.base, Recursive: p.sources.Recursive})
+	base, err := readObjects(cmd, manifests.Sources{Paths: p.base, Recursive: p.sources.Recursive, MayBeEmpty: true})
 	switch {
 	case err != nil:
 		return nil, err

@@ -44,6 +44,8 @@ func (i Input) write(out *screen.Screen, withValue bool) {
 	switch {
 	case i.Kind != "label" && i.Kind != "annotation":
 		line += ", in the namespace"
+	case i.Key == "*":
+		line = "perhaps other " + i.Kind + "s, since it reads them as a whole"
 	case i.Value != nil:
 		line += fmt.Sprintf(" is %q", cause.Brief(*i.Value))
 	case withValue:

@@ -20,6 +20,8 @@ type Sources struct {
 	Paths     []string
 	Recursive bool
 	Stdin     io.Reader
+	// MayBeEmpty allows a folder with no file.
+	MayBeEmpty bool
 }
 
 // Read returns what the sources hold. Its error has a line for every fault, each with file, line and field.
@@ -32,7 +34,7 @@ func Read(sources Sources) (*Set, error) {
 			continue
 		}
 		files, err := resource.ExpandPathsToFileVisitors(nil, path, sources.Recursive, resource.FileExtensions, nil)
-		if err == nil && len(files) == 0 {
+		if err == nil && len(files) == 0 && !sources.MayBeEmpty {
 			err = fmt.Errorf("%s has no .yaml, .yml or .json file (-R reads the folders in it too)", path)
 		}
 		errs = append(errs, err)

@@ -82,3 +82,13 @@ func (s *Set) Revisions() (revisions []*render.Revision) {
 	}
 	return revisions
 }
+
+// CheckPlaced refuses an object that a revision may read, and that names no namespace. Where it lands would depend on kubectl's flags.
+func (s *Set) CheckPlaced(revisions []*render.Revision, namespaced func(Object) bool) error {
+	for _, o := range s.Objects {
+		if o.GetNamespace() == "" && slices.ContainsFunc(revisions, func(r *render.Revision) bool { return r.Reads(o.Ref()) }) && namespaced(o) {
+			return o.Origin.Errorf("metadata.name", "%s may be one that a Component reads: give its metadata.namespace", o.Ref())
+		}
+	}
+	return nil
+}

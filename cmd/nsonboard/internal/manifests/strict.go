@@ -35,9 +35,8 @@ func Decode(origin Origin, path string, content map[string]any, into any) error 
 		return origin.Errorf(below(mismatch.Field), "%s: takes %s, not %s", below(mismatch.Field), mismatch.Type, given)
 	}
 	if err != nil {
-		if field := fields.Undecodable(&unstructured.Unstructured{Object: content}); field != "" {
-			at, _, _ := strings.Cut(field, ": ")
-			return origin.Errorf(below(at), "%s: %v", below(field), err)
+		if at, named := fields.Undecodable(&unstructured.Unstructured{Object: content}); named != nil {
+			return origin.Errorf(below(at), "%s", strings.TrimPrefix(path+"."+named.Error(), "."))
 		}
 		return origin.Errorf(path, "%s", strings.TrimPrefix(path+": "+err.Error(), ": "))
 	}

@@ -3,6 +3,7 @@ package offline
 import (
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,9 @@ type Comparison struct{ base, head *estate }
 func Compare(base, head *manifests.Set, o Options) (Comparison, error) {
 	before, baseErr := base.Inputs()
 	after, headErr := head.Inputs()
-	if err := errors.Join(baseErr, headErr); err != nil {
+	if err := errors.Join(baseErr, headErr, head.CheckPlaced(head.Revisions(), func(object manifests.Object) bool {
+		return !render.ClusterScoped(object.Ref().Kind) && !slices.Contains(slices.Concat(o.ClusterScoped, head.ClusterScoped), object.Ref().Kind)
+	})); err != nil {
 		return Comparison{}, err
 	}
 	earlier := o

@@ -13,6 +13,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
@@ -83,6 +84,8 @@ func (p *part) add(c manifests.Component, o render.Object) bool {
 	}
 	if p.objects = append(p.objects, o); o.Err != nil {
 		p.fail(o.Ref, o.Err)
+	} else if o.Spec.Mode != v1alpha1.ModePatch {
+		o.Content.Object = fields.AsStored(o.Content)
 	}
 	return o.Err == nil
 }

@@ -105,8 +105,20 @@ func patchIn(p *part, like render.Object) *unstructured.Unstructured {
 	return nil
 }
 
+// patches reports whether any Component has this very patch for a namespace.
+func (e *estate) patches(namespace string, o render.Object) bool {
+	for component := range e.components {
+		if p := e.parts[queue.Key{Component: component, Namespace: namespace}]; p != nil && reflect.DeepEqual(patchIn(p, o), o.Content) {
+			return true
+		}
+	}
+	return false
+}
+
 func (r run) ensure(o render.Object) error {
-	if o.Spec.Mode == v1alpha1.ModePatch {
+	if o.Spec.Mode == v1alpha1.ModePatch && r.base.patches(r.job.Key.Namespace, o) {
+		return nil
+	} else if o.Spec.Mode == v1alpha1.ModePatch {
 		return r.add(decide.Update, o.Ref, patchIn(r.before, o), o.Content)
 	}
 	c, stored, err := r.caseOf(o.Ref)
@@ -145,7 +157,7 @@ func (r run) holderOf(c decide.Case) (*decide.Holder, error) {
 func (r run) takeAway(o render.Object) error {
 	job, gone := r.job, !r.head.exists.Has(r.job.Key.Namespace)
 	switch {
-	case o.Spec.Mode == v1alpha1.ModePatch && (patchIn(r.after, o) != nil || gone || (job.Remove && job.Orphan)):
+	case o.Spec.Mode == v1alpha1.ModePatch && (patchIn(r.after, o) != nil || r.head.patches(job.Key.Namespace, o) || gone || (job.Remove && job.Orphan)):
 		return nil
 	case o.Spec.Mode == v1alpha1.ModePatch:
 		r.Loses = r.Loses || job.Remove

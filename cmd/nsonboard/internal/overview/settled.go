@@ -13,7 +13,7 @@ import (
 func (f *Overview) Healthy() bool {
 	if f.tenantView {
 		return !slices.ContainsFunc(f.Namespaces, func(ns Namespace) bool {
-			return ns.Phase != v1alpha1.PhaseActive || slices.ContainsFunc(ns.Parts, func(p Part) bool { return p.Outdated })
+			return ns.Phase != v1alpha1.PhaseActive || slices.ContainsFunc(ns.Parts, func(p Part) bool { return p.Outdated || p.Paused }) // which may have missed a change
 		})
 	}
 	return !slices.ContainsFunc(f.Components, func(c *Component) bool {

@@ -6,16 +6,22 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -29,6 +35,12 @@ func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manife
 		return err
 	}
 	request.Planned = kube.Planned{}
+	var given []*corev1.Namespace
+	names := sets.New[string]()
+	for _, ns := range files.Namespaces {
+		given = append(given, ns.Namespace)
+		names.Insert(ns.Name)
+	}
 	var revisions []*render.Revision
 	for _, name := range slices.Sorted(maps.Keys(request.All)) {
 		component := request.All[name]
@@ -36,21 +48,27 @@ func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manife
 			continue
 		}
 		revisions = append(revisions, component.Revision)
-		reads, err := takeObjects(c, component.Revision, files.Objects, inputs, request.Planned)
+		reads, err := takeObjects(component.Revision, files.Objects, inputs, request.Planned)
 		if err != nil {
 			return err
 		}
-		reads = reads || len(files.Namespaces) > 0 || (component.Revision.ReadsTime && !request.At.IsZero())
-		if reads && !slices.ContainsFunc(p.Components, func(other *Component) bool { return other.Name == name }) {
-			p.Components = append(p.Components, &Component{Name: name, Edit: Unchanged, proposed: component, reader: true})
+		reader := &Component{Name: name, Edit: Unchanged, proposed: component, reader: true}
+		if reads = reads || (component.Revision.ReadsTime && !request.At.IsZero()) ||
+			slices.ContainsFunc(given, func(ns *corev1.Namespace) bool { return component.Revision.Reads(namespaceRef(ns.Name)) }); !reads {
+			reader.only = names
 		}
+		if (reads || len(given) > 0) && !slices.ContainsFunc(p.Components, func(other *Component) bool { return other.Name == name }) {
+			p.Components = append(p.Components, reader)
+		}
+	}
+	if err := files.CheckPlaced(revisions, func(o manifests.Object) bool {
+		namespaced, unknown := c.IsObjectNamespaced(o.Unstructured) // a kind that the cluster lacks fails the lookup itself
+		return namespaced && unknown == nil
+	}); err != nil {
+		return err
 	}
 	if p.PassedOver = files.PassedOver(revisions); len(p.Components)+len(files.Namespaces) == 0 && request.At.IsZero() {
 		return errors.New("there is no Component or Namespace in the files, and nothing that a Component reads")
-	}
-	var given []*corev1.Namespace
-	for _, ns := range files.Namespaces {
-		given = append(given, ns.Namespace)
 	}
 	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace, given...); err != nil {
 		return err
@@ -62,18 +80,41 @@ func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manife
 		}
 		request.Planned.Set(namespaceRef(ns.Name), &unstructured.Unstructured{Object: content})
 	}
+	return p.warnOfDropped(ctx, c, request.Planned)
+}
+
+// warnOfDropped tells of the labels and keys that the files lack, and that kubectl apply would leave since no apply has set them.
+func (p *Plan) warnOfDropped(ctx context.Context, c *cluster.Cluster, planned kube.Planned) error {
+	for _, objects := range planned {
+		for ref, given := range objects {
+			stored, applied := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+			stored.SetGroupVersionKind(given.GroupVersionKind())
+			if err := c.Get(ctx, client.ObjectKeyFromObject(given), stored); apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || meta.IsNoMatchError(err) {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("read %s: %w", ref, err)
+			}
+			if applied.UnmarshalJSON([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) != nil || render.FoldStringData(applied.Object) != nil {
+				applied.Object = nil
+			}
+			has, had := fields.LeavesOf(given), fields.LeavesOf(applied)
+			if left := slices.DeleteFunc(slices.Sorted(maps.Keys(fields.LeavesOf(stored))), func(path string) bool {
+				return has[path] != 0 || had[path] != 0 || (!strings.HasPrefix(path, "data.") && !strings.HasPrefix(path, "metadata.labels."))
+			}); len(left) > 0 {
+				p.Warnings = append(p.Warnings, fmt.Sprintf("%s: the plan drops %s, which the file lacks. kubectl replace does too, but kubectl apply would leave them",
+					ref, strings.Join(cause.Shortened(left), ", ")))
+			}
+		}
+	}
+	slices.Sort(p.Warnings)
 	return nil
 }
 
 // takeObjects reports whether the revision reads any.
-func takeObjects(c *cluster.Cluster, revision *render.Revision, objects []manifests.Object, inputs manifests.Inputs, planned kube.Planned) (reads bool, err error) {
+func takeObjects(revision *render.Revision, objects []manifests.Object, inputs manifests.Inputs, planned kube.Planned) (reads bool, err error) {
 	for _, o := range objects {
 		if !revision.Reads(o.Ref()) {
 			continue
-		}
-		// A kind that the cluster lacks fails the lookup itself.
-		if namespaced, unknown := c.IsObjectNamespaced(o.Unstructured); unknown == nil && namespaced && o.GetNamespace() == "" {
-			return false, o.Origin.Errorf("metadata.name", "%s may be one that a Component reads: give its metadata.namespace", o.Ref())
 		}
 		stored, err := inputs.Stored(o.Ref())
 		if err != nil {
@@ -83,45 +124,6 @@ func takeObjects(c *cluster.Cluster, revision *render.Revision, objects []manife
 		reads = true
 	}
 	return reads, nil
-}
-
-// dropUnrelated leaves out what the Components that are not in the files would do without them too, as in a rollout.
-func (p *Plan) dropUnrelated(ctx context.Context, c *cluster.Cluster, onboard labels.Selector, request preview.Request) (err error) {
-	request.Planned, request.At, request.Namespaces = nil, time.Time{}, nil
-	for _, component := range p.Components {
-		outcomes := component.preview.Outcomes
-		if !component.reader || !slices.ContainsFunc(outcomes, func(o preview.Outcome) bool { return gist(o) != gist(preview.Outcome{}) }) {
-			continue
-		}
-		if request.Component = component.proposed; request.Namespaces == nil {
-			if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace); err != nil {
-				return err
-			}
-		}
-		anyway, err := preview.Plan(ctx, request)
-		if err != nil {
-			return fmt.Errorf("plan Component %s: %w", component.Name, err)
-		}
-		gists := map[string]string{}
-		for _, o := range anyway.Outcomes {
-			gists[o.Namespace] = gist(o)
-		}
-		for i, o := range outcomes {
-			if gists[o.Namespace] == gist(o) {
-				outcomes[i] = preview.Outcome{Namespace: o.Namespace}
-			}
-		}
-		component.preview.Waves = nil
-	}
-	return nil
-}
-
-func gist(o preview.Outcome) string {
-	text := fmt.Append(nil, o.Calls, o.Err, o.Undecided)
-	for _, c := range o.Changes {
-		text = fmt.Append(text, c.Action, c.Ref, c.Diff, c.Note)
-	}
-	return string(text)
 }
 
 func namespaceRef(name string) render.Ref {

@@ -41,6 +41,8 @@ type Plan struct {
 	Components []*Component `json:"components"`
 	// PassedOver names the kinds of the objects in the files that no Component reads.
 	PassedOver []string `json:"-"`
+	// Warnings are about the files' inputs.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Component is what one Component would do.
@@ -68,6 +70,8 @@ type Component struct {
 	preview  preview.Preview
 	// reader means that it is not in the files, and may read something that is.
 	reader bool
+	// only holds the files' Namespaces, if they are all that it reads of the files.
+	only sets.Set[string]
 }
 
 // Differs reports whether applying the files would change anything.

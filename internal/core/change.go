@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -44,7 +45,7 @@ func (c *Change) and(other *Change) *Change {
 	switch {
 	case c.Input == "" && other.Trigger != queue.TriggerCheck:
 		return other
-	case strings.Contains(c.Input, other.Input) || (len(c.Input) > cause.MaxMessage/4 && !c.Own):
+	case other.Input == "" || slices.Contains(strings.Split(c.Input, " or "), other.Input) || (len(c.Input) > cause.MaxMessage/4 && !c.Own):
 		return c
 	default:
 		return &Change{c.Trigger, c.Input + " or " + other.Input, c.Own && other.Own}

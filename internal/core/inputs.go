@@ -17,8 +17,6 @@ const (
 	Widely = 16
 	// maxInputDelay is shorter than a repair's, since quick edits of an input are seldom a fight.
 	maxInputDelay = 500 * time.Millisecond
-	// maxAlarm bounds each timer, so that far dates leave none behind, and a clock that is set is noticed.
-	maxAlarm = time.Minute
 )
 
 // Rendering sums up what a part comes out as.
@@ -28,9 +26,9 @@ type Rendering struct {
 	Failed bool
 	// Stale means that the stored objects' marks tell of another rendering. It is worked out only where the Job asks.
 	Stale bool
-	// Missing names an object that a kept part lacks, which no run will notice. Unsure means that the API server has kept it from looking.
+	// Missing names an object that a kept part lacks, which no run will notice. Unsure says why that could not be seen.
 	Missing string
-	Unsure  bool
+	Unsure  error
 	// Last and Next are the nearest times that expired was asked about, before and after the Job's.
 	Last, Next time.Time
 }
@@ -138,7 +136,7 @@ func (p *part) keptActive() bool {
 // compareKept tells whether a paused or suspended part has missed a change. Its digest stays that of what it has.
 func (p *part) compareKept(r Rendering) {
 	c, missed := p.component, p.differs(r)
-	if r.Unsure {
+	if r.Unsure != nil {
 		c.emit(Timer{recheckInterval, InputChanged{c.name, []string{p.namespace.name}, *cmp.Or(p.input, unseenChange)}})
 		return
 	}
@@ -211,7 +209,8 @@ func (p *part) takeInput() {
 	if p.change == nil || p.ran == p.goal.hash { // or else the difference may be all the new goal's
 		p.change = input
 	}
-	if p.untried, p.newDataOn = true, p.ran.Revision; input.Own || input.Trigger == queue.TriggerTime { // a time was set in advance, and nothing can follow it in a commit
+	p.untried, p.newDataOn = true, p.ran.Revision
+	if input.Own || input.Trigger == queue.TriggerTime { // a time was set in advance, and is no part of a commit
 		p.noteChange(fromNamespace)
 	} else {
 		p.noteChange(fromData)
@@ -230,51 +229,4 @@ func (p *part) noteRendering(r Rendering) {
 		p.component.statusChanged()
 	}
 	p.component.setAlarm(r.Next)
-}
-
-func (c *component) setAlarm(at time.Time) {
-	if latest := c.now.Add(maxAlarm); at.After(latest) {
-		at = latest
-	}
-	if !at.IsZero() && (c.alarm.IsZero() || at.Before(c.alarm)) {
-		c.alarm = at
-		c.emit(Timer{at.Sub(c.now), alarmRang{c.name, at}})
-	}
-}
-
-type alarmRang struct {
-	component string
-	at        time.Time
-}
-
-func (e alarmRang) apply(s *State) {
-	c := s.components[e.component]
-	if c == nil || !c.alarm.Equal(e.at) {
-		return
-	}
-	c.alarm = time.Time{}
-	for p := range c.parts() {
-		p.checkTime()
-	}
-}
-
-func (p *part) checkTime() {
-	switch c, r := p.component, p.rendering; {
-	case r == nil || r.Next.IsZero():
-	case r.Next.After(c.now):
-		c.setAlarm(r.Next)
-	default:
-		r.Last, r.Next = r.Next, time.Time{}
-		p.suspect(&Change{Trigger: queue.TriggerTime})
-		c.statusChanged()
-	}
-}
-
-// keepsException reports whether the part has failed since before a time that its objects go by, or has not got that time's change.
-func (p *part) keepsException() bool {
-	if (!p.is(v1alpha1.PhaseFailed) && !p.keptActive()) || !p.goal.member || p.rendering == nil || p.rendering.Last.IsZero() {
-		return false
-	}
-	shown := p.stored()
-	return (p.change != nil && p.change.Trigger == queue.TriggerTime) || (shown.Phase == v1alpha1.PhaseFailed && p.rendering.Last.After(shown.Since))
 }

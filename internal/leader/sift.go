@@ -2,7 +2,10 @@ package leader
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/dispatch"
@@ -49,7 +52,11 @@ func (c *component) sift(ctx context.Context) {
 			found[i].Stale = true // its run reports the panic
 		}
 	}
-	if ctx.Err() == nil {
-		c.send(core.Sifted{Component: c.name, Found: found})
+	if ctx.Err() != nil {
+		return
 	}
+	if at := slices.IndexFunc(found, func(r core.Rendered) bool { return r.Unsure != nil }); at >= 0 {
+		c.log.Warn("Cannot check a paused or suspended part; trying again", zap.String("namespace", jobs[at].Key.Namespace), zap.Error(found[at].Unsure))
+	}
+	c.send(core.Sifted{Component: c.name, Found: found})
 }

@@ -31,10 +31,10 @@ func (w *Worker) Sift(ctx context.Context, job Job) core.Rendering {
 	}
 	rendering, _ := w.sumUp(ctx, job, made)
 	if job.Kept && made.err == nil {
-		rendering.Missing, err = w.missing(ctx, job, made.objects)
-		rendering.Unsure = err != nil
+		rendering.Missing, rendering.Unsure = w.missing(ctx, job, made.objects)
+	} else if job.Kept && slices.Contains([]string{v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, cause.Reason(made.err)) {
+		rendering.Unsure = made.err
 	}
-	rendering.Unsure = rendering.Unsure || (err != nil && slices.Contains([]string{v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, cause.Reason(err)))
 	return rendering
 }
 
@@ -49,7 +49,7 @@ func (w *Worker) missing(ctx context.Context, job Job, objects []render.Object) 
 		}
 		stored, err := w.stored(ctx, job, o.Ref)
 		if err != nil && !kindGone(err) {
-			return "", err
+			return "", fmt.Errorf("%s: %w", o.Ref, err)
 		}
 		if stored == nil && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil {
 			return o.Ref.String(), nil

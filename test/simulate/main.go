@@ -27,7 +27,7 @@ var bugs = []bug{
 	{"the guard's count is stored after the removal", "guard.go", "object.Status.RecentRemovals = c.guard.Recent()", ""},
 	{"a part on an old lookup is not listed", "change.go", "names.Add(p.namespace.name); p.goal", "p.goal"},
 	{"a change that alters nothing leads to a run", "inputs.go", "case p.differs(found.Rendering):", "case true:"},
-	{"an exception never lapses", "inputs.go", "p.suspect(&Change{Trigger: queue.TriggerTime})", ""},
+	{"an exception never lapses", "expiry.go", "p.suspect(&Change{Trigger: queue.TriggerTime})", ""},
 	{"a new leader does not look when an exception lapses", "inputs.go", "\tp.reading = false\n", "\tp.reading = false\n\tif e.Job.Compare {\ne.Next = time.Time{}\n}\n"},
 	{"a paused part that has missed a change is not listed", "inputs.go", "c, missed := p.component, p.differs(r)", "c, missed := p.component, false"},
 	{"a match that fails removes the part", "../nsmeta/audience.go", " || match.Err != nil", ""},

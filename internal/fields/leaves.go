@@ -29,7 +29,7 @@ func (l Leaves) add(path string, value any) {
 	}
 	fields, isMap := value.(map[string]any)
 	if !isMap {
-		l[path] = maphash.String(leafSeed, fmt.Sprintf("%q", value))
+		l[path] = maphash.String(leafSeed, fmt.Sprintf("%#v", value))
 	}
 	for name, inner := range fields {
 		l.add(strings.TrimPrefix(path+"."+name, "."), inner)

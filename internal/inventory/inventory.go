@@ -48,7 +48,7 @@ type Inventory struct {
 	targets, awaiting *mirror.Set[render.Ref, struct{}]
 	homes             *mirror.Set[render.Source, struct{}]
 	sources           *mirror.Set[render.Source, source]
-	versions          *mirror.Set[lookupWatch, string]
+	versions          *mirror.Set[lookupWatch, seen]
 
 	mu sync.Mutex
 	// inside lists, by namespace, the objects in it that it answers for. Those elsewhere are on its record.
@@ -58,7 +58,9 @@ type Inventory struct {
 	// readers are those who look an object up or copy it.
 	followers, readers followers
 	lookedUp           map[lookedUp]reading
-	awaited            map[render.Ref]awaited
+	// fields holds, by a lookup's scope, the paths that any revision has read.
+	fields  map[render.Ref][][]string
+	awaited map[render.Ref]awaited
 }
 
 // New returns an Inventory. Each watch starts with its first use.
@@ -70,9 +72,9 @@ func New(cfg Config) *Inventory {
 		awaiting: mirror.NewSet[render.Ref, struct{}](cfg.Relist),
 		homes:    mirror.NewSet[render.Source, struct{}](cfg.Relist),
 		sources:  mirror.NewSet[render.Source, source](cfg.Relist),
-		versions: mirror.NewSet[lookupWatch, string](cfg.Relist),
+		versions: mirror.NewSet[lookupWatch, seen](cfg.Relist),
 		lookedUp: map[lookedUp]reading{}, awaited: map[render.Ref]awaited{},
-		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(), readers: newFollowers(),
+		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(), readers: newFollowers(), fields: map[render.Ref][][]string{},
 	}
 	v.Board.set(v, true)
 	return v
@@ -175,6 +177,7 @@ func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.R
 	v.versions.Stop(func(w lookupWatch) bool { return !lookups.Has(w.scope) })
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	maps.DeleteFunc(v.fields, func(scope render.Ref, _ [][]string) bool { return !lookups.Has(scope) })
 	maps.DeleteFunc(v.lookedUp, func(key lookedUp, _ reading) bool { return v.readers.of[key.Ref] == nil })
 }
 

@@ -30,34 +30,40 @@ type reading struct {
 	err     error
 }
 
-// lookupWatch has a tenant if it covers only that namespace's own object.
-type lookupWatch struct {
-	scope  render.Ref
-	tenant string
+// seen is what is known of each object that a lookup may name. Sum is over the fields that are read.
+type seen struct {
+	version string
+	sum     uint64
 }
 
-// WatchLookup returns the synced resourceVersions of the objects that a lookup may name for a namespace.
+// lookupWatch has a tenant if it covers only that namespace's own object.
+type lookupWatch struct {
+	scope           render.Ref
+	version, tenant string
+}
+
+// WatchLookup returns the synced mirror of the objects that a lookup may name for a namespace.
 // So one watch serves all namespaces, and holds nothing of an object that none reads.
-func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace string) (*mirror.Mirror[string], error) {
-	key, scope := lookupWatch{scope: l.Scope}, l.Scope
+func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace string) (*mirror.Mirror[seen], error) {
+	v.addFields(l)
+	key, scope := lookupWatch{l.Scope, l.Version, ""}, l.Scope
 	if l.Own && v.PerNamespace {
 		key.tenant, scope.Namespace = namespace, namespace
 	}
-	return synced(ctx, v, v.versions, key, scope, kube.ReadVerbs, func() (mirror.Config[string], error) {
+	return synced(ctx, v, v.versions, key, scope, kube.ReadVerbs, func() (mirror.Config[seen], error) {
 		namespaced, err := v.Client.Namespaced(scope.Kind.WithVersion(l.Version))
 		if err == nil {
 			err = l.CheckScope(namespaced)
 		}
-		return mirror.Config[string]{
+		return mirror.Config[seen]{
 			Source: v.Client.Objects(scope.Kind, scope.Namespace).Where("", byName(scope.Name)), PageSize: kube.PageSize(scope.Kind),
-			Trim: func(stored metav1.Object) *string {
-				if object, ok := stored.(*unstructured.Unstructured); ok {
-					v.keep(l, object)
-				}
-				return new(stored.GetResourceVersion())
+			Trim: func(stored metav1.Object) *seen {
+				object, _ := stored.(*unstructured.Unstructured)
+				read := v.keep(l, object) // first, so that whoever adds a field after the sum reads this very object
+				return &seen{read.version, v.sumFields(l, object, read.err)}
 			},
-			Changed: func(change mirror.Change[string]) {
-				if !change.Own && !change.First && (change.Old == nil || change.New == nil || *change.Old != *change.New) {
+			Changed: func(change mirror.Change[seen]) {
+				if !change.Own && !change.First && (change.Old == nil || change.New == nil || change.Old.sum != change.New.sum) {
 					v.tellReaders(render.Ref{Kind: scope.Kind, Namespace: change.Key.Namespace, Name: change.Key.Name}, core.Change{Trigger: queue.TriggerLookup, Own: l.Own})
 				}
 			},
@@ -93,15 +99,15 @@ func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Looku
 	} else if simulated {
 		return nil, nil
 	}
-	version := versions.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
-	if version == nil {
+	watched := versions.Get(mirror.Key{Namespace: ref.Namespace, Name: ref.Name})
+	if watched == nil {
 		return nil, nil
 	}
 	v.mu.Lock()
 	read := v.lookedUp[lookedUp{ref, l.Version, l.Own}]
 	v.mu.Unlock()
 	// A read can be ahead of the watch.
-	if order, err := resourceversion.CompareResourceVersion(read.version, *version); read.version == *version || (err == nil && order > 0) {
+	if order, err := resourceversion.CompareResourceVersion(read.version, watched.version); read.version == watched.version || (err == nil && order > 0) {
 		return read.object, read.err
 	}
 	object, err := v.Client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)

@@ -58,7 +58,9 @@ const usedLookups = "@lookedUp"
 type scope struct {
 	params, lookups, vars, hooks []string
 	// lookedUp holds lookups.name and vars.name for each that follows an object which is not the tenant's own, and lookups or vars if any does.
-	lookedUp           map[string]bool
+	lookedUp map[string]bool
+	// paths gathers each path into lookups, as far as it is written out.
+	paths              *[][]string
 	item, self, random bool
 	// onlyNamespace is for match, which decides before there is a part.
 	onlyNamespace bool
@@ -133,6 +135,9 @@ func (s scope) checkReferences(e *expression, tree ast.NavigableExpr) error {
 		entry := strings.TrimSuffix(name+"."+field, ".")
 		s.used[name], s.used[name+"."+cmp.Or(field, "*")], e.constant, e.readsLookups = true, true, false, e.readsLookups || s.lookedUp[entry]
 		s.used[usedLookups] = s.used[usedLookups] || e.readsLookups
+		if name == varLookups && s.paths != nil {
+			s.noteLookedUp(node)
+		}
 		if !plain && !s.strict {
 			field = ""
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"cel.dev/cel-go/common/ast"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,6 +27,8 @@ type Lookup struct {
 	Version string
 	// Own means that the object is in the tenant's namespace.
 	Own bool
+	// Fields holds the path of each field that an expression may read. An empty one stands for the whole object.
+	Fields [][]string
 
 	spec v1alpha1.Lookup
 	path *field.Path
@@ -142,4 +145,24 @@ func (r *Revision) lookUp(in Input, from Reader) error {
 		}
 	}
 	return nil
+}
+
+// noteLookedUp takes the variable lookups in an expression. To ask whether an object exists reads nothing of it.
+func (s scope) noteLookedUp(node ast.NavigableExpr) {
+	var path []string
+	for field, _ := selected(node); field != ""; field, _ = selected(node) {
+		node, _ = node.Parent()
+		path = append(path, field)
+	}
+	if len(path) != 1 || node.Kind() != ast.SelectKind || !node.AsSelect().IsTestOnly() {
+		*s.paths = append(*s.paths, path)
+	}
+}
+
+func (l *Lookup) takeFields(paths [][]string) {
+	for _, path := range paths {
+		if len(path) == 0 || path[0] == l.spec.Name {
+			l.Fields = append(l.Fields, path[min(1, len(path)):])
+		}
+	}
 }

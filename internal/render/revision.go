@@ -47,7 +47,7 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		DependsOn: spec.DependsOn, External: spec.External,
 		Parameters: spec.Parameters, Lookups: spec.Lookups, Variables: spec.Variables, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
-	names := scope{used: map[string]bool{}, lookedUp: map[string]bool{}, strict: strict}
+	names := scope{used: map[string]bool{}, lookedUp: map[string]bool{}, paths: new([][]string), strict: strict}
 	errs := checkRestricted(r.Spec.Parameters)
 
 	for i, given := range r.Spec.Parameters {
@@ -94,6 +94,9 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		return nil, field.ErrorList{field.InternalError(specPath, err)}
 	}
 	r.ID, r.DependsOn, r.External = nsmeta.Digest(encoded)[:10], r.Spec.DependsOn, spec.External
+	for i := range r.Lookups {
+		r.Lookups[i].takeFields(*names.paths)
+	}
 	r.used, r.ReadsTime, r.ReadsHooks = names.used, names.used[varClock], names.used[varHooks]
 	r.ReadsData = r.ReadsTime || len(r.Lookups)+len(r.Sources()) > 0
 	// An external subscriber may read anything.

@@ -61,3 +61,20 @@ variables: [{name: first, value: '${lookups.shared}'}, {name: second, value: ['$
 		}
 	}
 }
+
+func TestALookupKnowsTheFieldsThatMayBeRead(t *testing.T) {
+	for read, want := range map[string]string{
+		"has(lookups.team) && has(lookups.team.data.a)": "[[data a]]",
+		"lookups.?team.?data['a.b'].hasValue()":         "[[data a.b]]",
+		"lookups.team.spec.ports[0].port == 1":          "[[spec ports]]",
+		"lookups.team.data[ns.name] == ''":              "[[data]]",
+		"ns.labels[lookups.team.kind] == ''":            "[[kind]]",
+		"cel.bind(t, lookups.team, t.a)":                "[[]]",
+		"lookups[ns.name].a":                            "[[]]",
+	} {
+		r := revision(t, withData(`a: "${`+read+`}"`)+"lookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: hub, name: a}}]")
+		if got := fmt.Sprint(r.Lookups[0].Fields); got != want {
+			t.Errorf("%s reads %s, want %s", read, got, want)
+		}
+	}
+}

@@ -205,7 +205,7 @@ func TestAChangeThatAltersNoRenderingCostsNothingAndHoldsNoGate(t *testing.T) {
 	platform := s.PlainNamespace("platform")
 	setSize(s, platform, "team", "small")
 	component := s.Component("sized", "holdPods: true\nlookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: "+platform+", name: team}}]"+
-		configMap("settings", "size: '${lookups.team.data[\"size\"]}'"))
+		configMap("settings", "size: '${cel.bind(all, lookups.team.data, all.size)}'")) // so that only a rendering shows what is read
 	beats := 0
 	beat := func() {
 		beats++

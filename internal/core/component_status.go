@@ -25,17 +25,17 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus) {
 	}
 	t.addRules(rulesIn(errors.Join(c.deletion.Err, c.inspected.WatchErr, c.inspected.InputsErr)))
 
-	var underWay underWay
-	s.Outdated, underWay.outdated = c.outdated()
 	reconciling := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionReconciling)
-	underWay.input = reconciling != nil && reconciling.Reason == v1alpha1.ReasonInputChanged
-	underWay.spec = s.ObservedGeneration != c.object.Generation || (reconciling != nil && !underWay.input) || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled)
+	underWay := s.ObservedGeneration != c.object.Generation ||
+		(reconciling != nil && reconciling.Reason != v1alpha1.ReasonInputChanged) || meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionStalled)
+	var outdated int
+	s.Outdated, outdated = c.outdated()
 	s.ObservedGeneration, s.Namespaces, s.Failures, s.MissingRules = c.object.Generation, t.counts, t.failures, t.missingRules()
 	s.RemovalsOwed, s.RecentRemovals, s.Kinds = c.removalsOwed(), c.guard.Recent(), c.kindsInUse(s.Kinds)
 	s.UsedApprovals = c.guard.UsedApprovals()
 
 	ready, rolledOut := c.ready(&t), c.advanceRollout(s)
-	conditions := append([]metav1.Condition{ready, rolledOut, removalsHeld}, c.progress(underWay, ready, rolledOut, removalsHeld)...)
+	conditions := append([]metav1.Condition{ready, rolledOut, removalsHeld}, c.progress(underWay, outdated, ready, rolledOut, removalsHeld)...)
 	if c.object.Spec.HoldPods {
 		conditions = append(conditions, c.gateGuaranteed())
 	}
@@ -91,15 +91,9 @@ func (c *component) ready(t *tally) metav1.Condition {
 	}
 }
 
-// underWay says what has yet to be through a Component's namespaces once. After that, no one tenant's comings and goings count.
-type underWay struct {
-	spec, input bool
-	// outdated counts the namespaces to which a change of an input is on its way.
-	outdated int
-}
-
-// progress returns Stalled, Reconciling or neither, as kstatus reads them.
-func (c *component) progress(underWay underWay, ready, rolledOut, removalsHeld metav1.Condition) []metav1.Condition {
+// progress returns Stalled, Reconciling or neither, as kstatus reads them. UnderWay says that the latest spec has yet to be through
+// its namespaces once. After that, no one tenant's comings and goings count. Outdated is how many a change of an input is on its way to.
+func (c *component) progress(underWay bool, outdated int, ready, rolledOut, removalsHeld metav1.Condition) []metav1.Condition {
 	as := func(conditionType string, from metav1.Condition) []metav1.Condition {
 		return []metav1.Condition{{Type: conditionType, Status: metav1.ConditionTrue, Reason: from.Reason, Message: from.Message}}
 	}
@@ -127,11 +121,11 @@ func (c *component) progress(underWay underWay, ready, rolledOut, removalsHeld m
 		return as(v1alpha1.ConditionStalled, removalsHeld)
 	case rolledOut.Status != metav1.ConditionTrue:
 		return as(v1alpha1.ConditionReconciling, rolledOut)
-	case underWay.spec && outstanding > 0:
+	case underWay && outstanding > 0:
 		return as(v1alpha1.ConditionReconciling, metav1.Condition{Reason: v1alpha1.ReasonProgressing, Message: "Waiting for " + count(outstanding, "namespace")})
-	case underWay.outdated > 0:
-		return as(v1alpha1.ConditionReconciling, metav1.Condition{Reason: v1alpha1.ReasonInputChanged, Message: "A change has yet to reach " + count(underWay.outdated, "namespace")})
-	case (underWay.spec || underWay.input) && broken > 1 && broken == served:
+	case outdated > 0:
+		return as(v1alpha1.ConditionReconciling, metav1.Condition{Reason: v1alpha1.ReasonInputChanged, Message: "A change has yet to reach " + count(outdated, "namespace")})
+	case broken > 1 && broken == served && (underWay || c.anyPart(func(p *part) bool { return p.change != nil && !p.change.Own })):
 		return as(v1alpha1.ConditionStalled, metav1.Condition{Reason: v1alpha1.ReasonFailsEverywhere, Message: "It fails in every namespace; status.failures says why"})
 	default:
 		return nil

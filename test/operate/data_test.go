@@ -108,6 +108,9 @@ func TestAChangeOfDataShowsOnTheComponentAndWritesNoNamespace(t *testing.T) {
 	triggered("source")
 	s.Component("config", strings.Replace(fromData(platform), "size: '$", "class: '$", 1))
 	s.WaitEvent("default", "Changed", "a change of the Component", names[0], "(data.class, data.size)")
+
+	s.Patch(scenario.ConfigMap(platform, "tier"), "data: {value: null}")
+	waitCondition(s, config, "Stalled", "FailsEverywhere")
 }
 
 func TestAPausedPartThatHasMissedAChangeFailsTheWait(t *testing.T) {

@@ -111,6 +111,8 @@ func simulate(seed int, tracing bool) (w *world) {
 		w.handOver()
 	case 3:
 		w.mistypedLookup()
+	case 4:
+		w.chase()
 	default:
 		w.everydayLife()
 	}

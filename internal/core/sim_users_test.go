@@ -134,6 +134,21 @@ func (w *world) mistypedLookup() {
 	w.pass(10 * time.Second)
 }
 
+// chase has two Components drive each other round: each sets a label that the other's selector reads.
+func (w *world) chase() {
+	w.fields = []string{"holdPods", "parameters", "hooks"}
+	for i, operator := range []metav1.LabelSelectorOperator{"DoesNotExist", "Exists"} {
+		w.editComponent(componentNames[i], func(spec *v1alpha1.ComponentSpec) {
+			spec.Resources[0].ReadyWhen = labelling
+			spec.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: componentNames[1-i], Operator: operator}}}
+			w.editField(componentNames[i], componentNames, spec)
+		})
+	}
+	w.faulty = true
+	w.createNamespace("n1")
+	w.pass(w.upTo(5 * time.Second))
+}
+
 func (w *world) crowd(size int, edit func(*v1alpha1.ComponentSpec)) (names []string) {
 	w.editComponent("a", edit)
 	for i := range size {

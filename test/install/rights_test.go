@@ -60,8 +60,25 @@ func TestServerWorksWithTheChartsRights(t *testing.T) {
 	})
 	s.Run("a named copy source", copySource)
 	s.Run("lookups, and copy sources by selector", lookupsAndSelectedCopies)
+	s.Run("a tenant who may explain", tenantExplains)
 	s.Run("a named ServiceAccount", impersonation)
 	s.Run("a named hook key", hookKey)
+}
+
+func tenantExplains(s *scenario.Scenario) {
+	applyRights(s, "rbac: {explainGroups: [tenants]}")
+	tenant, err := s.ControlPlane.User("tenant", "tenants")
+	s.Must(err)
+	s.Component("wishes", `parameters: [{name: size, label: size, description: How much it may run.}]
+lookups: [{name: wishes, ref: {apiVersion: v1, kind: ConfigMap, namespace: '${ns.name}', name: wishes}}]
+namespaceSelector: {matchLabels: {wishes: 'yes'}}
+resources: [manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}]`)
+	s.Eventually("the explanation", func() error {
+		result, err := tenant.Nsonboard(s.Context(), "explain")
+		return errors.Join(err, scenario.Contains(result.Stdout, "How much it may run.", "ConfigMap wishes"))
+	})
+	_, err = tenant.Kubectl(s.Context(), "get", "components")
+	s.Refused(err, "forbidden")
 }
 
 func defaultKinds(s *scenario.Scenario) {

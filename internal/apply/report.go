@@ -42,10 +42,11 @@ type Report struct {
 
 // Summary words the Report for the Event of a change, which may be about many namespaces.
 func (r Report) Summary() string {
-	text := strings.ToLower(r.Reason) + " " + r.Object.Kind + " " + r.Object.Name
+	verb := strings.ToLower(r.Reason)
 	if r.Recreated {
-		text = "recreated " + r.Object.Kind + " " + r.Object.Name
+		verb = "recreated"
 	}
+	text := verb + " " + r.Object.Kind + " " + r.Object.Name
 	if len(r.Fields) > 0 {
 		text += " (" + strings.Join(cause.Shortened(r.Fields), ", ") + ")"
 	}

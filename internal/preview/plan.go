@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -41,6 +42,8 @@ type Request struct {
 	ServerAccount *v1alpha1.ServiceAccountRef
 	// Planned holds the inputs in the files, and what the other Components of the plan would do.
 	Planned kube.Planned
+	// Only, unless it is nil, holds the namespaces to look at. The others get an empty Outcome.
+	Only sets.Set[string]
 }
 
 // Preview is what a Component would do.
@@ -137,6 +140,10 @@ func (p *plan) run(ctx context.Context, foretell func(context.Context, core.Fore
 	var runs errgroup.Group
 	runs.SetLimit(parallelRuns)
 	for i, f := range forecasts {
+		if name := f.Job.Key.Namespace; p.Only != nil && !p.Only.Has(name) {
+			preview.Outcomes[i].Namespace = name
+			continue
+		}
 		runs.Go(func() (err error) {
 			if ctx.Err() == nil {
 				preview.Outcomes[i], err = foretell(ctx, f)

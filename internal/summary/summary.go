@@ -33,11 +33,17 @@ type Component struct {
 	// Labels and Annotations are those that its expressions name. Objects are those that it looks up in the tenant's namespace.
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
-	Objects     []string `json:"objects,omitempty"`
+	Objects     []Object `json:"objects,omitempty"`
 	// The rest is what a part's hash follows from.
 	Revision         string `json:"revision"`
 	ReadsLabels      bool   `json:"readsLabels,omitempty"`
 	ReadsAnnotations bool   `json:"readsAnnotations,omitempty"`
+}
+
+// Object is one in the tenant's namespace.
+type Object struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 }
 
 // Of sums up a Component.
@@ -50,7 +56,7 @@ func Of(c *render.Component) Component {
 	s.Labels, s.Annotations = r.Keys(c.Spec.Match)
 	for _, l := range r.Lookups {
 		if l.Own {
-			s.Objects = append(s.Objects, l.Scope.String())
+			s.Objects = append(s.Objects, Object{l.Scope.Kind.Kind, l.Scope.Name})
 		}
 	}
 	return s

@@ -69,28 +69,28 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		selector = labels.SelectorFromValidatedSet(labels.Set{corev1.LabelMetadataName: args[0]})
 	}
-	began := time.Now()
-	var liveness cluster.Liveness
+	began, liveness := time.Now(), cluster.Alive
 	if s.wait {
-		liveness, err = c.AwaitServer(cmd.Context(), s.patience())
-	} else if liveness, err = c.GlanceAtServer(cmd.Context()); liveness == cluster.Down {
-		defer s.PrintErrln(serverDown)
-	}
-	if err != nil {
+		if liveness, err = c.AwaitServer(cmd.Context(), s.patience()); err != nil {
+			return err
+		}
+	} else if glimpse, err := c.GlanceAtServer(cmd.Context()); err != nil {
 		return err
+	} else if glimpse == cluster.Down {
+		defer s.PrintErrln(serverDown)
 	}
 	// The bar is on standard error, so that standard output holds the result alone.
 	bar := screen.New(s.ErrOrStderr())
 	var all *overview.Overview
 	switch {
-	case (s.watch && !s.wait) || (s.wait && liveness != cluster.Down):
+	case (s.watch || s.wait) && liveness != cluster.Down:
 		all, err = overview.Watch(cmd.Context(), c, selector, bar, s.wait, s.enough(began))
 	case len(args) == 0 || s.wait:
 		all, err = overview.Read(cmd.Context(), c, selector)
 	default:
 		ctx = cmd.Context()
 	}
-	if len(args) > 0 && apierrors.IsForbidden(err) && (!s.wait || liveness != cluster.Down) {
+	if len(args) > 0 && apierrors.IsForbidden(err) && liveness != cluster.Down {
 		all, err = overview.Poll(cmd.Context(), c, args[0], bar, s.enough(began))
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -111,8 +110,7 @@ func inputsOf(c summary.Component, selector labels.Selector, ns *corev1.Namespac
 		inputs = append(inputs, input)
 	}
 	for _, object := range c.Objects {
-		kind, name, _ := strings.Cut(object, " ")
-		inputs = append(inputs, Input{Kind: kind, Key: name})
+		inputs = append(inputs, Input{Kind: object.Kind, Key: object.Name})
 	}
 	return inputs, nil
 }

@@ -3,7 +3,6 @@ package offline
 import (
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,14 +26,14 @@ type Comparison struct{ base, head *estate }
 func Compare(base, head *manifests.Set, o Options) (Comparison, error) {
 	before, baseErr := base.Inputs()
 	after, headErr := head.Inputs()
-	if err := errors.Join(baseErr, headErr, head.CheckPlaced(head.Revisions(), func(object manifests.Object) bool {
-		return !render.ClusterScoped(object.Ref().Kind) && !slices.Contains(slices.Concat(o.ClusterScoped, head.ClusterScoped), object.Ref().Kind)
-	})); err != nil {
+	headFiles := o.files(head, after, before)
+	placed := head.CheckPlaced(head.Revisions(), func(object manifests.Object) bool { return headFiles.namespaced(object.Ref().Kind) })
+	if err := errors.Join(baseErr, headErr, placed); err != nil {
 		return Comparison{}, err
 	}
 	earlier := o
 	earlier.At = time.Now()
-	return Comparison{earlier.estate(base, before, after), o.estate(head, after, before)}, nil
+	return Comparison{earlier.estate(base, o.files(base, before, after)), o.estate(head, headFiles)}, nil
 }
 
 // Components returns those of the base, as a server would have left them.

@@ -39,7 +39,7 @@ type part struct {
 	err      error
 }
 
-func (o Options) estate(set *manifests.Set, inputs, other manifests.Inputs) *estate {
+func (o Options) estate(set *manifests.Set, files files) *estate {
 	e := &estate{map[string]*render.Component{}, map[string]nsmeta.Inputs{}, sets.New[string](), map[queue.Key]*part{}, map[render.Ref][]Object{}}
 	for _, ns := range set.Namespaces {
 		e.exists.Insert(ns.Name)
@@ -48,7 +48,7 @@ func (o Options) estate(set *manifests.Set, inputs, other manifests.Inputs) *est
 		}
 	}
 	var all []Object
-	files, names := o.files(set, inputs, other), slices.Sorted(maps.Keys(e.namespaces))
+	names := slices.Sorted(maps.Keys(e.namespaces))
 	for _, c := range set.Components {
 		e.components[c.Name] = c.Component
 		for _, name := range names {

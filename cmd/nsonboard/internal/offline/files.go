@@ -62,6 +62,8 @@ func (f files) readSources(from render.Source) (map[string]map[string]any, error
 	return found, nil
 }
 
-func (f files) Namespaced(kind schema.GroupKind) (bool, error) {
-	return !render.ClusterScoped(kind) && !slices.Contains(f.clusterScoped, kind), nil
+func (f files) Namespaced(kind schema.GroupKind) (bool, error) { return f.namespaced(kind), nil }
+
+func (f files) namespaced(kind schema.GroupKind) bool {
+	return !render.ClusterScoped(kind) && !slices.Contains(f.clusterScoped, kind)
 }

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,17 +28,23 @@ import (
 
 // takeInputs puts the files' Namespaces, and their objects that are looked up or copied, in the place of the cluster's.
 // Each Component that could read one joins the plan.
-func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manifests.Set, onboard labels.Selector, request *preview.Request) error {
-	inputs, err := files.Inputs()
-	if err != nil {
-		return err
-	}
-	request.Planned = kube.Planned{}
+func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manifests.Set, onboard labels.Selector, request *preview.Request) (err error) {
 	var given []*corev1.Namespace
 	names := sets.New[string]()
 	for _, ns := range files.Namespaces {
 		given = append(given, ns.Namespace)
 		names.Insert(ns.Name)
+	}
+	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace, given...); err != nil {
+		return err
+	}
+	inputs, err := files.Inputs() // whose Namespaces are filled in by now
+	if err != nil {
+		return err
+	}
+	request.Planned = kube.Planned{}
+	for name := range names {
+		request.Planned.Set(namespaceRef(name), inputs[namespaceRef(name)][0].Unstructured)
 	}
 	var revisions []*render.Revision
 	for _, name := range slices.Sorted(maps.Keys(request.All)) {
@@ -69,16 +74,6 @@ func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manife
 	}
 	if p.PassedOver = files.PassedOver(revisions); len(p.Components)+len(files.Namespaces) == 0 && request.At.IsZero() {
 		return errors.New("there is no Component or Namespace in the files, and nothing that a Component reads")
-	}
-	if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace, given...); err != nil {
-		return err
-	}
-	for _, ns := range given {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(ns)
-		if err != nil {
-			return fmt.Errorf("encode Namespace %s: %w", ns.Name, err)
-		}
-		request.Planned.Set(namespaceRef(ns.Name), &unstructured.Unstructured{Object: content})
 	}
 	return p.warnOfDropped(ctx, c, request.Planned)
 }

@@ -17,7 +17,7 @@ import (
 func (p *Plan) simulate(ctx context.Context, request preview.Request) error {
 	ordered, stored, inputs := p.byDependency(), request.Namespaces, request.Planned
 	turn := func(component *Component) (err error) {
-		request.Component, request.Planned = component.proposed, plannedBy(ordered, component, inputs)
+		request.Component, request.Only, request.Planned = component.proposed, component.only, plannedBy(ordered, component, inputs)
 		request.Namespaces = patched(stored, request.Planned)
 		if component.preview, err = preview.Plan(ctx, request); err != nil {
 			return fmt.Errorf("plan Component %s: %w", component.Name, err)

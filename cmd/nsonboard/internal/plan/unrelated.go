@@ -17,15 +17,10 @@ func (p *Plan) dropUnrelated(ctx context.Context, c *cluster.Cluster, onboard la
 	request.Planned, request.At, request.Namespaces = nil, time.Time{}, nil
 	for _, component := range p.Components {
 		outcomes := component.preview.Outcomes
-		for i, o := range outcomes {
-			if component.only != nil && !component.only.Has(o.Namespace) {
-				outcomes[i] = preview.Outcome{Namespace: o.Namespace}
-			}
-		}
 		if !component.reader || !slices.ContainsFunc(outcomes, func(o preview.Outcome) bool { return gist(o) != gist(preview.Outcome{}) }) {
 			continue
 		}
-		if request.Component = component.proposed; request.Namespaces == nil {
+		if request.Component, request.Only = component.proposed, component.only; request.Namespaces == nil {
 			if request.Namespaces, _, err = c.Tenants(ctx, "", onboard, request.ServerNamespace); err != nil {
 				return err
 			}

@@ -175,6 +175,9 @@ variables: [{name: size, value: "${has(lookups.exception) && !expired(lookups.ex
 		s.WaitMetric("nsonboard_stuck_parts", labels.Set{"component": component, "why": why}, count, count)
 	}
 	good, bad := active(s, "good"), active(s, "bad")
+	conn := s.JetStream().Conn()
+	messages, err := conn.SubscribeSync("nsonboard.work." + component + "." + good)
+	s.Must(errors.Join(err, conn.Flush()))
 	until := time.Now().Add(6 * time.Second)
 	for _, name := range []string{good, bad} {
 		s.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: %s}, data: {until: %q}}", name, platform, until.Format(time.RFC3339Nano))
@@ -192,6 +195,16 @@ variables: [{name: size, value: "${has(lookups.exception) && !expired(lookups.ex
 	stuck("expired", 1)
 	stuck("failed", 0)
 	stuck("waiting", 0)
+
+	// Once more with the leader watching, however long the restart took.
+	s.Patch(scenario.ConfigMap(platform, good), "data: {until: %q}", time.Now().Add(2*time.Second).Format(time.RFC3339Nano))
+	s.Eventually("the trigger time", func() error {
+		message, err := messages.NextMsg(time.Second)
+		if err != nil {
+			return err
+		}
+		return scenario.Contains(string(message.Data), `"trigger": "time"`)
+	})
 
 	s.Deny(scenario.ConfigMap(bad, "settings"), "frozen")
 	s.SetLabel(scenario.Namespace(bad), "size", "small")

@@ -34,6 +34,10 @@ func TestATenantWaitsWithOnlyTheRightToGetTheirNamespace(t *testing.T) {
 	s.Eventually("the wait to end", func() error { return scenario.Contains(waiting.Output(), "1/1 part", name+" is Active") })
 	exits(t, wait(), 0, "is Active")
 
+	s.SetAnnotation(scenario.Namespace(name), harness.PausedAnnotation, config)
+	exits(t, wait(), 1, "is paused here")
+	s.SetAnnotation(scenario.Namespace(name), harness.PausedAnnotation, "")
+
 	s.Component("config", "parameters: [{name: size, label: size}]"+settings("v1"))
 	s.WaitPhase(name, harness.Failed)
 	exits(t, wait(), 1, "the label size is missing")

@@ -219,7 +219,7 @@ func (c *Client) source(kind schema.GroupKind, at func(schema.GroupVersionResour
 	}
 }
 
-// Timed makes one request about a kind, once the Budget has room for it. RequestTimeout starts then.
+// Timed makes one request about a kind, once the Throttle has room for it. RequestTimeout starts then.
 func Timed[T any](ctx context.Context, kind string, request func(context.Context) (T, error)) (result T, err error) {
 	release, err := acquire(ctx, kind)
 	if err != nil {

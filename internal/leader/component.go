@@ -130,7 +130,7 @@ func (c *component) key(namespace string) queue.Key {
 
 // run does a Component's work until ctx ends. No object is made before the finalizer is on.
 func (c *component) run(ctx context.Context) {
-	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.budget, Component: c.name})
+	ctx = kube.WithCaller(ctx, &kube.Caller{Throttle: c.throttle, Component: c.name})
 	var background sync.WaitGroup
 	defer func() {
 		background.Wait()

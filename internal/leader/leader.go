@@ -60,9 +60,9 @@ type Config struct {
 // Leader provisions namespaces. Only the replica that holds the lease runs one.
 type Leader struct {
 	Config
-	objects *kube.Client
-	budget  *kube.Budget
-	kube    kubernetes.Interface
+	objects  *kube.Client
+	throttle *kube.Throttle
+	kube     kubernetes.Interface
 	// componentClient reads from the API server, not from a cache.
 	componentClient client.WithWatch
 	broadcaster     record.EventBroadcaster
@@ -77,14 +77,14 @@ type Leader struct {
 	// counted is the phase under which the metrics count each namespace. Only its mirror touches it.
 	counted map[string]v1alpha1.Phase
 
-	statusQueue  priorityqueue.PriorityQueue[string]
-	writing      atomic.Int32
-	countsBudget *rate.Limiter
-	sweepNow     signal
-	searchNow    signal
-	summarizeNow signal
-	started      chan struct{}
-	running      sync.WaitGroup
+	statusQueue   priorityqueue.PriorityQueue[string]
+	writing       atomic.Int32
+	countsLimiter *rate.Limiter
+	sweepNow      signal
+	searchNow     signal
+	summarizeNow  signal
+	started       chan struct{}
+	running       sync.WaitGroup
 
 	mu         sync.Mutex
 	state      *core.State
@@ -96,8 +96,8 @@ type Leader struct {
 // New returns a Leader that makes no request until Start.
 func New(cfg Config) (*Leader, error) {
 	l := &Leader{
-		Config: cfg, budget: kube.NewBudget(), broadcaster: record.NewBroadcaster(record.WithCorrelatorOptions(everyEvent)), counted: map[string]v1alpha1.Phase{},
-		countsBudget: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(), summarizeNow: newSignal(),
+		Config: cfg, throttle: kube.NewThrottle(), broadcaster: record.NewBroadcaster(record.WithCorrelatorOptions(everyEvent)), counted: map[string]v1alpha1.Phase{},
+		countsLimiter: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(), summarizeNow: newSignal(),
 		started: make(chan struct{}), state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
 	if err := l.connect(); err != nil {
@@ -112,7 +112,7 @@ func New(cfg Config) (*Leader, error) {
 
 func (l *Leader) connect() error {
 	config, types := rest.CopyConfig(l.REST), runtime.NewScheme()
-	config.Wrap(l.budget.Observe)
+	config.Wrap(l.throttle.Observe)
 	errs := [4]error{v1alpha1.AddToScheme(types)}
 	l.componentClient, errs[1] = client.NewWithWatch(config, client.Options{Scheme: types, Mapper: l.Mapper})
 	l.kube, errs[2] = kubernetes.NewForConfig(config)
@@ -145,7 +145,7 @@ func (l *Leader) Start(ctx context.Context) error {
 	}
 	l.start(ctx, revisions)
 	for range statusWriters {
-		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Budget: l.budget})) })
+		late.Go(func() { l.writeStatuses(kube.WithCaller(lateCtx, &kube.Caller{Throttle: l.throttle})) })
 	}
 	l.running.Go(func() { l.sweepEvery(ctx) })
 	l.running.Go(func() { l.searchWhenAsked(ctx) })

@@ -45,7 +45,7 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 	c.mu.Unlock()
 	defer time.AfterFunc(slowRun, func() { c.send(core.RunSlow{Key: job.Key}) }).Stop()
 	occupied := dispatch.WorkerOf(ctx)
-	ctx = kube.WithCaller(ctx, &kube.Caller{Budget: c.budget, Component: c.name, Retry: occupied.Retry, Queued: occupied.Queued, Sent: occupied.Sent})
+	ctx = kube.WithCaller(ctx, &kube.Caller{Throttle: c.throttle, Component: c.name, Retry: occupied.Retry, Queued: occupied.Queued, Sent: occupied.Sent})
 	var result core.Result
 	err := dispatch.Recovering(c.log, func() (err error) {
 		result, err = c.do(ctx, w, job)

@@ -111,7 +111,7 @@ func (c *component) sync(ctx context.Context) (again time.Duration, err error) {
 	}
 	if wrote {
 		now := time.Now()
-		c.nextWrite = now.Add(min(c.countsBudget.Reserve().DelayFrom(now), maxCountsInterval))
+		c.nextWrite = now.Add(min(c.countsLimiter.Reserve().DelayFrom(now), maxCountsInterval))
 	}
 
 	c.mu.Lock()

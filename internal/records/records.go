@@ -20,8 +20,8 @@ const (
 	labelComponent = "nsonboard.dev/record-of"
 	labelNamespace = "nsonboard.dev/record-for"
 	dataKey        = "record.json"
-	// budgetKind keeps records out of the lane of tenants' ConfigMaps.
-	budgetKind = "record"
+	// laneKind keeps records out of the lane of tenants' ConfigMaps.
+	laneKind = "record"
 )
 
 // Record is what one Component has done for one namespace UID.

@@ -66,7 +66,7 @@ func NewStore(client corev1client.ConfigMapsGetter, namespace string, log *zap.L
 
 // List reads a Component's records once, by the UID of their namespace.
 func List(ctx context.Context, client corev1client.ConfigMapInterface, component string) (map[string]*Record, error) {
-	list, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMapList, error) {
+	list, err := kube.Timed(ctx, laneKind, func(ctx context.Context) (*corev1.ConfigMapList, error) {
 		return client.List(ctx, metav1.ListOptions{LabelSelector: labelComponent + "=" + component})
 	})
 	if err != nil {
@@ -168,7 +168,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 		Data: map[string]string{dataKey: string(data)},
 	}
 	err = s.Write(s.key(record), func() (metav1.Object, error) {
-		stored, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
+		stored, err := kube.Timed(ctx, laneKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
 			if record.resourceVersion == "" {
 				return s.client.Create(ctx, configMap, metav1.CreateOptions{FieldManager: ownership.FieldManager})
 			}
@@ -192,7 +192,7 @@ func (s *Store) Delete(ctx context.Context, record *Record) error {
 		return nil
 	}
 	err := s.Remove(s.key(record), func() error {
-		_, err := kube.Timed(ctx, budgetKind, func(ctx context.Context) (struct{}, error) {
+		_, err := kube.Timed(ctx, laneKind, func(ctx context.Context) (struct{}, error) {
 			return struct{}{}, s.client.Delete(ctx, record.Name(), metav1.DeleteOptions{})
 		})
 		if apierrors.IsNotFound(err) {
@@ -212,7 +212,7 @@ func (s *Store) Delete(ctx context.Context, record *Record) error {
 func (s *Store) Refresh(ctx context.Context, key queue.Key) error {
 	for _, record := range s.in(key.Namespace, func(r *Record) bool { return r.Key == key && r.doubted }) {
 		err := s.Write(s.key(record), func() (metav1.Object, error) {
-			return kube.Timed(ctx, budgetKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
+			return kube.Timed(ctx, laneKind, func(ctx context.Context) (*corev1.ConfigMap, error) {
 				return s.client.Get(ctx, record.Name(), metav1.GetOptions{})
 			})
 		})

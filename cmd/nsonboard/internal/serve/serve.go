@@ -91,7 +91,7 @@ func (p *process) connect() (err error) {
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig (see --kubeconfig): %w", err)
 	}
-	// The provisioner has a budget of its own. The lease and the webhook are outside it, and so never wait behind it.
+	// The provisioner has a throttle of its own. The lease and the webhook are outside it, and so never wait behind it.
 	p.config.QPS, p.config.UserAgent = -1, "nsonboard/"+p.Version
 	if p.leaderConfig, err = p.lease.fence(p.config); err != nil {
 		return err

@@ -14,18 +14,18 @@ const (
 	maxInFlight, minInFlight = 32, 4
 	// slowRequest is far above what a healthy API server takes.
 	slowRequest = 500 * time.Millisecond
-	// probeInterval is how often a stalled lane may send one more request, while the budget is whole.
+	// probeInterval is how often a stalled lane may send one more request, while the limit is at its most.
 	probeInterval = 250 * time.Millisecond
 	// memory is how long a slow answer counts as a sign of overload.
 	memory = 5 * time.Second
 )
 
-// Budget bounds a process's requests in flight, and shares them among the Components.
+// Throttle bounds a process's requests in flight, and shares them among the Components.
 //
-// Requests for one kind form a lane, which may use half the budget, since a slow webhook is slow for a kind. A
+// Requests for one kind form a lane, which may use half the limit, since a slow webhook is slow for a kind. A
 // lane is stalled while one of its requests is slow. That may be only some namespaces' trouble, so it then takes one
-// slow request off the count at a time, for its newest waiter. The budget halves on a 429, or when several kinds are slow.
-type Budget struct {
+// slow request off the count at a time, for its newest waiter. The limit halves on a 429, or when several kinds are slow.
+type Throttle struct {
 	mu       sync.Mutex
 	limit    float64
 	lanes    map[laneKey]*lane
@@ -68,7 +68,7 @@ type request struct {
 
 // Caller is whom requests are made for. Its functions may be nil, and must not block.
 type Caller struct {
-	Budget    *Budget
+	Throttle  *Throttle
 	Component string
 	Retry     bool
 	// Queued is told when a request has to wait, and again if its lane stalls. Sent is told when it goes after all.
@@ -76,14 +76,14 @@ type Caller struct {
 	Sent   func()
 }
 
-// NewBudget returns a whole Budget.
-func NewBudget() *Budget {
-	return &Budget{limit: maxInFlight, lanes: map[laneKey]*lane{}, shares: map[string]*share{}}
+// NewThrottle returns one that is wide open.
+func NewThrottle() *Throttle {
+	return &Throttle{limit: maxInFlight, lanes: map[laneKey]*lane{}, shares: map[string]*share{}}
 }
 
 type callerKey struct{}
 
-// WithCaller returns a context whose requests take their turn in the caller's Budget.
+// WithCaller returns a context whose requests take their turn in the caller's Throttle.
 func WithCaller(ctx context.Context, caller *Caller) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
@@ -94,34 +94,34 @@ func acquire(ctx context.Context, kind string) (release func(), err error) {
 	if !ok {
 		return func() {}, nil
 	}
-	b, r, key := caller.Budget, &request{Caller: caller, granted: make(chan struct{})}, laneKey{kind, caller.Retry}
-	b.mu.Lock()
-	if b.lanes[key] == nil {
-		b.lanes[key] = &lane{laneKey: key, waiting: map[*share][]*request{}}
+	t, r, key := caller.Throttle, &request{Caller: caller, granted: make(chan struct{})}, laneKey{kind, caller.Retry}
+	t.mu.Lock()
+	if t.lanes[key] == nil {
+		t.lanes[key] = &lane{laneKey: key, waiting: map[*share][]*request{}}
 	}
-	if b.shares[r.Component] == nil {
-		b.shares[r.Component] = &share{}
+	if t.shares[r.Component] == nil {
+		t.shares[r.Component] = &share{}
 	}
-	l := b.lanes[key]
-	b.clock++
-	r.share, r.arrivedAt = b.shares[r.Component], b.clock
+	l := t.lanes[key]
+	t.clock++
+	r.share, r.arrivedAt = t.shares[r.Component], t.clock
 	l.waiting[r.share] = append(l.waiting[r.share], r)
-	b.grant()
+	t.grant()
 	waits := r.sentAt.IsZero()
 	if waits {
-		b.watch(l)
+		t.watch(l)
 		r.tellQueued(l.stalled())
 	}
-	b.mu.Unlock()
+	t.mu.Unlock()
 
 	select {
 	case <-r.granted:
 		if waits && r.Sent != nil {
 			r.Sent()
 		}
-		return func() { b.finish(l, r) }, nil
+		return func() { t.finish(l, r) }, nil
 	case <-ctx.Done():
-		b.finish(l, r)
+		t.finish(l, r)
 		return nil, ctx.Err()
 	}
 }
@@ -137,8 +137,8 @@ func (l *lane) stalled() bool {
 }
 
 // stalledBeside reports whether first tries of another kind are stalled.
-func (b *Budget) stalledBeside(l *lane) bool {
-	for _, other := range b.lanes {
+func (t *Throttle) stalledBeside(l *lane) bool {
+	for _, other := range t.lanes {
 		if other.kind != l.kind && !other.retry && other.stalled() {
 			return true
 		}
@@ -147,17 +147,17 @@ func (b *Budget) stalledBeside(l *lane) bool {
 }
 
 // hasRoom is always true of an empty lane, so that no kind can shut out another.
-func (b *Budget) hasRoom(l *lane) bool {
-	return len(l.counted) == 0 || (b.inFlight < int(b.limit) && len(l.counted) < int(b.limit)/2)
+func (t *Throttle) hasRoom(l *lane) bool {
+	return len(l.counted) == 0 || (t.inFlight < int(t.limit) && len(l.counted) < int(t.limit)/2)
 }
 
 // grant sends what there is room for. The Component with the fewest in flight goes first, and of those the one that has waited longest.
-func (b *Budget) grant() {
+func (t *Throttle) grant() {
 	for {
 		var best *request
 		var from *lane
-		for _, l := range b.lanes {
-			if !b.hasRoom(l) {
+		for _, l := range t.lanes {
+			if !t.hasRoom(l) {
 				continue
 			}
 			for s, line := range l.waiting {
@@ -169,21 +169,21 @@ func (b *Budget) grant() {
 		if best == nil {
 			return
 		}
-		b.send(from, best)
+		t.send(from, best)
 	}
 }
 
-func (b *Budget) send(l *lane, r *request) {
+func (t *Throttle) send(l *lane, r *request) {
 	l.leave(r)
 	l.counted, r.sentAt = append(l.counted, r), time.Now()
-	b.inFlight, b.clock = b.inFlight+1, b.clock+1
-	r.share.inFlight, r.share.servedAt = r.share.inFlight+1, b.clock
+	t.inFlight, t.clock = t.inFlight+1, t.clock+1
+	r.share.inFlight, r.share.servedAt = r.share.inFlight+1, t.clock
 	close(r.granted)
 }
 
-func (b *Budget) uncount(l *lane, r *request) {
+func (t *Throttle) uncount(l *lane, r *request) {
 	if slices.Contains(l.counted, r) {
-		l.counted, b.inFlight = without(l.counted, r), b.inFlight-1
+		l.counted, t.inFlight = without(l.counted, r), t.inFlight-1
 		r.share.inFlight--
 	}
 }
@@ -199,52 +199,52 @@ func without(line []*request, r *request) []*request {
 }
 
 // watch looks at a lane at intervals, for as long as it has waiters.
-func (b *Budget) watch(l *lane) {
+func (t *Throttle) watch(l *lane) {
 	if l.probing || len(l.waiting) == 0 {
 		return
 	}
 	l.probing = true
-	time.AfterFunc(time.Duration(float64(probeInterval)*maxInFlight/b.limit), func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+	time.AfterFunc(time.Duration(float64(probeInterval)*maxInFlight/t.limit), func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
 		if l.probing = false; l.stalled() && len(l.waiting) > 0 {
-			if b.stalledBeside(l) { // ours may fill the priority level, and no answer would say so in time
-				b.shrink()
+			if t.stalledBeside(l) { // ours may fill the priority level, and no answer would say so in time
+				t.shrink()
 			}
-			b.uncount(l, l.counted[0])
+			t.uncount(l, l.counted[0])
 			waiting := slices.Concat(slices.Collect(maps.Values(l.waiting))...)
 			for _, r := range waiting {
 				r.tellQueued(true)
 			}
-			b.send(l, slices.MaxFunc(waiting, func(a, b *request) int { return cmp.Compare(a.arrivedAt, b.arrivedAt) }))
+			t.send(l, slices.MaxFunc(waiting, func(a, b *request) int { return cmp.Compare(a.arrivedAt, b.arrivedAt) }))
 		}
-		b.watch(l)
+		t.watch(l)
 	})
 }
 
-func (b *Budget) finish(l *lane, r *request) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.uncount(l, r)
+func (t *Throttle) finish(l *lane, r *request) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.uncount(l, r)
 	switch now := time.Now(); {
 	case r.sentAt.IsZero():
 		l.leave(r)
 	case now.Sub(r.sentAt) <= slowRequest:
-		b.limit = min(b.limit+1/b.limit, maxInFlight)
+		t.limit = min(t.limit+1/t.limit, maxInFlight)
 	default:
-		if l.kind != b.slowKind && now.Sub(b.slowAt) < memory {
-			b.shrink()
+		if l.kind != t.slowKind && now.Sub(t.slowAt) < memory {
+			t.shrink()
 		}
-		b.slowKind, b.slowAt = l.kind, now
+		t.slowKind, t.slowAt = l.kind, now
 	}
-	b.grant()
+	t.grant()
 }
 
 // Observe is a wrapper for a rest.Config. Only there do the 429s show, since client-go tries again by itself.
-func (b *Budget) Observe(next http.RoundTripper) http.RoundTripper { return observer{b, next} }
+func (t *Throttle) Observe(next http.RoundTripper) http.RoundTripper { return observer{t, next} }
 
 type observer struct {
-	*Budget
+	*Throttle
 	next http.RoundTripper
 }
 
@@ -259,8 +259,8 @@ func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // shrink takes the answers of one second as one sign.
-func (b *Budget) shrink() {
-	if time.Since(b.shrunkAt) > time.Second {
-		b.limit, b.shrunkAt = max(b.limit/2, minInFlight), time.Now()
+func (t *Throttle) shrink() {
+	if time.Since(t.shrunkAt) > time.Second {
+		t.limit, t.shrunkAt = max(t.limit/2, minInFlight), time.Now()
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // load makes requests that take a set time, on synctest's clock.
 type load struct {
-	*Budget
+	*Throttle
 	running        sync.WaitGroup
 	lock           sync.Mutex
 	inFlight, peak int
@@ -22,7 +22,7 @@ type load struct {
 
 func (l *load) request(t *testing.T, component, kind string, takes time.Duration) time.Duration {
 	began := time.Now()
-	_, err := Timed(WithCaller(t.Context(), &Caller{Budget: l.Budget, Component: component}), kind, func(ctx context.Context) (struct{}, error) {
+	_, err := Timed(WithCaller(t.Context(), &Caller{Throttle: l.Throttle, Component: component}), kind, func(ctx context.Context) (struct{}, error) {
 		l.count(1)
 		defer l.count(-1)
 		if l.seats != nil {
@@ -54,7 +54,7 @@ func (l *load) flood(t *testing.T, count int, component, kind string, takes time
 
 func withLoad(t *testing.T, test func(*testing.T, *load)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := &load{Budget: NewBudget()}
+		l := &load{Throttle: NewThrottle()}
 		test(t, l)
 		l.running.Wait()
 		time.Sleep(time.Minute) // for the last probe
@@ -121,7 +121,7 @@ func (a answer) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: int(a), Body: http.NoBody}, nil
 }
 
-func TestTheBudgetShrinksUnderOverloadAndRecovers(t *testing.T) {
+func TestTheThrottleShrinksUnderOverloadAndRecovers(t *testing.T) {
 	withLoad(t, func(t *testing.T, l *load) {
 		response, err := l.Observe(answer(http.StatusTooManyRequests)).RoundTrip(&http.Request{})
 		if err != nil || response.Body.Close() != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/inventory"
@@ -51,6 +52,8 @@ type Request struct {
 	// Settled says that the part has had this revision and these inputs before.
 	// Unproven and Edited are as in its core.Job.
 	Settled, Unproven, Edited bool
+	// Verdict is set for the quota that counts in a budget.
+	Verdict *budget.Verdict
 	// HolderOf tells how the part in an object's marks stands to it.
 	HolderOf func(*ownership.Object) *decide.Holder
 }
@@ -166,7 +169,9 @@ func (o *object) converge(ctx context.Context) error {
 	for try := 1; ; try++ {
 		o.Outcome, o.written, o.Intact, o.Immutable, o.Frozen = Outcome{}, nil, false, false, false
 		err := o.rehome(ctx)
-		if err == nil {
+		if err == nil && o.Verdict != nil {
+			err = o.actInBudget(ctx)
+		} else if err == nil {
 			err = o.act(ctx, o.decide())
 		}
 		if !apierrors.IsConflict(err) || try == conflictTries {
@@ -202,6 +207,9 @@ func (o *object) act(ctx context.Context, d decide.Decision) error {
 	if o.Action, o.Why = d.Action, d.Why; o.Desired != nil {
 		o.manifest = o.rendered.Content.DeepCopy()
 		d.Marks.Put(o.Ref, o.manifest)
+	}
+	if d.Drain {
+		return o.drain(ctx, d.Marks)
 	}
 	report, err := o.reportOf(ctx, d)
 	if err != nil {

@@ -146,6 +146,10 @@ func (o *object) write(request func() (*unstructured.Unstructured, error)) error
 func (o *object) send(ctx context.Context, version string, dryRun ...string) (*unstructured.Unstructured, error) {
 	o.manifest.SetResourceVersion(version)
 	defer o.manifest.SetResourceVersion("")
+	if o.Verdict != nil && version != absentVersion { // or else an update that lands late would make a deleted quota again
+		o.manifest.SetUID(o.Stored.UID)
+		defer o.manifest.SetUID("")
+	}
 	return o.handle.Patch(ctx, types.ApplyPatchType, o.manifest.Object, metav1.PatchOptions{
 		FieldManager: ownership.FieldManager, Force: new(true), DryRun: dryRun,
 		// An apply refuses unknown fields anyway. This spares the server a second parse, for duplicate keys.

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/removals"
@@ -30,9 +31,10 @@ type component struct {
 	// guardsPods is set if it has holdPods, or one that has depends on it.
 	guardsPods bool
 	rollout
-	guard *removals.Guard
-	// willWeigh is set while a timer runs for its losses.
-	willWeigh bool
+	guard  *removals.Guard
+	ledger *budget.Ledger
+	// These are set while a timer runs for its losses, or for its ledger.
+	willWeigh, willEndDoubts bool
 	// siftAsked is when the Sift that waits for its turn was asked for, and siftUnderWay the same for one that has had it.
 	siftAsked, siftUnderWay time.Time
 	// suspectedAll is set once this leader has sifted every part.
@@ -84,6 +86,7 @@ func (e ComponentChanged) apply(s *State) {
 		for key := range s.records { // a backup brings them first, and perhaps without their namespaces
 			if key.Component == e.Name {
 				s.namespace(key.Namespace)
+				s.components[e.Name].tellClaim(key, false)
 			}
 		}
 	case e.Object.Generation != c.object.Generation: // which a deletion moves too
@@ -114,7 +117,7 @@ func approvalOf(c *v1alpha1.Component) string {
 
 func (s *State) newComponent(object *v1alpha1.Component) *component {
 	return &component{
-		State: s, name: object.Name, guard: removals.NewGuard(&object.Status),
+		State: s, name: object.Name, guard: removals.NewGuard(&object.Status), ledger: budget.New(),
 		rollout: rollout{revisions: map[string]*nsmeta.Revision{}, stable: stableSnapshot(&object.Status)},
 		traces:  map[Change]trace{},
 	}
@@ -131,6 +134,7 @@ func (c *component) edit(e ComponentChanged) {
 	newRights := old == nil || old.Spec.WatchScope != spec.WatchScope || !reflect.DeepEqual(old.Spec.ServiceAccountRef, spec.ServiceAccountRef)
 	if newRights {
 		c.objects, c.seesAll = sets.New[string](), false
+		c.ledger.ForgetQuotas()
 		for p := range c.parts() {
 			p.renumber() // a run with the old rights proves nothing
 			if p.keptActive() {

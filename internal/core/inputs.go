@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -26,11 +27,13 @@ type Rendering struct {
 	Failed bool
 	// Stale means that the stored objects' marks tell of another rendering. It is worked out only where the Job asks.
 	Stale bool
-	// Missing names an object that a kept part lacks, which no run will notice. Unsure says why that could not be seen.
+	// Missing names an object that a kept part lacks, which no run will notice. Unsure says why that, or the Ask, could not be seen.
 	Missing string
 	Unsure  error
 	// Last and Next are the nearest times that expired was asked about, before and after the Job's.
 	Last, Next time.Time
+	// Ask is what it asks of a budget, if anything.
+	Ask *budget.Ask
 }
 
 // InputChanged tells of a change of an object that some namespaces' parts read.
@@ -60,7 +63,13 @@ func (p *part) suspect(change *Change) {
 }
 
 func (p *part) askSift() {
-	if c := p.component; p.unsifted && !p.reading && c.siftAsked.IsZero() {
+	if p.unsifted && !p.reading {
+		p.component.askSift()
+	}
+}
+
+func (c *component) askSift() {
+	if c.siftAsked.IsZero() {
 		c.siftAsked = c.now
 		c.emit(Sift{c.name})
 	}
@@ -76,6 +85,11 @@ func (e SiftDue) answer(s *State) (jobs []Job) {
 	}
 	c.siftUnderWay, c.siftAsked = c.siftAsked, time.Time{}
 	for p := range c.parts() {
+		if p.asksShare() && c.ledger.Expects(p.namespace.name) {
+			job := p.job()
+			job.OnlyAsk, job.Compare = true, false
+			jobs = append(jobs, job)
+		}
 		if !p.unsifted || p.reading { // a run that has yet to render may have read either value
 			continue
 		}
@@ -106,8 +120,12 @@ func (e Sifted) apply(s *State) {
 	defer func() { c.siftUnderWay = time.Time{} }()
 	var changed []*part
 	for _, found := range e.Found {
-		switch p := s.part(found.Job.Key); {
-		case p == nil || p.lastRun != found.Job.LastRun: // a later run reads for itself
+		p := s.part(found.Job.Key)
+		if p != nil && p.goalNumber == found.Job.GoalNumber && (p.lastRun == found.Job.LastRun || c.ledger.Expects(p.namespace.name)) {
+			p.noteAsk(found.Rendering)
+		}
+		switch {
+		case p == nil || found.Job.OnlyAsk || p.lastRun != found.Job.LastRun: // a later run reads for itself
 		case p.keptActive() != found.Job.Kept: // a pause has begun or ended, which asks for another look
 		case found.Job.Kept:
 			p.compareKept(found.Rendering)
@@ -222,6 +240,7 @@ func (p *part) noteRendering(r Rendering) {
 	if r.Digest == "" {
 		return
 	}
+	r.Ask = nil                                                                           // the ledger has it
 	if old := p.rendering; old != nil && r.Failed && r.Last.IsZero() && r.Next.IsZero() { // its objects still go by those
 		r.Last, r.Next = old.Last, old.Next
 	}

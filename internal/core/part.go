@@ -184,7 +184,9 @@ func (p *part) setGoal(g goal, demand Demand) bool {
 	}
 	p.tellGuard(old)
 	p.noteGoal(old, demand.Trigger)
-	p.contestedAt = time.Time{}
+	if p.contestedAt = (time.Time{}); demand.Priority == Background { // a start, an edit or a wave, and not the namespace's own doing
+		p.expectAsk()
+	}
 	if p.ran.Revision == g.hash.Revision && p.ran != g.hash {
 		p.newDataOn = g.hash.Revision
 	}

@@ -118,7 +118,7 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 		}
 		f := Forecast{Outdated: true, Paused: p.paused(), Job: Job{
 			Key: p.key(), Remove: !p.goal.member, Namespace: p.namespace.inputs(), Audience: c.audience,
-			Orphan: c.orphans(), Restoring: p.goal.restoring, Origin: p.namespace.origin(), Exiting: p.goal.exiting, Now: s.now,
+			Orphan: c.orphans(), Restoring: p.goal.restoring, Origin: p.namespace.origin(), Exiting: p.goal.exiting, Deleting: c.deleting(), Now: s.now,
 		}}
 		if p.goal.member {
 			today := nsmeta.PartOf(p.namespace.stored, component)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -20,7 +21,8 @@ type Record struct {
 	// AwaitsNamespace means that a backup has brought it, and that its tenant had not begun to leave.
 	AwaitsNamespace bool
 	// Note is what the Namespace is to say of its patches.
-	Note json.RawMessage
+	Note  json.RawMessage
+	Claim budget.Claim
 }
 
 // Tenant tells a namespace that has come back from a backup from a new one of its name.
@@ -60,6 +62,9 @@ type RecordsChanged struct {
 func (e RecordsChanged) apply(s *State) {
 	if s.records[e.Key] = e.Records; len(e.Records) == 0 {
 		delete(s.records, e.Key)
+	}
+	if c := s.components[e.Key.Component]; c != nil {
+		c.tellClaim(e.Key, e.Own)
 	}
 	if ns := s.find(e.Key.Namespace); ns != nil {
 		ns.recheck(func(p *part) bool { return p.lingers && p.key() != e.Key })

@@ -12,7 +12,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// ErrOvertaken is no failure of a run. It means that the namespace has changed, and its watch has yet to say so.
+// ErrOvertaken is no failure of a run. It means that the namespace, or something else that it went by, has changed.
 var ErrOvertaken = errors.New("the namespace has changed")
 
 // slowStatus is the time between two writes that only tell of progress, for each part, since the write grows with them.
@@ -37,8 +37,10 @@ type Job struct {
 	// Origin is the name that the namespace had in its backup, for as long as that may bear on a run.
 	// Unclaimed is the note of the part's patches that the backup has brought.
 	Origin, Unclaimed string
-	// Exiting means that the namespace has opted out, or that the Component is being deleted.
-	Exiting bool
+	// Exiting means that the namespace has opted out, or that the Component is being deleted, and Deleting the latter.
+	Exiting, Deleting bool
+	// InBudget means that it asks for a share of a budget, or holds one.
+	InBudget bool
 	// Unproven means that no run of the part is known to have worked on this revision, and Edited that no data has changed since either.
 	// Relabelled means that only the namespace has changed.
 	Unproven, Edited, Relabelled bool
@@ -52,6 +54,8 @@ type Job struct {
 	Now time.Time
 	// Compare asks whether the rendering is Stale, since the core knows of none to compare it with. Kept also asks what is Missing.
 	Compare, Kept bool
+	// OnlyAsk is for a sift that is only to find what the part asks of a budget.
+	OnlyAsk bool
 	// GoalNumber and LastRun tell the core whether the outcome is still of use.
 	GoalNumber, LastRun uint64
 }
@@ -66,7 +70,7 @@ func (p *part) job() Job {
 		Settled: p.status.Hash == g.hash, Active: p.is(v1alpha1.PhaseActive), GoalNumber: p.goalNumber, LastRun: p.lastRun, Now: c.now,
 	}
 	job.Compare = job.Settled && job.Active && (p.rendering == nil || p.rendering.Digest == "")
-	job.Unclaimed = string(ns.unclaimed[c.name])
+	job.Unclaimed, job.Deleting, job.InBudget = string(ns.unclaimed[c.name]), c.deleting(), c.ledger.Has(ns.name) || p.asksShare()
 	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID
@@ -78,9 +82,11 @@ func (p *part) job() Job {
 type Result struct {
 	// Waiting says what the part waits for. It is empty if the part is Active.
 	Waiting string
-	// Left tells of what the part has yet to remove. Unasked means that some of it turned up after Surveyed.
-	Left    string
-	Unasked bool
+	// Left tells of what the part has yet to remove. Again asks for another run, since what this one went by has changed.
+	Left  string
+	Again bool
+	// Unanswered means that its write of a quota in a budget has failed, and may land all the same.
+	Unanswered bool
 	// Heirs are the parts that it waits for to take something over. Lingers means that it waits for another part in any way.
 	Heirs   []queue.Key
 	Lingers bool
@@ -142,6 +148,9 @@ type RunEnded struct {
 
 func (e RunEnded) answer(s *State) (redeliver bool) {
 	demand := Demand{Urgent, queue.TriggerNamespace}
+	if c := s.components[e.Job.Key.Component]; c != nil {
+		c.ledger.RunEnded(e.Job.Key.Namespace, e.Result.Unanswered, s.now)
+	}
 	// If the name has started afresh meanwhile, its goals were set without what this run has made.
 	if p := s.part(e.Job.Key); p != nil && p.isRunning() {
 		redeliver, demand.Priority = p.finish(e), p.demand.Priority
@@ -178,6 +187,9 @@ func (p *part) finish(e RunEnded) (failed bool) {
 		p.component.providedAt = p.component.now
 	}
 	if p.goalNumber != e.Job.GoalNumber || errors.Is(e.Err, ErrOvertaken) {
+		if e.Result.Again {
+			p.request(p.demand)
+		}
 		return false // the outcome is about inputs that are no more, and whatever is wanted now has a message of its own
 	}
 	if p.lingers, p.borrows = e.Result.Lingers, e.Result.Borrows; e.Err != nil {
@@ -190,7 +202,7 @@ func (p *part) finish(e RunEnded) (failed bool) {
 	// A record can land after the run has looked.
 	switch left := e.Result.Left != ""; {
 	case !counts:
-	case e.Result.Unasked || (e.Job.Remove && !left && len(p.records()) > 0) || p.hasEarlierRecord():
+	case e.Result.Again || (e.Job.Remove && !left && len(p.records()) > 0) || p.hasEarlierRecord():
 		p.request(p.demand)
 	case left:
 		p.showLeft(e.Result)

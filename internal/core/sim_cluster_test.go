@@ -92,10 +92,11 @@ func (w *world) compile(spec *v1alpha1.ComponentSpec) *revision {
 	for _, v := range spec.Variables {
 		variable = v.Name
 	}
-	id := nsmeta.Digest(fmt.Append(text, variable, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups)))[:6]
+	id := nsmeta.Digest(fmt.Append(text, variable, spec.DependsOn, spec.External, len(spec.Hooks), len(spec.Parameters), len(spec.Lookups), spec.Budget != nil))[:6]
 	if w.compiled[id] == nil {
 		r := &revision{nsmeta.Revision{ID: id, DependsOn: spec.DependsOn, External: spec.External, ReadsLabels: spec.External}, content, len(spec.Hooks) > 0, len(spec.Lookups) > 0, variable, spec.Resources[1:]}
-		r.ReadsData = r.looksUp && !spec.External
+		r.Budgeted = spec.Budget != nil
+		r.ReadsData, r.ReadsLabels = (r.looksUp && !spec.External) || r.Budgeted, r.ReadsLabels || r.Budgeted
 		for _, parameter := range spec.Parameters {
 			r.Parameters = append(r.Parameters, nsmeta.Parameter{Parameter: parameter})
 		}
@@ -192,7 +193,7 @@ func (w *world) updateComponent(update *core.ComponentUpdate) (change, error) {
 // putRecord replaces the record of a UID. One that holds nothing is deleted.
 func (w *world) putRecord(key queue.Key, record core.Record) change {
 	records := slices.DeleteFunc(slices.Clone(w.records[key]), func(r core.Record) bool { return r.UID == record.UID })
-	if record.OwesRemoval || record.Requesters != nil {
+	if record.OwesRemoval || record.Requesters != nil || !record.Claim.IsZero() {
 		records = append(records, record)
 	}
 	if w.records[key] = records; len(records) == 0 {

@@ -64,7 +64,7 @@ func (l *leader) rendering(job core.Job) (found core.Rendering) {
 		return found
 	}
 	objects, err := revision.render(job.Key.Component, job.Namespace, t)
-	found.Digest, found.Failed = fmt.Sprint(err), err != nil
+	found.Digest, found.Failed, found.Ask = fmt.Sprint(err), err != nil, l.ask(job)
 	found.Stale = err != nil || slices.ContainsFunc(objectsOf(l.view, job.Key), func(ref render.Ref) bool { return objects[ref] == nil })
 	for _, ref := range sortedRefs(objects) {
 		found.Digest += " " + ref.Name + "=" + objects[ref].Hash

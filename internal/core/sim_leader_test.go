@@ -28,6 +28,7 @@ type leader struct {
 	watchLag      map[string]time.Duration
 	records       map[queue.Key][]core.Record
 	teams         map[string]team
+	limits        map[string]int64
 	// unanswered holds each part's write of a record that has landed, and seemed to fail.
 	unanswered map[queue.Key]change
 	// view is what its watches show of the objects that Components look after. Surprises are those that it has not last written itself.
@@ -58,7 +59,10 @@ func (w *world) elect() {
 	}
 	l.view, l.surprises, l.follows = maps.Clone(w.objects), map[render.Ref]bool{}, map[queue.Key][]render.Ref{}
 	maps.DeleteFunc(l.view, func(_ render.Ref, o *ownership.Object) bool { return !o.Watched() })
-	w.leader = l
+	w.leader, l.limits = l, map[string]int64{}
+	for team := range w.limits {
+		l.limits[team] = w.largestBudget(team, w.now.Add(time.Nanosecond))
+	}
 	for _, name := range slices.Sorted(maps.Keys(w.namespaces)) {
 		l.showNamespace(name, w.namespaces[name])
 	}
@@ -126,6 +130,7 @@ func (l *leader) showObject(ref render.Ref, after *ownership.Object, writer stri
 		key, had, has := queue.Key{Component: component, Namespace: ref.Namespace}, holder(before) == component, holder(after) == component
 		if (had || has) && l.watching[component] {
 			l.send(core.ObjectsCounted{Key: key, Any: len(objectsOf(l.view, key)) > 0})
+			l.showQuota(key, ref)
 		}
 		switch {
 		case component == writer:
@@ -322,6 +327,7 @@ func (l *leader) watchObjects(component string) {
 	for _, ref := range sortedRefs(l.view) {
 		if key := (queue.Key{Component: component, Namespace: ref.Namespace}); holder(l.view[ref]) == component {
 			l.send(core.ObjectsCounted{Key: key, Any: true})
+			l.showQuota(key, ref)
 			l.send(core.Drifted{Key: key, Drift: core.Appeared})
 		}
 	}

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/ownership"
@@ -39,6 +42,11 @@ func (r *revision) render(component string, ns nsmeta.Inputs, t team) (map[rende
 	}
 	excepted := r.variable != "" && !t.lapsed
 	objects := map[render.Ref]*decide.Desired{refOf(ns.Name, component): {Spec: &v1alpha1.Resource{Adopt: true}, Hash: fmt.Sprint(r.Hash(ns), "+", t.edits, excepted)}}
+	if ask := askOf(ns); r.Budgeted && ask == nil {
+		return nil, cause.New(v1alpha1.ReasonInvalidParameter, errors.New("it names no team"))
+	} else if r.Budgeted {
+		objects[quotaRef(ns.Name)] = desiredQuota(ask.Group, ask.Hard)
+	}
 	if excepted {
 		objects[refOf(ns.Name, exception+"-"+component)] = &decide.Desired{Spec: &v1alpha1.Resource{Adopt: true}, Hash: r.variable}
 	}
@@ -53,7 +61,7 @@ func (r *revision) render(component string, ns nsmeta.Inputs, t team) (map[rende
 }
 
 func (r *revision) mayMake(component string, ref render.Ref) bool {
-	return r != nil && !r.External && (ref.Name == component || (r.variable != "" && ref.Name == exception+"-"+component) || slices.ContainsFunc(r.common, func(resource v1alpha1.Resource) bool {
+	return r != nil && !r.External && (ref.Name == component || (r.Budgeted && ref.Kind == budget.QuotaKind) || (r.variable != "" && ref.Name == exception+"-"+component) || slices.ContainsFunc(r.common, func(resource v1alpha1.Resource) bool {
 		return resource.ReadyWhen == strings.TrimRight(ref.Name, "0123456789")
 	}))
 }

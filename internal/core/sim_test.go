@@ -20,7 +20,8 @@ import (
 
 // The simulator runs the real core against a model of all that surrounds it, from a seed:
 // sim_cluster is the API server, sim_leader the shell, sim_work the queue and subscribers,
-// sim_worker a run around the real package decide, sim_inputs lookups and time, sim_users what people do, and sim_rules what must hold.
+// sim_worker a run around the real package decide, sim_inputs lookups and time, sim_budget quotas and pods,
+// sim_users what people do, and sim_rules what must hold.
 
 var (
 	seeds    = flag.Int("seeds", 1000, "how many seeds to simulate")
@@ -64,6 +65,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 type world struct {
 	cluster
 	history
+	budgets
 	random *rand.Rand
 	now    time.Time
 	// tasks are in order of time, the earliest last.
@@ -113,12 +115,16 @@ func simulate(seed int, tracing bool) (w *world) {
 		w.mistypedLookup()
 	case 4:
 		w.chase()
+	case 5, 6, 7:
+		w.teamLife()
 	default:
 		w.everydayLife()
 	}
 	w.faulty, w.faultsEnded = false, w.now
 	w.pass(75 * time.Second)
 	w.checkAtRest()
+	w.checkSharesAtRest()
+	w.mendBudgets()
 	w.mend()
 	w.pass(95 * time.Second)
 	w.checkSettled()
@@ -142,6 +148,7 @@ func (w *world) pass(d time.Duration) {
 			w.breaks("it never comes to rest")
 		}
 		w.steps++
+		w.checkBudgets()
 	}
 	w.now = end
 }

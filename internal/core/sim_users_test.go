@@ -326,7 +326,14 @@ func (w *world) deleteNamespace(name string) {
 				w.putObject(ref, nil, "")
 			}
 		}
-		w.putNamespace(name, nil)
+		if w.pods[name] == 0 {
+			w.putNamespace(name, nil)
+			return
+		}
+		w.after(w.upTo(10*time.Second), func() { // pods outlast their quota
+			w.pods[name] = 0
+			w.putNamespace(name, nil)
+		})
 	})
 }
 

@@ -107,8 +107,15 @@ func (l *leader) publishDue(due core.PublishDue) {
 }
 
 func (l *leader) writeRecord(key queue.Key, record core.Record, then func(error)) {
+	l.writeRecordIf(func() bool { return true }, key, record, then)
+}
+
+func (l *leader) writeRecordIf(unchanged func() bool, key queue.Key, record core.Record, then func(error)) {
 	var landed change
 	l.write(func() (change, error) {
+		if !unchanged() {
+			return nil, errConflict
+		}
 		landed = l.putRecord(key, record)
 		return landed, nil
 	}, func(err error) {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -33,6 +34,7 @@ type worker struct {
 	reported []string
 	consent  core.Consent
 	deferred bool
+	verdict  budget.Verdict
 	failed   cause.ListError
 }
 
@@ -62,14 +64,17 @@ func (r *worker) plan() []workStep {
 		}
 	}
 	for _, record := range r.records[job.Key] {
-		if job.Remove || record.UID != job.Namespace.UID {
+		if record.Claim.IsZero() && (job.Remove || record.UID != job.Namespace.UID) {
 			steps = append(steps, r.callHook(record.UID, false), func(then func(error)) { r.writeRecord(job.Key, core.Record{UID: record.UID}, then) })
 		}
 	}
 	if !job.Remove {
 		return append(steps, r.provision(r.compiled[job.RevisionID])...)
 	}
-	return []workStep{r.survey, r.takeAway, func(then func(error)) {
+	return []workStep{r.survey, r.share, r.takeAway, func(then func(error)) {
+		if r.verdict.Lingers != "" {
+			r.leave(r.verdict.Lingers, true)
+		}
 		if slices.Contains(r.reported, hookLoss) && !r.consent.Granted.Has(hookLoss) {
 			r.leave(hookLoss, false)
 		}
@@ -88,7 +93,11 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	r.wants, r.digest, r.reads[key] = wants, rendering.Digest, revision.ReadsData
 	steps = append(steps, r.fail(nil), func(then func(error)) {
 		r.result.Change = ask(r.leader, core.Rendered{Job: r.job, Rendering: rendering})
-		then(err)
+		if err == nil {
+			then(nil)
+		} else {
+			r.share(func(error) { then(err) })
+		}
 	})
 	if (revision.hook || revision.content == initial) &&
 		!slices.ContainsFunc(r.records[key], func(record core.Record) bool { return record.UID == uid && (record.OwesRemoval || !revision.hook) }) {
@@ -99,7 +108,7 @@ func (r *worker) provision(revision *revision) (steps []workStep) {
 	if revision.hook {
 		steps = append(steps, r.callHook(uid, true))
 	}
-	steps, r.result.Objects = append(steps, r.survey), len(r.wants)
+	steps, r.result.Objects = append(steps, r.survey, r.share), len(r.wants)
 	for _, ref := range sortedRefs(r.wants) {
 		if ref != own || revision.content != fails {
 			steps = append(steps, r.ensure(ref))
@@ -128,9 +137,13 @@ func (r *worker) survey(then func(error)) {
 		if heir := (queue.Key{Component: r.heirOf(ref), Namespace: ref.Namespace}); loss.Waits && heir.Component != "" {
 			loss.Heir, loss.Seen = heir, "wanted as "+r.hashIn(r.state.Neighbour(heir).Latest, ref)
 		}
-		survey.Losses = append(survey.Losses, loss)
+		if loss.Waits || r.view[ref].Hash != ownership.HashDrained {
+			survey.Losses = append(survey.Losses, loss)
+		}
 	}
-	if job.Remove && slices.ContainsFunc(r.records[job.Key], func(record core.Record) bool { return record.UID == job.Namespace.UID && !job.Gone }) {
+	if job.Remove && slices.ContainsFunc(r.records[job.Key], func(record core.Record) bool {
+		return record.UID == job.Namespace.UID && !job.Gone && record.Claim.IsZero()
+	}) {
 		survey.Losses = append(survey.Losses, core.Loss{Name: hookLoss, Destroys: !job.Orphan})
 	}
 	for _, loss := range survey.Losses {
@@ -157,7 +170,14 @@ func (r *worker) ensure(ref render.Ref) workStep {
 			if d.Action == decide.Wait {
 				r.result.Waiting, r.result.Lingers = ref.Name+" "+d.Why, true
 			}
-		})(then)
+		})(func(err error) {
+			if ref.Kind == budget.QuotaKind && r.verdict.Err != nil {
+				r.failed = append(r.failed, r.verdict.Err)
+			} else if ref.Kind == budget.QuotaKind {
+				r.result.Waiting += r.verdict.Waiting
+			}
+			then(err)
+		})
 	}
 }
 
@@ -165,7 +185,7 @@ func (r *worker) takeAway(then func(error)) {
 	var steps []workStep
 	for _, ref := range r.unrendered() {
 		steps = append(steps, func(then func(error)) {
-			if action := decide.Object(r.caseOf(ref, r.view[ref])).Action; action != decide.Wait && action != decide.Leave && !r.consent.Granted.Has(ref.Name) {
+			if action := decide.Object(r.caseOf(ref, r.view[ref])).Action; action != decide.Wait && action != decide.Leave && !r.consent.Granted.Has(ref.Name) && cmp.Or(r.view[ref], &ownership.Object{}).Hash != ownership.HashDrained {
 				r.leave(ref.Name, false)
 				then(nil)
 				return
@@ -187,7 +207,7 @@ func (r *worker) takeAway(then func(error)) {
 
 func (r *worker) leave(what string, waits bool) {
 	r.result.Left += what + "; "
-	r.deferred, r.result.Unasked = r.deferred || !waits, r.result.Unasked || (!waits && !slices.Contains(r.reported, what))
+	r.deferred, r.result.Again = r.deferred || !waits, r.result.Again || (!waits && !slices.Contains(r.reported, what))
 }
 
 func (r *worker) follow(ref render.Ref) { r.follows[r.job.Key] = append(r.follows[r.job.Key], ref) }
@@ -195,6 +215,10 @@ func (r *worker) follow(ref render.Ref) { r.follows[r.job.Key] = append(r.follow
 // converge stands in for package apply. An object's failure does not end the run.
 func (r *worker) converge(ref render.Ref, stored *ownership.Object, left func(decide.Decision)) workStep {
 	return func(then func(error)) {
+		if r.offBasis(ref, stored) {
+			r.fail(core.ErrOvertaken)(then)
+			return
+		}
 		d := decide.Object(r.caseOf(ref, stored))
 		if d.Action == decide.Leave || d.Action == decide.Wait || d.Action == decide.Conflict {
 			if left(d); d.Action == decide.Wait {
@@ -207,13 +231,13 @@ func (r *worker) converge(ref render.Ref, stored *ownership.Object, left func(de
 		}
 		r.write(func() (change, error) { return r.store(ref, stored, d) }, func(err error) {
 			switch {
-			case errors.Is(err, errConflict), err == nil && d.Action == decide.Delete && stored.Finalizers:
+			case errors.Is(err, errConflict), err == nil && d.Action == decide.Delete && (stored.Finalizers || d.Drain):
 				if stored == nil {
 					r.follow(ref)
 				}
 				r.converge(ref, r.objects[ref], left)(then)
 			case errors.Is(err, errUnavailable):
-				r.failed = append(r.failed, err)
+				r.failed, r.result.Unanswered = append(r.failed, err), r.result.Unanswered || (ref.Kind == budget.QuotaKind && r.wants[ref] != nil)
 				then(nil)
 			default:
 				then(err)
@@ -226,6 +250,8 @@ func (r *worker) converge(ref render.Ref, stored *ownership.Object, left func(de
 func (r *worker) store(ref render.Ref, stored *ownership.Object, d decide.Decision) (change, error) {
 	key := r.job.Key
 	switch {
+	case ref.Kind == budget.QuotaKind:
+		return r.storeQuota(ref, stored, d)
 	case r.overtaken():
 		return nil, core.ErrOvertaken
 	case r.objects[ref] != stored:
@@ -247,7 +273,7 @@ func (r *worker) caseOf(ref render.Ref, stored *ownership.Object) decide.Case {
 		Part: decide.Part{Component: job.Key.Component, Namespace: ref.Namespace, UID: types.UID(job.Namespace.UID), Orphan: job.Orphan, Exiting: job.Exiting},
 		Ref:  ref, Desired: r.wants[ref], Stored: stored, Intact: true,
 	}
-	if c.Desired == nil {
+	if c.Deleting, c.LeavesBudget = job.Deleting, job.Remove; c.Desired == nil {
 		c.Needed, c.Heir, c.Failing = job.Remove && job.Orphan, r.heirOf(ref), len(r.failed) > 0
 	} else if other := holder(stored); other != "" {
 		r.result.Borrows = r.result.Borrows || other != job.Key.Component

@@ -64,6 +64,7 @@ type Event interface{ apply(*State) }
 func (s *State) Handle(now time.Time, event Event) []Effect {
 	s.now, s.effects = now, nil
 	event.apply(s)
+	s.serveBudgets()
 	return s.effects
 }
 
@@ -74,6 +75,7 @@ type Question[Answer any] interface{ answer(*State) Answer }
 func Ask[Answer any](s *State, now time.Time, question Question[Answer]) (Answer, []Effect) {
 	s.now, s.effects = now, nil
 	answer := question.answer(s)
+	s.serveBudgets()
 	return answer, s.effects
 }
 
@@ -163,6 +165,9 @@ func (s *State) reconcile(ns *namespace, demand Demand) {
 		if again = changed && depends; changed {
 			ns.recheck(func(p *part) bool { return p.lingers || p.borrows })
 		}
+	}
+	for _, p := range ns.parts {
+		p.component.tellStanding(ns, p)
 	}
 	ns.parts = slices.Clone(slices.DeleteFunc(ns.parts, (*part).over))
 	s.reviewStrays(ns)

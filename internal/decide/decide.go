@@ -46,8 +46,10 @@ type Part struct {
 	// Restoring says that a backup may yet bring the namespace's objects. Origin is the name that it has in that backup.
 	Restoring bool
 	Origin    string
-	// Exiting says that the namespace has opted out, or that the Component is being deleted.
-	Exiting bool
+	// Exiting says that the namespace has opted out, or that the Component is being deleted, and Deleting the latter.
+	Exiting, Deleting bool
+	// LeavesBudget says that the part goes, from a Component that has a budget.
+	LeavesBudget bool
 }
 
 // Desired is what a decision needs to know of a rendered object.
@@ -104,6 +106,8 @@ type Decision struct {
 	Repair bool
 	// Revoke says that a role or a binding which is being deleted must stop granting meanwhile.
 	Revoke bool
+	// Drain says that a Delete only sets a quota to zeros for now.
+	Drain bool
 	// Err says why there is a Conflict, and Why what a Wait is for. That follows the object's name.
 	Err error
 	Why string

@@ -29,6 +29,9 @@ func (c Case) unrendered() Decision {
 	marks, grant := stored.Marks, IsGrant(c.Ref, stored.Marks)
 	marks.Owner = ""
 	kept := stored.Keep || c.Needed || !ptr.Deref(c.Prune, !stored.KeepOnExit || !c.Exiting)
+	// To keep the quota would be to take its share along.
+	budgeted := c.LeavesBudget && stored.Quota != nil
+	kept = kept && (!budgeted || c.Deleting)
 	switch {
 	case stored.For != c.Namespace && (!stored.Shared || c.heldByAnother()):
 		return Decision{Action: Leave}
@@ -48,6 +51,12 @@ func (c Case) unrendered() Decision {
 	case kept:
 		marks.Released, marks.Protected = true, false
 		return Decision{Action: Release, Marks: marks}
+	case budgeted && stored.Quota.InUse() && stored.Hash == ownership.HashDrained && stored.Quota.Hard.Only(stored.Quota.Resources).IsZero():
+		return wait("stays at zeros until nothing uses it, and counts in group %s until then", stored.Quota.Group)
+	case budgeted && stored.Quota.InUse():
+		marks = stored.Marks
+		marks.Hash = ownership.HashDrained
+		return Decision{Action: Delete, Drain: true, Marks: marks}
 	default:
 		return Decision{Action: Delete}
 	}

@@ -49,6 +49,7 @@ type Inventory struct {
 	homes             *mirror.Set[render.Source, struct{}]
 	sources           *mirror.Set[render.Source, source]
 	versions          *mirror.Set[lookupWatch, seen]
+	lists             *mirror.Set[listWatch, listed]
 
 	mu sync.Mutex
 	// inside lists, by namespace, the objects in it that it answers for. Those elsewhere are on its record.
@@ -73,6 +74,7 @@ func New(cfg Config) *Inventory {
 		homes:    mirror.NewSet[render.Source, struct{}](cfg.Relist),
 		sources:  mirror.NewSet[render.Source, source](cfg.Relist),
 		versions: mirror.NewSet[lookupWatch, seen](cfg.Relist),
+		lists:    mirror.NewSet[listWatch, listed](cfg.Relist),
 		lookedUp: map[lookedUp]reading{}, awaited: map[render.Ref]awaited{},
 		inside: map[string][]object{}, lost: map[string]map[render.Ref]*ownership.Object{}, followers: newFollowers(), readers: newFollowers(), fields: map[render.Ref][][]string{},
 	}
@@ -161,12 +163,17 @@ func RecordedKinds(c *v1alpha1.Component) (kinds []schema.GroupKind) {
 // Retain stops the watches that neither the revisions in use nor the objects that are left need.
 func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.Revision) {
 	owned, targets, sources, lookups := sets.New(RecordedKinds(c)...), sets.New[schema.GroupKind](), sets.New[render.Source](), sets.New[render.Ref]()
+	lists := sets.New[listWatch]()
 	for _, revision := range revisions {
 		owned.Insert(revision.Kinds()...)
 		targets.Insert(revision.Targets()...)
 		sources.Insert(revision.Sources()...)
 		for _, l := range revision.Lookups {
-			lookups.Insert(l.Scope)
+			if l.IsList() {
+				lists.Insert(listWatchOf(l))
+			} else {
+				lookups.Insert(l.Scope)
+			}
 		}
 	}
 	v.owned.Stop(func(scope render.Ref) bool { return !owned.Has(scope.Kind) })
@@ -175,6 +182,7 @@ func (v *Inventory) Retain(c *v1alpha1.Component, revisions map[string]*render.R
 	v.homes.Stop(func(source render.Source) bool { return !sources.Has(source) })
 	v.sources.Stop(func(source render.Source) bool { return !sources.Has(source) })
 	v.versions.Stop(func(w lookupWatch) bool { return !lookups.Has(w.scope) })
+	v.lists.Stop(func(w listWatch) bool { return !lists.Has(w) })
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	maps.DeleteFunc(v.fields, func(scope render.Ref, _ [][]string) bool { return !lookups.Has(scope) })
@@ -187,6 +195,7 @@ func (v *Inventory) Close() {
 	v.targets.Close()
 	v.sources.Close()
 	v.versions.Close()
+	v.lists.Close()
 	v.awaiting.Close()
 	v.homes.Close()
 	v.Board.set(v, false)

@@ -51,10 +51,6 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace 
 		key.tenant, scope.Namespace = namespace, namespace
 	}
 	return synced(ctx, v, v.versions, key, scope, kube.ReadVerbs, func() (mirror.Config[seen], error) {
-		namespaced, err := v.Client.Namespaced(scope.Kind.WithVersion(l.Version))
-		if err == nil {
-			err = l.CheckScope(namespaced)
-		}
 		return mirror.Config[seen]{
 			Source: v.Client.Objects(scope.Kind, scope.Namespace).Where("", byName(scope.Name)), PageSize: kube.PageSize(scope.Kind),
 			Trim: func(stored metav1.Object) *seen {
@@ -68,8 +64,16 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace 
 				}
 			},
 			Health: func(err error) { v.tellHealth(key.tenant, err) },
-		}, err
+		}, v.checkLookup(l)
 	})
+}
+
+func (v *Inventory) checkLookup(l render.Lookup) error {
+	namespaced, err := v.Client.Namespaced(l.Scope.Kind.WithVersion(l.Version))
+	if err != nil {
+		return err
+	}
+	return l.CheckScope(namespaced)
 }
 
 // keep holds on to an object if some namespace reads it, so that its edits cost no request.
@@ -110,12 +114,17 @@ func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Looku
 	if order, err := resourceversion.CompareResourceVersion(read.version, watched.version); read.version == watched.version || (err == nil && order > 0) {
 		return read.object, read.err
 	}
+	return v.fetch(ctx, l, ref)
+}
+
+// fetch is lookUp by a request.
+func (v *Inventory) fetch(ctx context.Context, l render.Lookup, ref render.Ref) (map[string]any, error) {
 	object, err := v.Client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}
-	read = v.keep(l, object)
+	read := v.keep(l, object)
 	return read.object, read.err
 }

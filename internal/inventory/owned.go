@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/mirror"
 	"github.com/nsonboard/nsonboard/internal/ownership"
@@ -27,6 +28,13 @@ func (o object) isHome(stored *ownership.Object) bool {
 	return stored != nil && stored.For != "" && stored.For == o.key.Namespace
 }
 
+func (o object) quota(stored *ownership.Object) *budget.Quota {
+	if !o.isHome(stored) {
+		return nil
+	}
+	return stored.Quota
+}
+
 // changed tells the parts that a change concerns. Marks can be forged, so they send work only to the
 // namespace that the object is in, or to one that follows it anyway.
 func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
@@ -36,6 +44,9 @@ func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 		v.Tell(func() core.Event {
 			return core.ObjectsCounted{Key: v.key(o.key.Namespace), Any: len(v.Inside(o.key.Namespace)) > 0}
 		})
+	}
+	if was, is := o.quota(before), o.quota(after); (was != nil || is != nil) && (was == nil || is == nil || before.ResourceVersion != after.ResourceVersion) {
+		v.Tell(func() core.Event { return core.QuotaChanged{Key: v.key(o.key.Namespace), Name: o.key.Name, Quota: is} })
 	}
 	if !change.Own && answered && damaged(before, after) {
 		v.tellDrift(before.For, core.Damaged)
@@ -50,7 +61,7 @@ func (v *Inventory) changed(o object, change mirror.Change[ownership.Object]) {
 
 func damaged(before, after *ownership.Object) bool {
 	return after == nil || after.Marks != before.Marks || after.Terminating != before.Terminating ||
-		after.Fingerprint != before.Fingerprint
+		after.Fingerprint != before.Fingerprint || (after.Quota != nil && after.Quota.Scoped)
 }
 
 // index takes a change in, and reports whether the namespace in the old marks did answer for the object.

@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -23,6 +25,11 @@ type reader struct {
 func (r reader) LookUp(l render.Lookup, ref render.Ref) (map[string]any, error) {
 	r.follow(ref)
 	return r.inventory.lookUp(r.ctx, r.namespace, l, ref)
+}
+
+func (r reader) List(l render.Lookup, selector string, ns nsmeta.Inputs) (map[string]map[string]any, error) {
+	r.follow(listRef(l, selector))
+	return r.inventory.list(r.ctx, l, selector, ns)
 }
 
 func (r reader) Sources(from render.Source) (map[string]map[string]any, error) {
@@ -49,4 +56,18 @@ func (v *Inventory) tellReaders(ref render.Ref, change core.Change) {
 			return core.InputChanged{Component: v.Component, Namespaces: namespaces, Change: change}
 		})
 	}
+}
+
+// FreshReader is Reader, but asks the API server for each object that a budget is worked out from.
+func (v *Inventory) FreshReader(ctx context.Context, namespace string) render.Reader {
+	return freshReader{reader{ctx, v, namespace}}
+}
+
+type freshReader struct{ reader }
+
+func (r freshReader) LookUp(l render.Lookup, ref render.Ref) (map[string]any, error) {
+	if _, simulated := kube.DryRunOf(r.ctx).Object(ref); simulated || !l.InBudget || ref.Name == "" {
+		return r.reader.LookUp(l, ref)
+	}
+	return r.inventory.fetch(r.ctx, l, ref)
 }

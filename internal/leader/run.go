@@ -85,6 +85,9 @@ func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (c
 	if run.Result.Change = askOf(c, core.Rendered{Job: job.Job, Rendering: needs.Rendering}); err == nil {
 		consent, err = c.meet(ctx, needs)
 	}
+	if question := run.Share(ctx, err == nil); question != nil {
+		err = cmp.Or(err, run.Claim(ctx, askOf(c, *question)))
+	}
 	if err == nil {
 		err = run.Apply(ctx, consent)
 	}

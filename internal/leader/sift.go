@@ -56,7 +56,7 @@ func (c *component) sift(ctx context.Context) {
 		return
 	}
 	if at := slices.IndexFunc(found, func(r core.Rendered) bool { return r.Unsure != nil }); at >= 0 {
-		c.log.Warn("Cannot check a paused or suspended part; trying again", zap.String("namespace", jobs[at].Key.Namespace), zap.Error(found[at].Unsure))
+		c.log.Warn("Cannot check a part; trying again", zap.String("namespace", jobs[at].Key.Namespace), zap.Error(found[at].Unsure))
 	}
 	c.send(core.Sifted{Component: c.name, Found: found})
 }

@@ -41,6 +41,8 @@ type Config[T any] struct {
 	PageSize int64
 	// Trim returns what to keep of an object. Nil counts as absent.
 	Trim func(metav1.Object) *T
+	// Index, if set, gives the text by which Indexed finds an object.
+	Index func(*T) string
 	// Changed, if set, is told of each change.
 	Changed func(Change[T])
 	// Seen, if set, is told of every event, even of an object that is not kept.
@@ -65,6 +67,7 @@ type Mirror[T any] struct {
 
 	mu      sync.RWMutex
 	entries map[Key]entry[T]
+	index   map[string]map[Key]*T
 }
 
 type entry[T any] struct {
@@ -85,7 +88,7 @@ type write[T any] struct {
 
 // New returns a Mirror that is empty until Run.
 func New[T any](cfg Config[T]) *Mirror[T] {
-	return &Mirror[T]{cfg: cfg, health: newHealth(), writing: map[Key]*write[T]{}, entries: map[Key]entry[T]{}}
+	return &Mirror[T]{cfg: cfg, health: newHealth(), writing: map[Key]*write[T]{}, entries: map[Key]entry[T]{}, index: map[string]map[Key]*T{}}
 }
 
 // Get returns what is kept of an object, or nil. Callers must not change it.
@@ -111,6 +114,29 @@ func (m *Mirror[T]) Keys() []Key {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.Collect(maps.Keys(m.entries))
+}
+
+// Indexed returns what is kept of the objects for which Index gives a text. Callers must not change them.
+func (m *Mirror[T]) Indexed(text string) map[Key]*T {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return maps.Clone(m.index[text])
+}
+
+func (m *Mirror[T]) reindex(key Key, before, after *T) {
+	if before != nil {
+		text := m.cfg.Index(before)
+		if delete(m.index[text], key); len(m.index[text]) == 0 {
+			delete(m.index, text)
+		}
+	}
+	if after != nil {
+		text := m.cfg.Index(after)
+		if m.index[text] == nil {
+			m.index[text] = map[Key]*T{}
+		}
+		m.index[text][key] = after
+	}
 }
 
 // Write makes a request that returns the object as stored, and takes the
@@ -181,6 +207,9 @@ func (m *Mirror[T]) put(key Key, value *T, version uint64, own bool) {
 		delete(m.entries, key)
 	} else {
 		m.entries[key] = entry[T]{value, version, m.listing, own}
+	}
+	if m.cfg.Index != nil {
+		m.reindex(key, old.value, value)
 	}
 	m.mu.Unlock()
 

@@ -58,6 +58,8 @@ type Revision struct {
 	ReadsLabels, ReadsAnnotations bool
 	// ReadsData is set if it reads what no Hash covers: a lookup, a copy's source or the time.
 	ReadsData bool
+	// Budgeted is set if it has a budget.
+	Budgeted bool
 }
 
 // Params reads the namespace's parameters. Its error names every one that is missing or not allowed.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -29,6 +30,8 @@ const (
 	annotationApplied = "nsonboard.dev/applied"
 	// HashOnce stands for the content of a CreateOnce object, which is the tenant's.
 	HashOnce = "once"
+	// HashDrained stands for that of a quota which is at zeros until it can be deleted.
+	HashDrained = "drained"
 
 	maxHash, maxUID = 16, 36
 )
@@ -74,6 +77,8 @@ type Object struct {
 	OtherWriters bool
 	// Outdated means that its marks were read from an older format.
 	Outdated bool
+	// Quota is set for one that counts in a budget, if the whole object was read.
+	Quota *budget.Quota
 	// Clone is set if it has the marks of its like in another namespace. That alone does not make it ours.
 	Clone *Clone
 }
@@ -135,7 +140,9 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 		o.For = validName(namespace)
 	}
 	o.Owner = OwnerIn(stored, o.For)
-	o.upgrade(kind, applied)
+	if o.upgrade(kind, applied); kind == budget.QuotaKind && annotations[v1alpha1.AnnotationBudgetGroup] != "" {
+		o.Quota = budget.Read(stored)
+	}
 	if here := stored.GetNamespace(); here != ref.Namespace {
 		if marks := o.Marks; marks.For == ref.Namespace && marks.For != "" {
 			marks.For, marks.Owner, marks.Shared = here, "", false

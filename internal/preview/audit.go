@@ -121,7 +121,7 @@ func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records
 	} else if part.paused {
 		a.add(&part, Finding{Message: "The Component is suspended"})
 	}
-	objects, err := a.render(c.Revision, f, record)
+	objects, err := renderFrom(a.lists, c.Revision, f, record)
 	if _, unanswered := errors.AsType[*render.MissingOutputError](err); unanswered {
 		err = errors.New("they depend on what a hook has yet to answer")
 	}
@@ -146,12 +146,12 @@ func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records
 	}
 }
 
-func (a *audit) render(revision *render.Revision, f core.Forecast, record *records.Record) ([]render.Object, error) {
+func renderFrom(from render.Reader, revision *render.Revision, f core.Forecast, record *records.Record) ([]render.Object, error) {
 	params, err := revision.Params(f.Job.Namespace)
 	if err = cmp.Or(f.Err, err); err != nil {
 		return nil, err
 	}
-	in, err := revision.Read(f.Job.Namespace, f.Job.Audience, f.Job.Now, a.lists)
+	in, err := revision.Read(f.Job.Namespace, f.Job.Audience, f.Job.Now, from)
 	if err != nil {
 		return nil, err
 	}

@@ -3,12 +3,14 @@ package preview
 import (
 	"cmp"
 	"context"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -18,7 +20,10 @@ type lists struct {
 	client *kube.Client
 	// oneByOne lists each looked-up object by its name, which suits a single namespace.
 	oneByOne bool
-	read     map[listed]map[render.Ref]*unstructured.Unstructured
+	// planned stands in for the cluster's objects.
+	planned kube.Planned
+	read    map[listed]map[render.Ref]*unstructured.Unstructured
+	sorted  render.Lists
 	// err is the first failure to read.
 	err error
 }
@@ -29,7 +34,7 @@ type listed struct {
 }
 
 func newLists(ctx context.Context, client *kube.Client) *lists {
-	return &lists{ctx: ctx, client: client, read: map[listed]map[render.Ref]*unstructured.Unstructured{}}
+	return &lists{ctx: ctx, client: client, sorted: render.Lists{}, read: map[listed]map[render.Ref]*unstructured.Unstructured{}}
 }
 
 func (l *lists) list(scope render.Ref, version string) map[render.Ref]*unstructured.Unstructured {
@@ -42,8 +47,27 @@ func (l *lists) list(scope render.Ref, version string) map[render.Ref]*unstructu
 		}); !meta.IsNoMatchError(err) {
 			l.err = cmp.Or(l.err, err)
 		}
+		l.amend(scope, l.read[key])
 	}
 	return l.read[key]
+}
+
+func (l *lists) amend(scope render.Ref, objects map[render.Ref]*unstructured.Unstructured) {
+	for _, planned := range l.planned {
+		for ref, object := range planned {
+			if ref.Kind != scope.Kind || cmp.Or(scope.Namespace, ref.Namespace) != ref.Namespace {
+				continue
+			}
+			if delete(objects, ref); object != nil {
+				objects[ref] = object.DeepCopy()
+			}
+		}
+	}
+}
+
+func (l *lists) List(lookup render.Lookup, selector string, _ nsmeta.Inputs) (map[string]map[string]any, error) {
+	all := l.list(lookup.Scope, lookup.Version)
+	return l.sorted.Get(lookup, selector, maps.Values(all)), l.err
 }
 
 func (l *lists) LookUp(lookup render.Lookup, ref render.Ref) (map[string]any, error) {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/hooks"
@@ -75,6 +76,8 @@ type plan struct {
 	Request
 	asServer, asUser *worker.Worker
 	state            *core.State
+	// verdicts holds what the budget would give each namespace in the end.
+	verdicts map[string]budget.Verdict
 	// neighbours returns a worker for each Component. Few plans need them.
 	neighbours func() map[string]*worker.Worker
 }
@@ -128,6 +131,9 @@ func Plan(ctx context.Context, request Request) (Preview, error) {
 		}
 		return all
 	})
+	if p.verdicts, err = p.foresee(ctx, store); err != nil {
+		return Preview{}, fmt.Errorf("work out the budget: %w", err)
+	}
 	return p.run(ctx, p.foretell)
 }
 
@@ -225,6 +231,9 @@ func (p *plan) work(ctx context.Context, w *worker.Worker, job worker.Job, outco
 		run, dryRun.Calls = w.NewRun(job, p), nil
 		var needs worker.Needs
 		if needs, outcome.Err = run.Prepare(ctx); outcome.Err == nil {
+			outcome.Err = run.Claim(ctx, p.verdicts[job.Key.Namespace])
+		}
+		if outcome.Err == nil {
 			outcome.Err = run.Apply(ctx, needs.Survey.Granted())
 		}
 		maps.DeleteFunc(run.Actions, func(_ render.Ref, action decide.Action) bool { return action == decide.Leave || action == decide.Wait })

@@ -1,5 +1,6 @@
 // Package records stores what a namespace's removal will need and its objects cannot vouch for: calls made to hooks,
-// work given to a subscriber, patches, and the objects outside it. It also knows which Initial objects were made.
+// work given to a subscriber, patches, the objects outside it, and its share of a budget.
+// It also knows which Initial objects were made.
 // A record is a ConfigMap in nsonboard's namespace, written before what it tells of is done.
 package records
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -39,6 +41,8 @@ type Record struct {
 	Ready   []string `json:"ready,omitempty"`
 	// Elsewhere holds the Key of each object that the part may have outside its namespace, or share.
 	Elsewhere []string `json:"elsewhere,omitempty"`
+	// Claim is on the Component's budget.
+	Claim budget.Claim `json:"budget,omitzero"`
 
 	resourceVersion string
 	// restored is set on one that a backup tool has made, until we write it.

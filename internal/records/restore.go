@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
@@ -18,7 +19,7 @@ import (
 func (r *Record) Summary() core.Record {
 	summary := core.Record{
 		UID: r.UID, OnboardingID: r.OnboardingID, External: r.External, OwesRemoval: r.OwesRemoval(),
-		AwaitsNamespace: r.restored && r.OwesRemoval(), Note: r.namespaceNote().Encode(),
+		AwaitsNamespace: r.restored && r.OwesRemoval(), Note: r.namespaceNote().Encode(), Claim: r.Claim,
 	}
 	for _, call := range r.Calls {
 		summary.Requesters = append(summary.Requesters, call.Requester)
@@ -37,7 +38,7 @@ func writtenHere(stored metav1.Object) bool {
 }
 
 // Open returns a copy of the tenant's record, or else an empty one. It first moves into it those from before
-// a restore, and the objects elsewhere of any earlier namespace of the name.
+// a restore, and the objects elsewhere and the shares of any earlier namespace of the name.
 func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record, error) {
 	if err := s.migrate(ctx, key, t); err != nil {
 		return nil, err
@@ -52,6 +53,8 @@ func (s *Store) Open(ctx context.Context, key queue.Key, t core.Tenant) (*Record
 		}
 		elsewhere := sets.List(sets.New(record.Elsewhere...).Insert(other.Elsewhere...))
 		stale, record.Elsewhere = stale || len(elsewhere) > len(record.Elsewhere), elsewhere
+		claim := record.Claim.With(budget.Claim{Shares: other.Claim.Shares})
+		stale, record.Claim = stale || !claim.Equal(record.Claim), claim
 		if other.Summary().IsOf(t) {
 			record.inherit(other)
 			earlier = append(earlier, other)
@@ -92,6 +95,9 @@ func (r *Record) Subtract(heir *Record) bool {
 	r.Calls = slices.DeleteFunc(r.Calls, func(call Call) bool {
 		return slices.ContainsFunc(heir.Calls, func(theirs Call) bool { return theirs.Hook.URL == call.Hook.URL })
 	})
+	if !heir.Claim.IsZero() {
+		r.Claim = budget.Claim{}
+	}
 	r.Initial = sets.List(sets.New(r.Initial...).Delete(heir.Initial...))
 	r.Elsewhere = sets.List(sets.New(r.Elsewhere...).Delete(heir.Elsewhere...))
 	for i, target := range r.Targets {
@@ -104,7 +110,7 @@ func (r *Record) Subtract(heir *Record) bool {
 }
 
 func (r *Record) size() int {
-	size := len(r.Calls) + len(r.Initial) + len(r.Elsewhere)
+	size := len(r.Calls) + len(r.Initial) + len(r.Elsewhere) + len(r.Claim.Shares)
 	for _, target := range r.Targets {
 		size += len(target.Edits)
 	}

@@ -153,7 +153,7 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 	if kube.DryRunOf(ctx) != nil {
 		return nil
 	}
-	if !record.OwesRemoval() && len(record.Targets)+len(record.Initial)+len(record.Elsewhere) == 0 {
+	if !record.OwesRemoval() && record.Claim.IsZero() && len(record.Targets)+len(record.Initial)+len(record.Elsewhere) == 0 {
 		return s.Delete(ctx, record)
 	}
 	data, err := json.Marshal(record)
@@ -186,14 +186,14 @@ func (s *Store) Save(ctx context.Context, record *Record) error {
 	return nil
 }
 
-// Delete removes a record.
+// Delete removes a record, unless someone has changed it since it was read.
 func (s *Store) Delete(ctx context.Context, record *Record) error {
 	if record.resourceVersion == "" || kube.DryRunOf(ctx) != nil {
 		return nil
 	}
 	err := s.Remove(s.key(record), func() error {
 		_, err := kube.Timed(ctx, laneKind, func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, s.client.Delete(ctx, record.Name(), metav1.DeleteOptions{})
+			return struct{}{}, s.client.Delete(ctx, record.Name(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &record.resourceVersion}})
 		})
 		if apierrors.IsNotFound(err) {
 			return nil

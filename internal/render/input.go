@@ -35,6 +35,8 @@ type Found struct {
 type Reader interface {
 	// LookUp returns nil if there is no such object.
 	LookUp(l Lookup, ref Ref) (map[string]any, error)
+	// List returns the objects of which l.Holds the selector, as AsListed gives them.
+	List(l Lookup, selector string, ns nsmeta.Inputs) (byName map[string]map[string]any, err error)
 	Sources(from Source) (byName map[string]map[string]any, err error)
 	// Namespaced takes a kind that the cluster lacks for namespaced, so that only its own objects fail for it.
 	Namespaced(kind schema.GroupKind) (bool, error)

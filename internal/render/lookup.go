@@ -29,22 +29,36 @@ type Lookup struct {
 	Own bool
 	// Fields holds the path of each field that an expression may read. An empty one stands for the whole object.
 	Fields [][]string
+	// Keys are those of a list's matchLabels, in order.
+	Keys []string
+	// InBudget means that the budget is worked out from it.
+	InBudget bool
 
 	spec v1alpha1.Lookup
 	path *field.Path
-	name *textNode
+	// name is for a ref, and values, one for each of Keys, for a list.
+	name   *textNode
+	values []*textNode
 }
 
 func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup, field.ErrorList) {
-	ref, at := spec.Ref, path.Child("ref")
-	var errs field.ErrorList
+	if (spec.Ref == v1alpha1.LookupRef{}) == (spec.List == nil) {
+		return Lookup{}, field.ErrorList{field.Required(path, "give exactly one of ref and list")}
+	}
+	l := Lookup{spec: spec, path: path}
+	form, ref := l.form()
+	at, errs := path.Child(form), field.ErrorList{}
 	kind := readKind(ref.APIVersion, ref.Kind, at, &errs)
-	l := Lookup{Scope: Ref{Kind: kind.GroupKind(), Namespace: ref.Namespace}, Version: kind.Version, spec: spec, path: path}
+	l.Scope, l.Version = Ref{Kind: kind.GroupKind(), Namespace: ref.Namespace}, kind.Version
 	l.name = names.compileText(ref.Name, at.Child("name"), false, &errs)
-	if l.Own = strings.ReplaceAll(ref.Namespace, " ", "") == "${ns.name}"; l.Own {
+	if l.Own = !l.IsList() && strings.ReplaceAll(ref.Namespace, " ", "") == "${ns.name}"; l.Own {
 		l.Scope.Namespace = ""
 	}
 	switch {
+	case l.IsList() && strings.Contains(ref.Namespace, "${"):
+		return l, append(errs, checkConstant(validation.IsDNS1123Label, ref.Namespace, at.Child("namespace"))...)
+	case l.IsList():
+		errs = append(errs, l.compileList(names)...)
 	case l.Own && strings.Contains(ref.Name, "${"):
 		errs = append(errs, field.Invalid(at.Child("name"), ref.Name, "takes no expressions in the tenant's own namespace"))
 	case ref.Name == "":
@@ -70,15 +84,23 @@ func compileLookup(spec v1alpha1.Lookup, names scope, path *field.Path) (Lookup,
 	return l, errs
 }
 
+// form returns the name of the field that is given, and what that says of the objects.
+func (l Lookup) form() (string, v1alpha1.LookupRef) {
+	if list := l.spec.List; list != nil {
+		return "list", v1alpha1.LookupRef{APIVersion: list.APIVersion, Kind: list.Kind, Namespace: list.Namespace}
+	}
+	return "ref", l.spec.Ref
+}
+
 // CheckScope tells whether the Lookup's namespace, or lack of one, suits its kind.
 func (l Lookup) CheckScope(namespaced bool) error {
-	switch {
-	case namespaced == (l.spec.Ref.Namespace != ""):
+	switch form, ref := l.form(); {
+	case namespaced == (ref.Namespace != ""):
 		return nil
 	case namespaced:
-		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in a namespace: give ref.namespace", l.Scope.Kind.Kind))
+		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in a namespace: give %s.namespace", l.Scope.Kind.Kind, form))
 	default:
-		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in no namespace: leave out ref.namespace", l.Scope.Kind.Kind))
+		return cause.New(v1alpha1.ReasonInvalidComponent, fmt.Errorf("a %s is in no namespace: leave out %s.namespace", l.Scope.Kind.Kind, form))
 	}
 }
 
@@ -124,6 +146,12 @@ func (r *Revision) lookUp(in Input, from Reader) error {
 		return err
 	}
 	for _, l := range r.Lookups {
+		if l.IsList() {
+			if in.Lookups[l.spec.Name], err = l.list(&run, in.Namespace, from); err != nil {
+				return err
+			}
+			continue
+		}
 		ref := l.Scope
 		if l.Own {
 			ref.Namespace = in.Namespace.Name

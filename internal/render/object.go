@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
@@ -50,6 +51,8 @@ type Object struct {
 	Selector labels.Selector
 	// Err is set for an entry of forEach that gives no valid name, and for a copy whose source is missing or cannot be read.
 	Err error
+	// Ask is set for the quota that counts in the budget.
+	Ask *budget.Ask
 
 	resource *resource
 	vars     map[string]any

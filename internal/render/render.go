@@ -26,23 +26,23 @@ func (r *Revision) Render(in Input) ([]Object, error) {
 	if err == nil {
 		objects, err = withCopies(objects, in.Sources)
 	}
-	if _, classified := errors.AsType[*cause.Error](err); err != nil && !classified {
-		err = cause.New(v1alpha1.ReasonRenderFailed, err)
-	}
 	if err != nil {
-		return nil, err
+		return nil, classified(err)
 	}
 	return objects, nil
 }
 
+func classified(err error) error {
+	if _, known := errors.AsType[*cause.Error](err); err != nil && !known {
+		return cause.New(v1alpha1.ReasonRenderFailed, err)
+	}
+	return err
+}
+
 // objects renders the resources. A copy has no data yet.
 func (r *Revision) objects(in Input) ([]Object, error) {
-	run, err := r.newEvaluation(in)
+	part, err := r.begin(in)
 	if err != nil {
-		return nil, err
-	}
-	part := &rendering{Input: in, evaluation: run, seen: map[Ref]*resource{}}
-	if err := part.setVariables(r.variables); err != nil {
 		return nil, err
 	}
 	for _, res := range r.resources {
@@ -50,7 +50,19 @@ func (r *Revision) objects(in Input) ([]Object, error) {
 			return nil, redactExpression(res.kind.GroupKind(), err)
 		}
 	}
-	return part.objects, nil
+	if r.budget != nil {
+		err = r.budget.bind(part)
+	}
+	return part.objects, err
+}
+
+func (r *Revision) begin(in Input) (*rendering, error) {
+	run, err := r.newEvaluation(in)
+	if err != nil {
+		return nil, err
+	}
+	part := &rendering{Input: in, evaluation: run, seen: map[Ref]*resource{}}
+	return part, part.setVariables(r.variables)
 }
 
 func (r *Revision) newEvaluation(in Input) (evaluation, error) {

@@ -36,16 +36,17 @@ type Revision struct {
 
 	used      map[string]bool
 	variables []variable
+	budget    *compiledBudget
 	resources []*resource
 }
 
-// Compile checks and compiles a stored spec's parameters, lookups, variables, hooks and resources.
+// Compile checks and compiles a stored spec's parameters, lookups, variables, budget, hooks and resources.
 func Compile(spec *v1alpha1.ComponentSpec) (*Revision, field.ErrorList) { return compile(spec, false) }
 
 func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorList) {
 	r := &Revision{Spec: *(&v1alpha1.ComponentSpec{
 		DependsOn: spec.DependsOn, External: spec.External,
-		Parameters: spec.Parameters, Lookups: spec.Lookups, Variables: spec.Variables, Resources: spec.Resources, Hooks: spec.Hooks,
+		Parameters: spec.Parameters, Lookups: spec.Lookups, Variables: spec.Variables, Budget: spec.Budget, Resources: spec.Resources, Hooks: spec.Hooks,
 	}).DeepCopy()}
 	names := scope{used: map[string]bool{}, lookedUp: map[string]bool{}, paths: new([][]string), strict: strict}
 	errs := checkRestricted(r.Spec.Parameters)
@@ -56,24 +57,7 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 		errs = slices.Concat(errs, checkName(given.Name, &names.params, path.Child("name")), problems)
 		r.Parameters = append(r.Parameters, p)
 	}
-	for i, given := range r.Spec.Lookups { // before the hooks, which their names cannot read
-		path := specPath.Child("lookups").Index(i)
-		l, problems := compileLookup(given, names, path)
-		errs = slices.Concat(errs, checkName(given.Name, &names.lookups, path.Child("name")), problems)
-		if r.Lookups = append(r.Lookups, l); !l.Own {
-			names.lookedUp[varLookups], names.lookedUp[varLookups+"."+given.Name] = true, true
-		}
-	}
-	for i, given := range r.Spec.Variables {
-		path, alone := specPath.Child("variables").Index(i), names
-		alone.used = map[string]bool{}
-		v, problems := compileVariable(&r.Spec.Variables[i], alone, path)
-		errs = slices.Concat(errs, checkName(given.Name, &names.vars, path.Child("name")), problems)
-		r.variables = append(r.variables, v)
-		if maps.Copy(names.used, alone.used); alone.used[usedLookups] {
-			names.lookedUp[varVars], names.lookedUp[varVars+"."+given.Name] = true, true
-		}
-	}
+	errs = append(errs, r.compileData(&names)...) // before the hooks, which it cannot read
 	for i, hook := range r.Spec.Hooks {
 		errs = append(errs, checkHook(hook, &names.hooks, specPath.Child("hooks").Index(i))...)
 	}
@@ -84,6 +68,9 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 			errs = append(errs, compiled.checkDistinct(r.resources)...)
 			r.resources = append(r.resources, compiled)
 		}
+	}
+	if r.Budgeted = spec.Budget != nil; r.Budgeted && len(errs) == 0 {
+		errs = r.checkQuotas()
 	}
 	if len(errs) > 0 {
 		return nil, errs
@@ -103,6 +90,41 @@ func compile(spec *v1alpha1.ComponentSpec, strict bool) (*Revision, field.ErrorL
 	r.ReadsLabels = names.used[varLabels] || spec.External
 	r.ReadsAnnotations = names.used[varAnnotations] || spec.External
 	return r, nil
+}
+
+// compileData compiles the lookups, the variables and the budget, each of which may read those before it.
+func (r *Revision) compileData(names *scope) (errs field.ErrorList) {
+	from := origins{}
+	var problems field.ErrorList
+	for i, given := range r.Spec.Lookups {
+		path, name := specPath.Child("lookups").Index(i), varLookups+"."+given.Name
+		var l Lookup
+		from[name] = from.trace(*names, func(s scope) { l, problems = compileLookup(given, s, path) })
+		errs = slices.Concat(errs, checkName(given.Name, &names.lookups, path.Child("name")), problems)
+		if r.Lookups = append(r.Lookups, l); l.Own {
+			from[name].Insert(ownObject)
+		} else {
+			names.lookedUp[varLookups], names.lookedUp[name] = true, true
+		}
+	}
+	for i, given := range r.Spec.Variables {
+		path, name := specPath.Child("variables").Index(i), varVars+"."+given.Name
+		var v variable
+		from[name] = from.trace(*names, func(s scope) { v, problems = compileVariable(&r.Spec.Variables[i], s, path) })
+		errs = slices.Concat(errs, checkName(given.Name, &names.vars, path.Child("name")), problems)
+		if r.variables = append(r.variables, v); from[name].Has(usedLookups) {
+			names.lookedUp[varVars], names.lookedUp[name] = true, true
+		}
+	}
+	if r.Spec.Budget == nil {
+		return errs
+	}
+	if r.budget, problems = compileBudget(r.Spec.Budget, *names, from); len(problems) == 0 {
+		for i, l := range r.Lookups {
+			r.Lookups[i].InBudget = r.budget.groupReads.Union(r.budget.hardReads).Has(varLookups + "." + l.spec.Name)
+		}
+	}
+	return append(errs, problems...)
 }
 
 func checkHook(hook v1alpha1.Hook, taken *[]string, path *field.Path) field.ErrorList {

@@ -22,7 +22,7 @@ func (w Warning) String() string { return w.Field.String() + ": " + w.Message }
 
 // Warnings returns those of the revision's manifests.
 func (r *Revision) Warnings() []Warning {
-	warnings := r.warnOfOneNamespace()
+	warnings := append(r.warnOfOneNamespace(), r.warnOfChoices()...)
 	for _, res := range r.resources {
 		if removed(res.kind) {
 			warnings = append(warnings, Warning{res.path.Child("manifest", "apiVersion"),

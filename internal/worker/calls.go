@@ -69,14 +69,14 @@ func (r *Run) callLeftovers() (all []leftover) {
 			switch {
 			case call.Leaving || (!calls(n.Now, url) && !calls(n.Latest, url)):
 			case n.key != r.job.Key && callTo(r.records.For(n.key, r.job.Namespace.UID), url) >= 0:
-				l.inherited = true
+				l.harmless = true
 			default:
 				l.awaitHeir(n.key)
 			}
 		}
 		// A mistyped hook that is dropped again would otherwise fail the part for good.
 		lastTry := !inSpec && r.job.Revision != nil && !call.HasAnswered()
-		if l.remove = func(ctx context.Context) error { return r.offboard(ctx, name, lastTry) }; l.inherited || (r.job.Remove && r.job.Orphan) {
+		if l.remove = func(ctx context.Context) error { return r.offboard(ctx, name, lastTry) }; l.harmless || (r.job.Remove && r.job.Orphan) {
 			l.remove = func(ctx context.Context) error { return r.forgetCall(ctx, name) }
 		}
 		all = append(all, l)

@@ -124,7 +124,7 @@ func (r *Run) editLeftovers(ctx context.Context, p *patching) (all []leftover) {
 			l.remove = func(ctx context.Context) error {
 				p.wanted[ref], target.Edits = slices.DeleteFunc(p.wanted[ref], edit.Same), slices.DeleteFunc(slices.Clone(p.made(target)), edit.Same)
 				switch {
-				case l.inherited || orphaned:
+				case l.harmless || orphaned:
 					return p.store(ctx, target)
 				case len(r.failed.all) == 0:
 					return nil // undoTheRest follows
@@ -150,7 +150,7 @@ func (r *Run) findEditsHeir(ctx context.Context, l *leftover, target records.Tar
 			continue
 		}
 		if n.key != r.job.Key && slices.ContainsFunc(r.records.For(n.key, r.job.Namespace.UID).EditsOf(ref), edit.Touches) {
-			l.inherited = true
+			l.harmless = true
 			return
 		}
 		// Where it can't be read it waits, and the heir's own run tells why.

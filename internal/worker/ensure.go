@@ -11,11 +11,12 @@ import (
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// ensureAll notes each object's failure. Its own error ends the run, since the namespace is going.
+// ensureAll notes each object's failure. Its own error ends the run, which is overtaken.
 func (r *Run) ensureAll(ctx context.Context, patches *patching) error {
 	r.Result.Objects = len(r.objects)
 	for _, o := range r.objects {
@@ -30,6 +31,9 @@ func (r *Run) ensureAll(ctx context.Context, patches *patching) error {
 		} else if waiting, err = r.ensure(ctx, o); err != nil && (o.Ref.Name != "" || o.Selector != nil) {
 			err = fmt.Errorf("%s: %w", o.Ref, err)
 		}
+		if err != nil && cause.Reason(err) == v1alpha1.ReasonConflict && r.isOutdated(ctx, o) {
+			r.Result.Again, err = true, errors.Join(core.ErrOvertaken, err)
+		}
 		if errors.Is(err, core.ErrOvertaken) || (o.Ref.Namespace == r.job.Key.Namespace && apply.NamespaceGone(err)) {
 			return errors.Join(core.ErrOvertaken, err)
 		}
@@ -43,6 +47,17 @@ func (r *Run) ensureAll(ctx context.Context, patches *patching) error {
 	}
 	slices.Sort(r.Result.Altered)
 	return nil
+}
+
+// isOutdated reports whether an object would be rendered otherwise by now. Those who share it may already go by the newer data.
+func (r *Run) isOutdated(ctx context.Context, o render.Object) bool {
+	if !r.job.Revision.ReadsData || !o.Owned() {
+		return false
+	}
+	now := &neighbour{Neighbour: Neighbour{Worker: r.Worker}, rendered: map[*render.Revision]rendering{}}
+	fresh, _ := now.hashIn(ctx, &r.job, o.Ref)
+	had, err := ownership.HashOf(o)
+	return err == nil && fresh != had && fresh != decide.Unrenderable
 }
 
 // noteMissing is for an object that was not written, and may have been meant to replace another.
@@ -68,6 +83,9 @@ func (r *Run) ensure(ctx context.Context, o render.Object) (waiting string, err 
 	if o.Spec.ReadyWhen != "" {
 		r.Inventory.Follow(r.job.Key.Namespace, o.Ref)
 	}
+	if o.Ask != nil {
+		return r.ensureQuota(ctx, o)
+	}
 	if waiting, err = r.write(ctx, o); waiting != "" || err != nil {
 		return waiting, err
 	}
@@ -78,7 +96,11 @@ func (r *Run) write(ctx context.Context, o render.Object) (waiting string, err e
 	if o.Err != nil {
 		return "", o.Err
 	}
-	outcome, err := r.applier.Ensure(ctx, r.request(ctx, o.Ref), o)
+	request := r.request(ctx, o.Ref)
+	if o.Ask != nil {
+		request.Verdict = &r.verdict
+	}
+	outcome, err := r.applier.Ensure(ctx, request, o)
 	if r.note(o.Ref, outcome); outcome.Action == decide.Wait {
 		waiting, r.Result.Lingers = o.Ref.String()+" "+outcome.Why, true
 	}

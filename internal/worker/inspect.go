@@ -69,7 +69,11 @@ func (w *Worker) checkInputs(ctx context.Context, revision *render.Revision) err
 		}
 	}
 	for _, l := range revision.Lookups {
-		if l.Own && w.Inventory.PerNamespace {
+		if l.IsList() {
+			_, err := w.Inventory.WatchList(ctx, l)
+			errs = append(errs, err)
+		}
+		if l.IsList() || (l.Own && w.Inventory.PerNamespace) {
 			continue
 		}
 		versions, err := w.Inventory.WatchLookup(ctx, l, "")

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -22,8 +23,8 @@ type leftover struct {
 	core.Loss
 	// why says what one that waits is waiting for.
 	why string
-	// inherited means that an heir has it on record. Then forgetting it loses nothing, and takes no consent.
-	inherited bool
+	// harmless means that an heir has it on record, or that it is a quota at zeros. Then removing it loses nothing, and takes no consent.
+	harmless bool
 	// patched is the kind of a patch's target.
 	patched schema.GroupKind
 	remove  func(context.Context) error
@@ -45,10 +46,10 @@ func (r *Run) surveyLosses(ctx context.Context) *core.Surveyed {
 	}
 	survey := &core.Surveyed{Job: r.job.Job, Empties: len(r.objects) == 0}
 	for _, l := range all {
-		if !l.inherited {
+		if !l.harmless {
 			survey.Losses = append(survey.Losses, l.Loss)
 		}
-		if !l.inherited && !l.Waits {
+		if !l.harmless && !l.Waits {
 			r.surveyed.Insert(l.Name)
 		}
 	}
@@ -65,11 +66,11 @@ type left struct {
 // mayGo reports whether a leftover is to be removed now, and else notes why not.
 func (r *Run) mayGo(l leftover, rest *left) bool {
 	switch {
-	case l.inherited, !l.Waits && r.consent.Granted.Has(l.Name):
+	case l.harmless, !l.Waits && r.consent.Granted.Has(l.Name):
 		return true
 	case !l.Waits:
 		l.why, rest.deferred = "is to be removed", true
-		r.Result.Unasked = r.Result.Unasked || !r.surveyed.Has(l.Name)
+		r.Result.Again = r.Result.Again || !r.surveyed.Has(l.Name)
 	case l.Heir != queue.Key{}:
 		if r.Result.Lingers = true; l.Heir != r.job.Key && !slices.Contains(r.Result.Heirs, l.Heir) {
 			r.Result.Heirs = append(r.Result.Heirs, l.Heir)
@@ -117,6 +118,9 @@ func (r *Run) takeAway(ctx context.Context, patches *patching, failed *failures)
 	if !r.job.Remove || rest.deferred {
 		return
 	}
+	if r.verdict.Lingers != "" {
+		rest.sentences = append(rest.sentences, r.verdict.Lingers)
+	}
 	step(func() error { return r.closeOtherRecords(ctx, kept) })
 	if r.record.External { // it is from before the Component changed sides
 		r.record.External = false
@@ -143,7 +147,9 @@ func (r *Run) closeOtherRecords(ctx context.Context, kept sets.Set[string]) erro
 			return err
 		}
 		record.External, record.Calls, record.Targets, record.Initial, record.Ready = false, nil, nil, nil, nil
-		record.Elsewhere = sets.List(kept.Intersection(sets.New(record.Elsewhere...)))
+		if record.Elsewhere = sets.List(kept.Intersection(sets.New(record.Elsewhere...))); !r.job.Remove { // Open has moved it
+			record.Claim = budget.Claim{}
+		}
 		if err := r.records.Save(ctx, record); err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
@@ -46,7 +47,7 @@ func (r *Run) removeObjects(ctx context.Context, failed *failures, rest *left) (
 	}
 	var going []render.Ref
 	for _, o := range all {
-		if !o.Waits && r.consent.Granted.Has(o.Name) {
+		if !o.Waits && (o.harmless || r.consent.Granted.Has(o.Name)) {
 			going = append(going, o.request.Ref)
 		}
 	}
@@ -93,6 +94,7 @@ func (r *Run) objectLeftovers(ctx context.Context, failed *failures) (all []left
 		}
 		d := r.applier.Foresee(o.request)
 		o.Waits, o.why, o.Destroys = d.Action == decide.Wait, d.Why, d.Action == decide.Delete
+		o.harmless = !o.Waits && o.request.Stored.Hash == ownership.HashDrained && o.request.Stored.Quota != nil
 		if o.ByData = !r.job.Remove && r.job.Revision.FollowsData(ref, o.request.Stored.Copy); !o.Waits || o.request.Stored.Terminating {
 			o.Heir, o.Seen = queue.Key{}, ""
 		} else if o.request.Heir != "" {

@@ -30,9 +30,12 @@ func (w *Worker) Sift(ctx context.Context, job Job) core.Rendering {
 		made = w.renderAsAnswered(job, params, in)
 	}
 	rendering, _ := w.sumUp(ctx, job, made)
+	if !job.Kept && job.Revision.Budgeted {
+		rendering.Ask, rendering.Unsure = w.askOf(ctx, job, made.objects, job.OnlyAsk && job.Settled)
+	}
 	if job.Kept && made.err == nil {
 		rendering.Missing, rendering.Unsure = w.missing(ctx, job, made.objects)
-	} else if job.Kept && slices.Contains([]string{v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, cause.Reason(made.err)) {
+	} else if made.err != nil && slices.Contains([]string{v1alpha1.ReasonAPIUnavailable, v1alpha1.ReasonTimeout}, cause.Reason(made.err)) {
 		rendering.Unsure = made.err
 	}
 	return rendering

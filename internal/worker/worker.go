@@ -18,6 +18,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/core"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -96,6 +97,9 @@ type Run struct {
 	// surveyed holds the names of the losses that the core was asked to consent to.
 	surveyed sets.Set[string]
 	consent  core.Consent
+	// verdict holds unless there is a shareErr.
+	verdict  budget.Verdict
+	shareErr error
 }
 
 // NewRun returns a Run that has yet to be prepared.
@@ -157,6 +161,9 @@ func (r *Run) Apply(ctx context.Context, consent core.Consent) error {
 	r.consent = consent
 	clear(r.neighbours) // the consent may have been a while in coming
 	patches := r.patching(r.record)
+	if render.AskIn(r.objects) == nil { // or else the quota fails for it
+		r.failed.add(budget.QuotaKind, r.shareErr)
+	}
 	if err := r.ensureAll(ctx, patches); err != nil {
 		return err
 	}
@@ -185,7 +192,8 @@ func (r *Run) request(ctx context.Context, ref render.Ref) apply.Request {
 	job := r.job
 	part := decide.Part{
 		Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
-		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting,
+		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting, Deleting: job.Deleting,
+		LeavesBudget: job.Remove && (job.Revision == nil || job.Revision.Budgeted),
 	}
 	return apply.Request{
 		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active && r.Result.Change == nil}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,

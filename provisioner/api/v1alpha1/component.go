@@ -92,6 +92,9 @@ type ComponentSpec struct {
 	// +kubebuilder:validation:MaxItems=64
 	Variables []Variable `json:"variables,omitempty"`
 
+	// Budget has groups of namespaces share a limit, which the ResourceQuotas among the resources divide.
+	Budget *Budget `json:"budget,omitempty"`
+
 	// Resources are applied in order.
 	// +kubebuilder:validation:MaxItems=200
 	Resources []Resource `json:"resources,omitempty"`
@@ -166,13 +169,29 @@ type Parameter struct {
 	Restricted bool `json:"restricted,omitempty"`
 }
 
-// Lookup is an object of any kind but Secret, seen by expressions as lookups.<name>.
+// Lookup is an object of any kind but Secret, or a list of them, seen by expressions as lookups.<name>. Give ref or list.
 type Lookup struct {
 	// Name is the key in lookups.
-	Name string    `json:"name"`
-	Ref  LookupRef `json:"ref"`
+	Name string `json:"name"`
+	// +optional
+	Ref  LookupRef   `json:"ref,omitzero"`
+	List *LookupList `json:"list,omitempty"`
+
 	// Optional leaves a missing object out of lookups. Without it the part fails.
 	Optional bool `json:"optional,omitempty"`
+}
+
+// LookupList chooses the objects of a Lookup: at most 1,000, sorted by name, less those that are being deleted.
+type LookupList struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+
+	// Namespace is left out for a cluster-scoped kind. It takes no expressions.
+	Namespace string `json:"namespace,omitempty"`
+
+	// MatchLabels are those that each object has. The values may hold ${…} expressions over ns, params and the earlier lookups.
+	// +kubebuilder:validation:MaxProperties=16
+	MatchLabels map[string]string `json:"matchLabels,omitempty"`
 }
 
 // LookupRef names the object of a Lookup.
@@ -195,6 +214,17 @@ type Variable struct {
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Value runtime.RawExtension `json:"value"`
+}
+
+// Budget limits the sum of the quotas in a group of namespaces. It may hold ${…} expressions over ns, params, lookups and vars.
+type Budget struct {
+	// Group is the same text for the namespaces that share a budget.
+	Group string `json:"group"`
+
+	// Hard maps resources to quantities, as a ResourceQuota's spec.hard does. Where a group's namespaces differ on it, the smallest wins.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Hard runtime.RawExtension `json:"hard"`
 }
 
 // Resource is one object, or one for each item of forEach. Give manifest or copy.

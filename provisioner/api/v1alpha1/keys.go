@@ -54,6 +54,10 @@ const (
 	// AnnotationPatched is on a tenant's Namespace or object that a Component has patched. It lets a backup bring what is to be taken back.
 	// The Namespace's also names the kinds of the others.
 	AnnotationPatched = "nsonboard.dev/patched"
+	// AnnotationBudgetGroup is on a ResourceQuota that counts in a budget, and names the group.
+	AnnotationBudgetGroup = "nsonboard.dev/budget-group"
+	// AnnotationBudgetResources lists, with commas, the resources of that quota which the budget covers.
+	AnnotationBudgetResources = "nsonboard.dev/budget-resources"
 )
 
 // Marks on a Component.

@@ -73,6 +73,23 @@ spec:
             description: ComponentSpec says what a namespace gets, and which namespaces
               get it.
             properties:
+              budget:
+                description: Budget has groups of namespaces share a limit, which
+                  the ResourceQuotas among the resources divide.
+                properties:
+                  group:
+                    description: Group is the same text for the namespaces that share
+                      a budget.
+                    type: string
+                  hard:
+                    description: Hard maps resources to quantities, as a ResourceQuota's
+                      spec.hard does. Where a group's namespaces differ on it, the
+                      smallest wins.
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - group
+                - hard
+                type: object
               dependsOn:
                 description: |-
                   DependsOn names Components whose parts must be Active in a namespace
@@ -135,9 +152,33 @@ spec:
                 description: Lookups are objects that expressions read. A change of
                   one renders again the parts that read it.
                 items:
-                  description: Lookup is an object of any kind but Secret, seen by
-                    expressions as lookups.<name>.
+                  description: Lookup is an object of any kind but Secret, or a list
+                    of them, seen by expressions as lookups.<name>. Give ref or list.
                   properties:
+                    list:
+                      description: 'LookupList chooses the objects of a Lookup: at
+                        most 1,000, sorted by name, less those that are being deleted.'
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: MatchLabels are those that each object has.
+                            The values may hold ${…} expressions over ns, params and
+                            the earlier lookups.
+                          maxProperties: 16
+                          type: object
+                        namespace:
+                          description: Namespace is left out for a cluster-scoped
+                            kind. It takes no expressions.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
                     name:
                       description: Name is the key in lookups.
                       type: string
@@ -168,7 +209,6 @@ spec:
                       type: object
                   required:
                   - name
-                  - ref
                   type: object
                 maxItems: 16
                 type: array

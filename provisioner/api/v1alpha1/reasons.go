@@ -27,6 +27,7 @@ const (
 	ReasonDenied           = "Denied"
 	ReasonInvalidObject    = "InvalidObject"
 	ReasonConflict         = "Conflict"
+	ReasonOverBudget       = "OverBudget"
 	ReasonSourceMissing    = "SourceMissing"
 	ReasonHookFailed       = "HookFailed"
 	ReasonAPIUnavailable   = "APIUnavailable"

@@ -96,10 +96,10 @@ func (s *statusCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(args) == 0 {
-		err = s.output.print(cmd, all, func(out *screen.Screen) { all.Write(out, s.output.wide()) })
-	} else {
+	if len(args) > 0 {
 		err = s.describe(ctx, c, args[0])
+	} else if err = all.AddBudgets(ctx, c); err == nil {
+		err = s.output.print(cmd, all, func(out *screen.Screen) { all.Write(out, s.output.wide()) })
 	}
 	if err != nil || !s.wait {
 		return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,7 +31,10 @@ func (s *Set) Inputs() (Inputs, error) {
 		all[o.Ref()] = append(all[o.Ref()], o)
 	}
 	for _, ns := range s.Namespaces {
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(ns.Namespace)
+		stored := ns.DeepCopy()
+		metav1.SetMetaDataLabel(&stored.ObjectMeta, corev1.LabelMetadataName, ns.Name)
+		stored.Status.Phase = cmp.Or(stored.Status.Phase, corev1.NamespaceActive)
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 		if err != nil {
 			return nil, fmt.Errorf("encode Namespace %s: %w", ns.Name, err)
 		}

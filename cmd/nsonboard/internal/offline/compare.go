@@ -33,7 +33,8 @@ func Compare(base, head *manifests.Set, o Options) (Comparison, error) {
 	}
 	earlier := o
 	earlier.At = time.Now()
-	return Comparison{earlier.estate(base, o.files(base, before, after)), o.estate(head, headFiles)}, nil
+	applied := earlier.estate(base, o.files(base, before, after), nil)
+	return Comparison{applied, o.estate(head, headFiles, applied)}, nil
 }
 
 // Components returns those of the base, as a server would have left them.

@@ -39,7 +39,8 @@ type part struct {
 	err      error
 }
 
-func (o Options) estate(set *manifests.Set, files files) *estate {
+// estate takes the one that is there before, or nil.
+func (o Options) estate(set *manifests.Set, files files, before *estate) *estate {
 	e := &estate{map[string]*render.Component{}, map[string]nsmeta.Inputs{}, sets.New[string](), map[queue.Key]*part{}, map[render.Ref][]Object{}}
 	for _, ns := range set.Namespaces {
 		e.exists.Insert(ns.Name)
@@ -65,7 +66,9 @@ func (o Options) estate(set *manifests.Set, files files) *estate {
 			}
 		}
 	}
-	findConflicts(all, func(o Object, err error) { e.parts[o.key()].fail(o.Ref, err) })
+	fail := func(o Object, err error) { e.parts[o.key()].fail(o.Ref, err) }
+	foresee(all, before.quota, fail)
+	findConflicts(all, fail)
 	for _, o := range all {
 		if o.Spec.Mode != v1alpha1.ModePatch {
 			e.owned[o.Ref] = append(e.owned[o.Ref], o)
@@ -119,7 +122,8 @@ func (e *estate) stored(key queue.Key, ref render.Ref) (*unstructured.Unstructur
 		return nil, nil, fmt.Errorf("%s: %w", ref, err)
 	}
 	marks := decide.Object(decide.Case{Part: decide.Part{Component: o.Component, Namespace: o.Namespace}, Ref: ref, Desired: desired}).Marks
-	return marked(o.Content, ref, marks), &ownership.Object{Marks: marks}, nil
+	content := marked(o.Content, ref, marks)
+	return content, &ownership.Object{Marks: marks, Quota: ownership.Read(ref.Kind, content).Quota}, nil
 }
 
 func marked(content *unstructured.Unstructured, ref render.Ref, marks ownership.Marks) *unstructured.Unstructured {

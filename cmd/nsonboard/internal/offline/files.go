@@ -1,13 +1,16 @@
 package offline
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/render"
 )
 
@@ -22,6 +25,7 @@ type files struct {
 	other manifests.Inputs
 	// sources holds each that has been asked for.
 	sources map[render.Source]render.Found
+	lists   render.Lists
 }
 
 func (f files) LookUp(_ render.Lookup, ref render.Ref) (map[string]any, error) {
@@ -30,6 +34,24 @@ func (f files) LookUp(_ render.Lookup, ref render.Ref) (map[string]any, error) {
 		return nil, err
 	}
 	return stored.Object, nil
+}
+
+func (f files) List(l render.Lookup, selector string, _ nsmeta.Inputs) (found map[string]map[string]any, err error) {
+	found = f.lists.Get(l, selector, func(yield func(*unstructured.Unstructured) bool) {
+		for ref := range f.inputs {
+			if ref.Kind != l.Scope.Kind || ref.Namespace != l.Scope.Namespace {
+				continue
+			}
+			stored, failure := f.inputs.Stored(ref)
+			if err = cmp.Or(err, failure); stored != nil && !yield(stored) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		clear(f.lists) // so that it fails the next part too
+	}
+	return found, err
 }
 
 func (f files) Sources(from render.Source) (map[string]map[string]any, error) {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/internal/preview"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -83,6 +84,9 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			}
 		}
 	}
+	foresee(result.Objects, (*estate)(nil).quota, func(o Object, err error) {
+		faults.add(o.Namespace, o.origin.Errorf("spec.budget", "%s: %s: %v", cause.Reason(err), o.Ref, err))
+	})
 	findConflicts(result.Objects, faults.addConflict)
 	for _, object := range result.Objects {
 		preview.HideSecrets(nil, object.Content.Object, false)
@@ -91,7 +95,7 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 }
 
 func (o Options) files(set *manifests.Set, inputs, other manifests.Inputs) files {
-	return files{inputs, slices.Concat(o.ClusterScoped, set.ClusterScoped), other, map[render.Source]render.Found{}}
+	return files{inputs, slices.Concat(o.ClusterScoped, set.ClusterScoped), other, map[render.Source]render.Found{}, render.Lists{}}
 }
 
 func (o Options) render(c manifests.Component, ns nsmeta.Inputs, files files) ([]render.Object, error) {

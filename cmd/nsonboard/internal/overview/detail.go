@@ -21,8 +21,9 @@ import (
 // Detail is the output of `nsonboard status NAMESPACE`.
 type Detail struct {
 	Namespace
-	RequestedBy string `json:"requestedBy,omitempty"`
-	RequestedAt string `json:"requestedAt,omitempty"`
+	RequestedBy string   `json:"requestedBy,omitempty"`
+	RequestedAt string   `json:"requestedAt,omitempty"`
+	Budgets     []Budget `json:"budgets,omitempty"`
 	// Notes say what else bears on the namespace, and what could not be read.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -62,7 +63,10 @@ func Describe(ctx context.Context, c *cluster.Cluster, name string) (*Detail, er
 	if len(all.Namespaces) == 0 {
 		return nil, fmt.Errorf("namespace %s has not opted in; unless the server has a --selector, the label %s=true does that", name, v1alpha1.LabelEnabled)
 	}
-	d.Namespace = all.Namespaces[0]
+	if err := all.AddBudgets(ctx, c); err != nil {
+		return nil, err
+	}
+	d.Namespace, d.Budgets, d.Notes = all.Namespaces[0], all.Budgets, append(d.Notes, all.Notes...)
 	d.addNotes()
 	for i := range d.Parts {
 		if component := all.component(d.Parts[i].Component); component != nil {
@@ -116,6 +120,10 @@ func (d *Detail) Write(out *screen.Screen) {
 		for _, o := range p.Objects {
 			out.Line("  %s", o.describe(out, d.Name))
 		}
+	}
+	if len(d.Budgets) > 0 {
+		out.Line("")
+		writeBudgets(out, d.Budgets, true)
 	}
 	if len(d.Notes) > 0 {
 		out.Line("\n%s", strings.Join(d.Notes, "\n"))

@@ -47,8 +47,7 @@ func (f *Overview) confirm(ctx context.Context, c *cluster.Cluster) error {
 		if component.revision == nil || !component.revision.ReadsData || len(namespaces) == 0 {
 			continue
 		}
-		stale, err := preview.Stale(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: namespaces},
-			&render.Component{Component: component.object, Revision: component.revision, Audience: component.audience})
+		stale, err := preview.Stale(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: namespaces}, component.loaded())
 		if apierrors.IsForbidden(err) {
 			f.Unchecked = append(f.Unchecked, component.Name)
 		} else if err != nil {

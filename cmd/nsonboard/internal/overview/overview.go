@@ -29,6 +29,9 @@ type Overview struct {
 	// Namespaces come worst first.
 	Namespaces []Namespace `json:"namespaces"`
 
+	// Budgets come worst first too. Notes say what could not be read.
+	Budgets []Budget `json:"budgets,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
 	// Unchecked names the Components whose inputs or objects --wait was not allowed to read.
 	Unchecked []string `json:"-"`
 
@@ -192,6 +195,10 @@ func failingRemovals(status *v1alpha1.ComponentStatus) []Alert {
 		}
 	}
 	return nil
+}
+
+func (c *Component) loaded() *render.Component {
+	return &render.Component{Component: c.object, Revision: c.revision, Audience: c.audience}
 }
 
 // observed reports whether the status is about the latest spec.

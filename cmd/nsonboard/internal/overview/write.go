@@ -51,6 +51,9 @@ func (f *Overview) Write(out *screen.Screen, wide bool) {
 	} else if len(f.Namespaces) > 0 {
 		out.Line("No Component selects them.\n")
 	}
+	if writeBudgets(out, f.Budgets, wide); len(f.Budgets)+len(f.Notes) > 0 {
+		out.Line("%s", strings.Join(append(f.Notes, ""), "\n"))
+	}
 	out.Line("%s", f.summary(out))
 }
 

@@ -58,7 +58,8 @@ func (p *Plan) takeInputs(ctx context.Context, c *cluster.Cluster, files *manife
 			return err
 		}
 		reader := &Component{Name: name, Edit: Unchanged, proposed: component, reader: true}
-		if reads = reads || (component.Revision.ReadsTime && !request.At.IsZero()) ||
+		// One namespace's share can make room for another, or take it.
+		if reads = reads || (component.Revision.Budgeted && len(given) > 0) || (component.Revision.ReadsTime && !request.At.IsZero()) ||
 			slices.ContainsFunc(given, func(ns *corev1.Namespace) bool { return component.Revision.Reads(namespaceRef(ns.Name)) }); !reads {
 			reader.only = names
 		}

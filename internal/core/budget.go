@@ -1,0 +1,122 @@
+package core
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/nsonboard/nsonboard/internal/budget"
+	"github.com/nsonboard/nsonboard/internal/queue"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// Each Component has a budget.Ledger. This file tells it what the core knows, and runs the parts that it names.
+
+// doubtInterval is how often a share is looked at that is kept for a write which may be on its way.
+const doubtInterval = 5 * time.Second
+
+// QuotaChanged tells of a quota of a part's that counts in a budget. Quota is nil once it no longer does.
+type QuotaChanged struct {
+	Key   queue.Key
+	Name  string
+	Quota *budget.Quota
+}
+
+func (e QuotaChanged) apply(s *State) {
+	if c := s.components[e.Key.Component]; c != nil {
+		c.ledger.SetQuota(e.Key.Namespace, e.Name, e.Quota)
+		c.tellStanding(cmp.Or(s.find(e.Key.Namespace), &namespace{name: e.Key.Namespace}), s.part(e.Key))
+	}
+}
+
+// ShareAsked comes before a run's writes, if the Job is InBudget. Ask is nil if it renders no quota.
+type ShareAsked struct {
+	Job Job
+	Ask *budget.Ask
+}
+
+func (e ShareAsked) answer(s *State) budget.Verdict {
+	p := s.part(e.Job.Key)
+	if p == nil || p.goalNumber != e.Job.GoalNumber { // the run for the new goal will ask
+		return budget.Verdict{Deferred: true}
+	}
+	return p.component.ledger.Decide(p.namespace.name, e.Ask, s.now)
+}
+
+func (p *part) asksShare() bool {
+	return p != nil && p.goal.action == provision && p.goal.revision.Budgeted
+}
+
+// tellStanding takes nil for a part that does not exist.
+func (c *component) tellStanding(ns *namespace, p *part) {
+	if c.started && (c.ledger.Has(ns.name) || p.asksShare()) {
+		c.ledger.SetStanding(ns.name, ns.inputs().UID, ns.standing(p), p.asksShare())
+	}
+}
+
+func (ns *namespace) standing(p *part) budget.Standing {
+	switch {
+	case ns.gone():
+		return budget.StandingOfDeleted(ns.stored)
+	case p != nil && p.goal.member && (p.goal.revision == nil || p.goal.revision.Budgeted):
+		return budget.Member
+	default:
+		return budget.Out
+	}
+}
+
+func (c *component) tellClaim(key queue.Key, own bool) {
+	var claim budget.Claim
+	for _, record := range c.records[key] {
+		claim = claim.With(record.Claim)
+	}
+	c.ledger.SetClaim(key.Namespace, claim, own, c.now)
+}
+
+// expectAsk is for a new leader or a new revision, which must hear from all of a group before it hands any of it out.
+func (p *part) expectAsk() {
+	if c := p.component; p.asksShare() {
+		c.ledger.Expect(p.namespace.name)
+		c.askSift()
+	}
+}
+
+// noteAsk takes what a sift has rendered. The message of one that is refused names the budget, and so must follow it.
+func (p *part) noteAsk(r Rendering) {
+	if r.Unsure == nil && p.asksShare() && p.component.ledger.SetAsk(p.namespace.name, r.Ask) && p.isOverBudget() {
+		p.request(Demand{Background, queue.TriggerCheck})
+	}
+}
+
+func (p *part) isOverBudget() bool { return p.status.Reason == v1alpha1.ReasonOverBudget }
+
+// serveBudgets ends each event. A part that fails for another reason is left to its retry.
+func (s *State) serveBudgets() {
+	if !s.started {
+		return
+	}
+	for _, c := range s.ordered {
+		due := c.ledger.Due(s.now)
+		demand := Demand{Urgent, queue.TriggerCheck}
+		if len(due) >= Widely {
+			demand.Priority = Background
+		}
+		for _, name := range due {
+			if p := s.part(queue.Key{Component: c.name, Namespace: name}); p != nil && !p.isQueued() && (!p.is(v1alpha1.PhaseFailed) || p.isOverBudget() || p.isRunning()) {
+				p.request(demand)
+			}
+		}
+		if !c.willEndDoubts && c.ledger.HasDoubts() {
+			c.willEndDoubts = true
+			s.emit(Timer{doubtInterval, doubtsDue{c.name}})
+		}
+	}
+}
+
+type doubtsDue struct{ component string }
+
+func (e doubtsDue) apply(s *State) {
+	if c := s.components[e.component]; c != nil {
+		c.willEndDoubts = false
+		c.ledger.EndDoubts()
+	}
+}

@@ -1,0 +1,150 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nsonboard/nsonboard/internal/apply"
+	"github.com/nsonboard/nsonboard/internal/budget"
+	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/core"
+	"github.com/nsonboard/nsonboard/internal/kube"
+	"github.com/nsonboard/nsonboard/internal/ownership"
+	"github.com/nsonboard/nsonboard/internal/records"
+	"github.com/nsonboard/nsonboard/internal/render"
+	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
+)
+
+// askOf returns what rendered objects ask of a budget, or nil. It adds the quota that is there, unless the core hears of that from the watch.
+func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object, mayExist bool) (*budget.Ask, error) {
+	at := slices.IndexFunc(objects, func(o render.Object) bool { return o.Ask != nil })
+	if at < 0 {
+		return nil, nil
+	}
+	o, ask := objects[at], *objects[at].Ask
+	stored, err := w.stored(ctx, job, o.Ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case stored != nil && stored.Quota != nil && stored.For == job.Key.Namespace:
+		return &ask, nil
+	case stored == nil && !mayExist && !o.Spec.Adopt && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil:
+		return &ask, nil
+	}
+	whole, err := w.Inventory.Client.Handle(o.Ref, "v1", kube.OwnVerbs).Get(ctx)
+	if apierrors.IsNotFound(err) {
+		return &ask, nil
+	} else if err != nil {
+		return nil, err
+	}
+	ask.Found = budget.Read(whole)
+	ask.Vouched = slices.ContainsFunc(w.records.Beside(job.Key, job.Tenant()), func(other *records.Record) bool {
+		return other.Claim.Shares[ask.Found.Group] != nil
+	})
+	return &ask, nil
+}
+
+// Share returns the question that comes between Prepare and Apply, if there is one. It is asked even after an error, since a share may have fallen.
+func (r *Run) Share(ctx context.Context, prepared bool) *core.ShareAsked {
+	job := r.job
+	if !job.InBudget || r.record == nil {
+		return nil
+	}
+	// Without the watch, every quota would look as if it were gone. Other objects fail for that too.
+	if _, r.shareErr = r.Inventory.Owned(ctx, budget.QuotaKind, job.Key.Namespace); r.shareErr != nil && !job.Gone {
+		return nil
+	}
+	var ask *budget.Ask
+	if r.shareErr = nil; prepared && !r.unanswered {
+		ask, r.shareErr = r.askOf(ctx, job, r.objects, !r.record.Claim.IsZero())
+	}
+	if ask != nil {
+		r.shareErr = r.confirmBudget(ctx, ask)
+	}
+	if r.shareErr != nil {
+		ask = nil
+	}
+	return &core.ShareAsked{Job: job.Job, Ask: ask}
+}
+
+// confirmBudget reads afresh what the budget is worked out from, before a raise. It may have been lowered behind a watch that lags.
+func (r *Run) confirmBudget(ctx context.Context, ask *budget.Ask) error {
+	job := r.job
+	stored, err := r.stored(ctx, job, render.Ref{Kind: budget.QuotaKind, Namespace: job.Key.Namespace, Name: ask.Name})
+	if err != nil || !slices.ContainsFunc(job.Revision.Lookups, func(l render.Lookup) bool { return l.InBudget && !l.IsList() }) ||
+		!ask.Raises(cmp.Or(cmp.Or(stored, &ownership.Object{}).Quota, ask.Found)) {
+		return err
+	}
+	in, err := job.Revision.Read(job.Namespace, job.Audience, job.Now, r.Inventory.FreshReader(ctx, job.Key.Namespace))
+	if err != nil {
+		return err
+	}
+	group, fresh, err := job.Revision.Budget(in)
+	if err == nil && (group != ask.Group || !slices.Equal(fresh.Names(), ask.Budget.Names())) {
+		r.Result.Again, err = true, core.ErrOvertaken // with what has just been read
+	}
+	ask.Budget = fresh
+	return err
+}
+
+// Claim stores what a Verdict says must be stored, and has Apply go by it. Its error ends the run, which is overtaken.
+func (r *Run) Claim(ctx context.Context, v budget.Verdict) error {
+	err := r.checkLeft(ctx, v)
+	if err == nil {
+		err = r.records.SetClaim(ctx, r.record, v.Claim)
+	}
+	if r.verdict, r.shareErr = v, cmp.Or(r.shareErr, err); errors.Is(r.shareErr, core.ErrOvertaken) {
+		return r.shareErr
+	}
+	return nil
+}
+
+// checkLeft makes sure that a quota has not gone with its namespace, ahead of the pods and of the namespace's watch.
+func (r *Run) checkLeft(ctx context.Context, v budget.Verdict) error {
+	if v.Deferred {
+		return core.ErrOvertaken
+	}
+	if r.job.Gone || !v.Claim.IsZero() || r.record.Claim.IsZero() || kube.DryRunOf(ctx) != nil {
+		return nil
+	}
+	self := render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: r.job.Key.Namespace}
+	ns, err := r.Inventory.Server.Handle(self, "v1", kube.ReadVerbs).GetMetadata(ctx)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+		return fmt.Errorf("read %s: %w", self, err)
+	case err == nil && ns.GetDeletionTimestamp() != nil:
+		return core.ErrOvertaken
+	default:
+		return nil
+	}
+}
+
+// ensureQuota writes what the Verdict gives, and then fails if that is not what was asked for.
+func (r *Run) ensureQuota(ctx context.Context, o render.Object) (waiting string, err error) {
+	given, err := o.Given(r.verdict)
+	if err = cmp.Or(r.shareErr, err); err != nil {
+		return "", err
+	}
+	waiting, err = r.write(ctx, given)
+	switch {
+	case errors.Is(err, apply.ErrQuotaChanged):
+		r.Result.Again = true
+		return "", errors.Join(core.ErrOvertaken, err)
+	case err != nil:
+		r.Result.Unanswered = !slices.Contains([]string{v1alpha1.ReasonConflict, v1alpha1.ReasonDenied, v1alpha1.ReasonInvalidObject, v1alpha1.ReasonMissingRights}, cause.Reason(err))
+		return "", err
+	case waiting != "":
+		return waiting, nil
+	case r.verdict.Hard != nil:
+		return r.verdict.Waiting, r.verdict.Err
+	default:
+		return r.await(ctx, given)
+	}
+}

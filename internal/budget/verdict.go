@@ -18,6 +18,9 @@ import (
 // shownHolders is how many namespaces a refusal names.
 const shownHolders = 8
 
+// AwaitsPods is why a deleted namespace still holds a share.
+const AwaitsPods = "Its share of the budget is free once its pods are gone"
+
 // Verdict says what a run may do about a namespace's quota.
 type Verdict struct {
 	// Deferred means nothing as yet. Due tells when to ask again.
@@ -45,7 +48,9 @@ func (l *Ledger) Decide(namespace string, ask *Ask, now time.Time) (v Verdict) {
 	if v.Claim.Shares = a.resting(now); a.standing == Member {
 		v.Claim.Place = a.claim().Place
 	} else if len(v.Claim.Shares) > 0 && (a.standing != Out || len(a.watched) == 0) {
-		v.Lingers = "Its share of the budget is free once its pods are gone"
+		if v.Lingers = AwaitsPods; a.standing != Terminating && now.Before(a.doubtEnds()) {
+			v.Lingers = "Its share of the budget is free once no earlier write of its quota can be on its way"
+		}
 	}
 	if ask != nil {
 		if v.Deferred = len(l.expected) > 0 && len(a.needs()) > 0; v.Deferred {

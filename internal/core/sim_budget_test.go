@@ -216,6 +216,12 @@ func (w *world) checkSharesAtRest() {
 		if w.charged[name] == ask.Group {
 			others -= w.shareOf(name)
 		}
+		for _, other := range namespaceNames {
+			// One that can't be rendered keeps a claim whose quota was never written, since nothing tells of its pods.
+			if records := w.records[queue.Key{Component: "a", Namespace: other}]; len(records) > 0 && w.objects[quotaRef(other)] == nil {
+				others += cpusIn(records[0].Claim.Shares[ask.Group])
+			}
+		}
 		switch fits := others+max(cpusIn(ask.Hard), w.pods[name]) <= w.largestBudget(ask.Group, w.now); {
 		case w.objects[quotaRef(name)] == nil:
 			w.breaks("%s has no quota, and says %q", name, part.Message)
@@ -260,7 +266,7 @@ func (r *worker) share(then func(error)) {
 	}
 	r.verdict = ask(r.leader, core.ShareAsked{Job: r.job, Ask: asked})
 	claim, had := r.verdict.Claim, r.records[key]
-	if r.verdict.Deferred || (!r.job.Gone && claim.IsZero() && len(had) > 0 && r.lookUp(key.Namespace).Gone && r.namespaces[key.Namespace] != nil) {
+	if r.verdict.Deferred {
 		r.fail(core.ErrOvertaken)(then)
 		return
 	}
@@ -269,6 +275,11 @@ func (r *worker) share(then func(error)) {
 	}
 	if asked != nil {
 		r.wants[quotaRef(key.Namespace)] = desiredQuota(r.verdict.Group, r.verdict.Hard)
+	}
+	if ns := r.namespaces[key.Namespace]; claim.IsZero() && len(had) > 0 && ns != nil && ns.DeletionTimestamp != nil {
+		r.verdict.Lingers, r.result.Lingers = budget.AwaitsPods, true
+		then(nil)
+		return
 	}
 	if r.job.Gone && !claim.IsZero() {
 		then(nil)

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -96,34 +98,34 @@ func (r *Run) confirmBudget(ctx context.Context, ask *budget.Ask) error {
 
 // Claim stores what a Verdict says must be stored, and has Apply go by it. Its error ends the run, which is overtaken.
 func (r *Run) Claim(ctx context.Context, v budget.Verdict) error {
-	err := r.checkLeft(ctx, v)
-	if err == nil {
+	if v.Deferred || errors.Is(r.shareErr, core.ErrOvertaken) {
+		return core.ErrOvertaken
+	}
+	occupied, err := r.stillOccupied(ctx, v)
+	if r.verdict = v; occupied {
+		r.verdict.Lingers, r.Result.Lingers = budget.AwaitsPods, true
+	} else if err == nil {
 		err = r.records.SetClaim(ctx, r.record, v.Claim)
 	}
-	if r.verdict, r.shareErr = v, cmp.Or(r.shareErr, err); errors.Is(r.shareErr, core.ErrOvertaken) {
-		return r.shareErr
-	}
+	r.shareErr = cmp.Or(r.shareErr, err)
 	return nil
 }
 
-// checkLeft makes sure that a quota has not gone with its namespace, ahead of the pods and of the namespace's watch.
-func (r *Run) checkLeft(ctx context.Context, v budget.Verdict) error {
-	if v.Deferred {
-		return core.ErrOvertaken
+// stillOccupied asks the API server before a claim is dropped. The quota may have gone with its namespace, ahead of the pods, and unseen by the namespace's watch.
+func (r *Run) stillOccupied(ctx context.Context, v budget.Verdict) (bool, error) {
+	claimed := slices.ContainsFunc(r.records.Of(r.job.Key), func(record *records.Record) bool { return !record.Claim.IsZero() })
+	if !claimed || !v.Claim.IsZero() || kube.DryRunOf(ctx) != nil {
+		return false, nil
 	}
-	if r.job.Gone || !v.Claim.IsZero() || r.record.Claim.IsZero() || kube.DryRunOf(ctx) != nil {
-		return nil
+	self, ns := render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: r.job.Key.Namespace}, &corev1.Namespace{}
+	stored, err := r.Inventory.Server.Handle(self, "v1", kube.ReadVerbs).Get(ctx)
+	if err == nil {
+		err = runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, ns)
 	}
-	self := render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: r.job.Key.Namespace}
-	ns, err := r.Inventory.Server.Handle(self, "v1", kube.ReadVerbs).GetMetadata(ctx)
-	switch {
-	case client.IgnoreNotFound(err) != nil:
-		return fmt.Errorf("read %s: %w", self, err)
-	case err == nil && ns.GetDeletionTimestamp() != nil:
-		return core.ErrOvertaken
-	default:
-		return nil
+	if client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("read %s: %w", self, err)
 	}
+	return ns.DeletionTimestamp != nil && budget.StandingOfDeleted(ns) == budget.Terminating, nil
 }
 
 // ensureQuota writes what the Verdict gives, and then fails if that is not what was asked for.

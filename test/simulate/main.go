@@ -35,6 +35,12 @@ var bugs = []bug{
 	{"a part with something left over is Active", "run.go", "\tcase left:\n\t\tp.showLeft(e.Result)\n", ""},
 	{"a giver does not wait for its heir", "../decide/remove.go", `case c.Heir != "":`, "case false:"},
 	{"a removal does not wait for the rest of its commit", "losses.go", "gone || p.origin == fromNamespace", "gone || p.origin != fromData"},
+	{"a share that is admitted counts only once it is stored", "../budget/verdict.go", "func(a *account) { a.told = &claim }", "func(*account) { _ = claim }"},
+	{"a lowered share is free while it is used", "../budget/account.go", "q.Share.Only(names).larger(a.usedIn(q).Only(names))", "q.Hard.Only(names)"},
+	{"a deleted namespace's share is free before its pods are gone", "../budget/account.go", " || a.standing == Terminating", ""},
+	{"a new leader does not allow for a late write", "../budget/ledger.go", "a.inherited = now.Add(LateWrite)", "_ = now"},
+	{"a share that has fallen is never freed", "../budget/ledger.go", "!a.resting(now).equal(a.claim().Shares)", "false"},
+	{"a quota that is in use goes with its part", "../decide/remove.go", "budgeted := c.LeavesBudget &&", "budgeted := false &&"},
 	{"a change of data is not guarded", "losses.go", "holds := tooMany &&", "holds := !tooMany && tooMany &&"},
 }
 

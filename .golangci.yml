@@ -91,7 +91,7 @@ linters:
           deny:
             - {pkg: github.com/nsonboard/nsonboard, desc: the API types are a leaf}
         decisions:
-          files: ["${base-path}/internal/core/**", "${base-path}/internal/decide/**", "!$test"]
+          files: ["${base-path}/internal/core/**", "${base-path}/internal/decide/**", "${base-path}/internal/budget/**", "!$test"]
           deny:
             - {pkg: sync, desc: a decision has no lock or goroutine}
             - {pkg: context, desc: a decision waits for nothing}

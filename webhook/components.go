@@ -77,7 +77,7 @@ func (v *componentValidator) checkSpec(ctx context.Context, request admission.Re
 	}
 
 	var warnings []string
-	for _, warning := range checked.Revision.Warnings() {
+	for _, warning := range checked.Warnings() {
 		warnings = append(warnings, warning.String())
 	}
 	if missing := nsmeta.MissingDependencies(&asked.Spec, others); missing != nil { // it may be next in the same kubectl apply

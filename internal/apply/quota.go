@@ -26,7 +26,7 @@ func (o *object) checkBasis(ctx context.Context) (*budget.Quota, error) {
 	if o.Stored == nil && o.Verdict.Basis == nil {
 		return nil, nil
 	}
-	if o.Stored != nil && o.Stored.Quota != nil && o.Stored.Quota.Allows(o.Verdict.Basis) {
+	if o.Stored != nil && o.Stored.Quota != nil && o.Stored.Quota.SameAs(o.Verdict.Basis) {
 		return o.Stored.Quota, nil
 	}
 	if err := o.read(ctx); err != nil {
@@ -36,7 +36,7 @@ func (o *object) checkBasis(ctx context.Context) (*budget.Quota, error) {
 	if o.Stored != nil {
 		quota = budget.Read(o.whole)
 	}
-	if quota.Allows(o.Verdict.Basis) || kube.DryRunOf(ctx) != nil {
+	if quota.SameAs(o.Verdict.Basis) || kube.DryRunOf(ctx) != nil {
 		return quota, nil
 	}
 	// So the next run does not depend on a watch that lags.

@@ -19,8 +19,10 @@ type Ask struct {
 	Hard Amounts
 	// Found is the quota of that name, if there is one that the Ledger is not told of, such as one to adopt.
 	Found *Quota
-	// Vouched means that another Component's claim bears out the group which the quota records.
-	Vouched bool
+	// From is another Component that has that quota in its budget. Then the group that the quota records is believed.
+	From string
+	// Arrives means that the namespace has left that Component, which counts the quota until it is admitted here. Otherwise it is a rename.
+	Arrives bool
 }
 
 // Same reports whether two, which may be nil, ask the same of the same budget.
@@ -105,7 +107,8 @@ func StandingOfDeleted(ns *corev1.Namespace) Standing {
 		switch {
 		case c.Type == corev1.NamespaceDeletionContentFailure && c.Status != corev1.ConditionFalse: // what is left is not known
 			return Terminating
-		case c.Type == corev1.NamespaceContentRemaining && !strings.Contains(c.Message, "pods") && !strings.Contains(c.Message, "persistentvolumeclaims"):
+		case c.Type != corev1.NamespaceContentRemaining || c.Status != corev1.ConditionTrue: // Kubernetes 1.34 also says False while it waits for pods
+		case !strings.Contains(c.Message, "pods") && !strings.Contains(c.Message, "persistentvolumeclaims"):
 			standing = Emptied
 		}
 	}
@@ -135,7 +138,7 @@ func (a *account) claim() Claim { return *cmp.Or(a.told, &a.stored) }
 func (a *account) claimed() Shares { return a.stored.Shares.With(a.claim().Shares) }
 
 func (a *account) quotas() []*Quota {
-	if a.ask == nil || a.ask.Found == nil || slices.ContainsFunc(a.watched, a.isRendered) {
+	if a.ask == nil || a.ask.Found == nil || a.ask.Arrives || slices.ContainsFunc(a.watched, a.isRendered) {
 		return a.watched
 	}
 	return append(slices.Clone(a.watched), a.ask.Found)
@@ -146,7 +149,7 @@ func (a *account) isRendered(q *Quota) bool { return q.Name == a.ask.Name }
 // groupOf believes a quota only where a claim bears it out, so that a forged one costs no other team.
 func (a *account) groupOf(q *Quota) string {
 	switch {
-	case a.claimed()[q.Group] != nil, a.ask != nil && a.ask.Vouched && q.Group != "":
+	case a.claimed()[q.Group] != nil, a.ask != nil && a.ask.From != "" && q.Group != "":
 		return q.Group
 	case a.ask != nil:
 		return a.ask.Group
@@ -210,14 +213,16 @@ func (a *account) needs() Amounts {
 	names, q := a.ask.Budget.Names(), a.has()
 	wanted := a.ask.Hard.Only(names)
 	share := wanted.larger(a.usedIn(q).Only(names))
-	if q == nil {
+	if q == nil && !a.arrives() {
 		return share.Only(wanted.above(nil))
 	}
-	if share = share.larger(q.Share.Only(names)); a.groupOf(q) != a.ask.Group {
+	if share = share.larger(cmp.Or(q, a.ask.Found).Share.Only(names)); q == nil || a.groupOf(q) != a.ask.Group {
 		return share.Only(share.above(nil))
 	}
 	return share.Only(wanted.above(q.Hard.Only(names)))
 }
+
+func (a *account) arrives() bool { return a.ask.Arrives && a.ask.Found != nil && a.has() == nil }
 
 func (a *account) waits() bool { return a.ask != nil && a.claim().Place.Group == a.ask.Group }
 

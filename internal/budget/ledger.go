@@ -114,7 +114,7 @@ func (l *Ledger) SetQuota(namespace, name string, q *Quota) {
 			a.ask.Found = nil
 		}
 		if a.watched = others; q != nil {
-			a.watched, a.used = append(others, q), a.usedIn(q)
+			a.watched, a.used = append(a.watched, q), a.usedIn(q)
 		}
 	})
 }

@@ -50,8 +50,8 @@ func Read(stored metav1.Object) *Quota {
 	return q
 }
 
-// Allows reports whether two versions of a quota, which may be nil, give the same to the same group.
-func (q *Quota) Allows(other *Quota) bool {
+// SameAs reports whether two versions of a quota, which may be nil, give the same to the same group.
+func (q *Quota) SameAs(other *Quota) bool {
 	if q == nil || other == nil {
 		return q == other
 	}

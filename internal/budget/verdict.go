@@ -30,6 +30,7 @@ type Verdict struct {
 	// Basis is the quota that it has gone by. It is nil if there is none of the rendered name.
 	Basis *Quota
 	// Group and Hard are what the quota is to say, if the ask is not admitted. Err then says why, or Waiting if it is about to be.
+	// With an Err and no Hard, the quota is another Component's, and is not to be written.
 	Group   string
 	Hard    Amounts
 	Err     error
@@ -68,6 +69,8 @@ func (g *group) answer(a *account, v *Verdict, now time.Time) {
 	ask, names, has := a.ask, a.ask.Budget.Names(), a.has()
 	if has != nil && a.isRendered(has) {
 		v.Basis = has
+	} else if a.arrives() {
+		v.Basis = ask.Found
 	}
 	needs, wanted := a.needs(), ask.Hard.Only(names)
 	var ahead []*account
@@ -81,25 +84,34 @@ func (g *group) answer(a *account, v *Verdict, now time.Time) {
 		v.Claim = Claim{Shares: v.Claim.Shares.With(Shares{g.name: wanted.larger(needs)})}
 		return
 	}
+	if v.Claim.Place.Group != g.name {
+		v.Claim.Place = Place{g.name, now.UTC()}
+	}
+	refuse := func(meanwhile string) {
+		v.Err = &cause.Error{Reason: v1alpha1.ReasonOverBudget, Blame: cause.TenantInput, Err: errors.New(g.refusal(a, short, room, ahead) + " Until there is room " + meanwhile)}
+	}
+	if a.arrives() {
+		refuse("its quota of " + ask.Found.Share.Only(short).String() + " stays with Component " + ask.From)
+		return
+	}
 	v.Group, v.Hard = g.name, ask.Hard.With(Amounts{}.Only(names))
 	if has != nil {
 		v.Group, v.Hard = a.groupOf(has), has.Hard.With(has.Hard.Only(names))
 	}
-	if v.Group != g.name { // it comes down where it is, or it might never fit where it is going
-		v.Hard = v.Hard.smaller(wanted)
+	switch {
+	case v.Group == g.name:
+		refuse("it has " + v.Hard.Only(short).String())
+	case len(wanted.larger(a.usedIn(has).Only(names)).Only(short).above(room)) > 0:
+		v.Hard = v.Hard.smaller(wanted) // it comes down where it is, or it might never fit where it is going
+		refuse("it has " + v.Hard.Only(short).String() + ", in group " + v.Group)
+	default:
+		v.Hard, v.Waiting = v.Hard.smaller(wanted), "Waiting until Kubernetes has lowered its quota, which then moves to group "+g.name
 	}
-	if v.Claim.Shares = v.Claim.Shares.With(Shares{v.Group: v.Hard.Only(names)}); !a.waits() {
-		v.Claim.Place = Place{g.name, now.UTC()}
-	}
-	if v.Group != g.name && len(wanted.larger(a.usedIn(has).Only(names)).Only(short).above(room)) == 0 {
-		v.Waiting = "Waiting until Kubernetes has lowered its quota, which then moves to group " + g.name
-		return
-	}
-	v.Err = &cause.Error{Reason: v1alpha1.ReasonOverBudget, Blame: cause.TenantInput, Err: g.refusal(a, short, room, ahead, v)}
+	v.Claim.Shares = v.Claim.Shares.With(Shares{v.Group: v.Hard.Only(names)})
 }
 
 // refusal says what was asked for, what is left and who holds the rest, of the resources that are short.
-func (g *group) refusal(a *account, short []corev1.ResourceName, room Amounts, ahead []*account, v *Verdict) error {
+func (g *group) refusal(a *account, short []corev1.ResourceName, room Amounts, ahead []*account) string {
 	wanted, none := a.ask.Hard.Only(short), Amounts{}.Only(short)
 	text := "it asks for " + wanted.String()
 	if used := a.usedIn(a.has()).Only(short); len(used.above(wanted)) > 0 {
@@ -109,10 +121,7 @@ func (g *group) refusal(a *account, short []corev1.ResourceName, room Amounts, a
 	if holders := g.holders(a, short, ahead); len(holders) > 0 {
 		text += " The rest is held by " + strings.Join(holders, ", ") + "."
 	}
-	if text += " Until there is room it has " + v.Hard.Only(short).String(); v.Group != g.name {
-		text += ", in group " + v.Group
-	}
-	return errors.New(text)
+	return text
 }
 
 // holders names the largest first. Those ahead in the line are about to have what they ask.
@@ -165,10 +174,11 @@ func (l *Ledger) Foresee(now time.Time) map[string]Verdict {
 				l.carryOut(a, a.watched[0].Name, a.groupOf(a.watched[0]), a.watched[0].Zeros())
 			case a.ask != nil && (round > 0 || len(a.needs()) == 0): // what is lowered goes first
 				before, v := a.held, l.Decide(name, a.ask, now)
-				if verdicts[name] = v; v.Hard == nil {
-					v.Group, v.Hard = a.ask.Group, a.ask.Hard
+				if verdicts[name] = v; v.Hard != nil {
+					l.carryOut(a, a.ask.Name, v.Group, v.Hard)
+				} else if v.Err == nil {
+					l.carryOut(a, a.ask.Name, a.ask.Group, a.ask.Hard)
 				}
-				l.carryOut(a, a.ask.Name, v.Group, v.Hard)
 				moved = moved || !a.held.equal(before)
 			}
 		}
@@ -179,8 +189,8 @@ func (l *Ledger) Foresee(now time.Time) map[string]Verdict {
 func (l *Ledger) carryOut(a *account, name, group string, hard Amounts) {
 	l.edit(a.name, func(a *account) {
 		q := &Quota{Name: name, Group: group, Resources: hard.Names(), Hard: hard, Used: a.used}
-		if found := a.quotas(); len(found) > 0 {
-			q.Used = a.usedIn(found[0])
+		if a.ask != nil && a.ask.Found != nil {
+			q.Used = a.ask.Found.Used
 		}
 		q.Share = hard.larger(q.Used)
 		a.watched, a.stored, a.told = []*Quota{q}, Claim{Shares{group: {}}, a.claim().Place}, nil

@@ -39,7 +39,18 @@ func (e ShareAsked) answer(s *State) budget.Verdict {
 	if p == nil || p.goalNumber != e.Job.GoalNumber { // the run for the new goal will ask
 		return budget.Verdict{Deferred: true}
 	}
-	return p.component.ledger.Decide(p.namespace.name, e.Ask, s.now)
+	return p.component.ledger.Decide(p.namespace.name, s.Placed(p.namespace.name, e.Ask), s.now)
+}
+
+// Placed fills in whether a namespace's ask, which may be nil, Arrives from another budget.
+func (s *State) Placed(namespace string, ask *budget.Ask) *budget.Ask {
+	if ask == nil {
+		return nil
+	}
+	if giver := s.part(queue.Key{Component: ask.From, Namespace: namespace}); giver != nil {
+		ask.Arrives = !giver.goal.member && !giver.component.deleting() && giver.component.object.Spec.Budget != nil
+	}
+	return ask
 }
 
 func (p *part) asksShare() bool {
@@ -82,7 +93,7 @@ func (p *part) expectAsk() {
 
 // noteAsk takes what a sift has rendered. The message of one that is refused names the budget, and so must follow it.
 func (p *part) noteAsk(r Rendering) {
-	if r.Unsure == nil && p.asksShare() && p.component.ledger.SetAsk(p.namespace.name, r.Ask) && p.isOverBudget() {
+	if r.Unsure == nil && p.asksShare() && p.component.ledger.SetAsk(p.namespace.name, p.component.Placed(p.namespace.name, r.Ask)) && p.isOverBudget() {
 		p.request(Demand{Background, queue.TriggerCheck})
 	}
 }

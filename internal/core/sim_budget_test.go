@@ -315,7 +315,7 @@ func (r *worker) storeClaim(uid string, claim budget.Claim) workStep {
 
 // offBasis stands in for package apply's check that a quota is as its Verdict took it to be.
 func (r *worker) offBasis(ref render.Ref, stored *ownership.Object) bool {
-	if ref.Kind != budget.QuotaKind || r.wants[ref] == nil || cmp.Or(stored, &ownership.Object{}).Quota.Allows(r.verdict.Basis) {
+	if ref.Kind != budget.QuotaKind || r.wants[ref] == nil || cmp.Or(stored, &ownership.Object{}).Quota.SameAs(r.verdict.Basis) {
 		return false
 	}
 	r.seen[[2]string{"Object", ref.Key()}], r.result.Again = r.version, true

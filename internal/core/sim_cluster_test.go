@@ -211,7 +211,7 @@ func (w *world) putObject(ref render.Ref, object *ownership.Object, writer strin
 		delete(w.objects, ref)
 	}
 	if w.tracing {
-		w.note("%s is now %s", ref, regexp.MustCompile(`\w+:(false|0)?( |\b}|$)`).ReplaceAllString(fmt.Sprintf("%+v", object), ""))
+		w.note("%s is now %s", ref, regexp.MustCompile(`\w+:(false|0|0x\w+|<nil>)?( |\b}|$)`).ReplaceAllString(fmt.Sprintf("%+v", object), ""))
 	}
 	return w.changed("Object", ref.Key(), func(l *leader, own bool) { l.showObject(ref, object, map[bool]string{true: writer}[own]) })
 }

@@ -6,9 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/internal/render"
@@ -232,5 +235,26 @@ func TestAnObjectThatIsNoLongerRendered(t *testing.T) {
 		{"it is in its holder", Case{Ref: inHub, Stored: stored("c h for=hub shared")}, Leave, "", false},
 		{"its holder has left", Case{Ref: inHub, Stored: stored("c h for=blog shared"), Sharer: "docs"}, HandOver, "c h for=docs shared", false},
 		{"its holder leaves with us", Case{Ref: inHub, Stored: stored("c h for=blog shared")}, Delete, "", false},
+	})
+}
+
+func TestAQuotaThatLeavesItsBudget(t *testing.T) {
+	const ours = "c h for=shop owner"
+	leaving := func(marks, hard, used string, part Part) Case {
+		cpus := func(amount string) budget.Amounts {
+			return budget.Amounts{"cpu": resource.MustParse(amount), "pods": resource.MustParse("1")}
+		}
+		c := Case{Part: part, Ref: quota, Stored: stored(marks), Needed: part.Orphan}
+		c.LeavesBudget, c.Stored.Quota = true, &budget.Quota{Group: "web", Resources: []corev1.ResourceName{"cpu"}, Hard: cpus(hard), Used: cpus(used)}
+		return c
+	}
+	check(t, []decisionTest{
+		{"not in use", leaving(ours, "2", "0", Part{}), Delete, "", false},
+		{"in use", leaving(ours, "2", "1", Part{}), Delete, "c drained for=shop owner", false},
+		{"at zeros", leaving("c drained for=shop owner", "0", "1", Part{}), Wait, "group web", false},
+		{"raised again by hand", leaving("c drained for=shop owner", "2", "1", Part{}), Delete, "c drained for=shop owner", false},
+		{"adopted", leaving(ours+" keep-on-exit", "2", "0", Part{Exiting: true}), Delete, "", false},
+		{"with Orphan", leaving(ours, "2", "0", Part{Orphan: true, Exiting: true}), Delete, "", false},
+		{"with Orphan, as the Component goes", leaving(ours, "2", "1", Part{Orphan: true, Deleting: true}), Release, "c h for=shop released", false},
 	})
 }

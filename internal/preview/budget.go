@@ -15,7 +15,7 @@ import (
 )
 
 // Budgets sums up the groups of a Component that has a budget, by lists alone.
-func Budgets(ctx context.Context, cluster Cluster, c *render.Component) ([]budget.Summary, error) {
+func Budgets(ctx context.Context, cluster Cluster, c *render.Component, all map[string]*render.Component) ([]budget.Summary, error) {
 	client, coreV1, err := cluster.connect()
 	if err != nil {
 		return nil, err
@@ -24,17 +24,17 @@ func Budgets(ctx context.Context, cluster Cluster, c *render.Component) ([]budge
 	if err != nil && !apierrors.IsForbidden(err) { // the quotas tell nearly as much
 		return nil, err
 	}
-	forecasts, _, err := cluster.simulated(map[string]*render.Component{c.Name: c}).Forecast(c.Name)
-	if err != nil {
-		return nil, err
-	}
-	ledger, err := cluster.ledgerOf(newLists(ctx, client), c, forecasts, recorded)
+	ledger, err := cluster.ledgerOf(newLists(ctx, client), cluster.simulated(all), c, recorded)
 	return ledger.Groups(), err
 }
 
 // ledgerOf returns the Ledger that the server would have. Recorded holds the records by UID.
-func (c Cluster) ledgerOf(from *lists, component *render.Component, forecasts []core.Forecast, recorded map[string]*records.Record) (*budget.Ledger, error) {
+func (c Cluster) ledgerOf(from *lists, state *core.State, component *render.Component, recorded map[string]*records.Record) (*budget.Ledger, error) {
 	ledger, asks, claims := budget.New(), map[string]*budget.Ask{}, map[string]budget.Claim{}
+	forecasts, _, err := state.Forecast(component.Name)
+	if err != nil {
+		return ledger, err
+	}
 	for _, record := range recorded {
 		claims[record.Namespace] = claims[record.Namespace].With(record.Claim)
 	}
@@ -63,13 +63,13 @@ func (c Cluster) ledgerOf(from *lists, component *render.Component, forecasts []
 				claims[ref.Namespace] = budget.Claim{Shares: budget.Shares{quota.Group: {}}}
 			}
 		} else if ask != nil && ask.Name == ref.Name {
-			ask.Found, ask.Vouched = quota, marks.Watched()
+			ask.Found, ask.From = quota, marks.Component
 		}
 	}
 	for name, standing := range standings {
 		ledger.SetStanding(name, "", standing, true)
 		ledger.SetClaim(name, claims[name], true, time.Time{})
-		ledger.SetAsk(name, asks[name])
+		ledger.SetAsk(name, state.Placed(name, asks[name]))
 	}
 	return ledger, from.err
 }
@@ -84,12 +84,8 @@ func (p *plan) foresee(ctx context.Context, store *records.Store) (map[string]bu
 			recorded[record.UID] = record
 		}
 	}
-	forecasts, _, err := p.state.Forecast(p.Component.Name)
-	if err != nil {
-		return nil, err
-	}
 	from := newLists(ctx, p.asUser.Inventory.Client)
 	from.planned = p.Planned
-	ledger, err := p.ledgerOf(from, p.Component, forecasts, recorded)
+	ledger, err := p.ledgerOf(from, p.state, p.Component, recorded)
 	return ledger.Foresee(time.Now()), err
 }

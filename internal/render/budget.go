@@ -68,8 +68,10 @@ func (r *Revision) checkQuotas() (errs field.ErrorList) {
 	found := false
 	for _, res := range r.resources {
 		spec, _ := res.body.at("spec").(mapNode)
-		if res.kind.GroupKind() != budget.QuotaKind || spec.at("scopes") != nil || spec.at("scopeSelector") != nil ||
-			(res.namespace != "" && res.namespace != "${ns.name}") {
+		selector, _ := spec.at("scopeSelector").(mapNode)
+		scopes, _ := spec.at("scopes").(listNode)
+		terms, _ := selector.at("matchExpressions").(listNode)
+		if res.kind.GroupKind() != budget.QuotaKind || len(scopes)+len(terms) > 0 || (res.namespace != "" && res.namespace != "${ns.name}") {
 			continue
 		}
 		if found = true; cmp.Or(res.spec.Mode, v1alpha1.ModeEnforce) != v1alpha1.ModeEnforce {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
+	"github.com/nsonboard/nsonboard/internal/nsmeta"
 )
 
 // stored is a Reader of objects by name, whatever their kind.
@@ -18,8 +19,9 @@ type stored map[string]map[string]any
 
 var errUnreadable = errors.New("it cannot be read")
 
-func (s stored) LookUp(_ Lookup, ref Ref) (map[string]any, error) { return s[ref.Name], nil }
-func (s stored) Namespaced(kind schema.GroupKind) (bool, error)   { return !ClusterScoped(kind), nil }
+func (s stored) LookUp(_ Lookup, ref Ref) (map[string]any, error)                      { return s[ref.Name], nil }
+func (s stored) List(Lookup, string, nsmeta.Inputs) (map[string]map[string]any, error) { return s, nil }
+func (s stored) Namespaced(kind schema.GroupKind) (bool, error)                        { return !ClusterScoped(kind), nil }
 
 func (s stored) Sources(from Source) (map[string]map[string]any, error) {
 	if from.Namespace == "closed" {

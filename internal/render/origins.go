@@ -23,6 +23,7 @@ func (o origins) trace(names scope, compile func(scope)) sets.Set[string] {
 	alone.used = map[string]bool{}
 	compile(alone)
 	maps.Copy(names.used, alone.used)
+	maps.DeleteFunc(alone.used, func(_ string, used bool) bool { return !used })
 	reads := sets.KeySet(alone.used)
 	for name, more := range o {
 		if variable, _, _ := strings.Cut(name, "."); alone.used[name] || alone.used[variable+".*"] {

@@ -20,6 +20,15 @@ type Component struct {
 	nsmeta.Audience
 }
 
+// Warnings adds to the revision's those about the other fields.
+func (c *Component) Warnings() []Warning {
+	warnings := c.Revision.Warnings()
+	if c.Revision.Budgeted && !c.Spec.HoldPods {
+		warnings = append(warnings, Warning{specPath.Child("holdPods"), "without it, a new namespace can start pods before it has its quota, and so past the budget"})
+	}
+	return warnings
+}
+
 // Check validates and compiles one Component. CheckAmong sees to what involves the others.
 func Check(c *v1alpha1.Component) (*Component, field.ErrorList) { return check(c, true) }
 

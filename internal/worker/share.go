@@ -47,9 +47,11 @@ func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object, ma
 		return nil, err
 	}
 	ask.Found = budget.Read(whole)
-	ask.Vouched = slices.ContainsFunc(w.records.Beside(job.Key, job.Tenant()), func(other *records.Record) bool {
-		return other.Claim.Shares[ask.Found.Group] != nil
-	})
+	for _, other := range w.records.Beside(job.Key, job.Tenant()) {
+		if other.Claim.Shares[ask.Found.Group] != nil {
+			ask.From = other.Component
+		}
+	}
 	return &ask, nil
 }
 
@@ -130,6 +132,9 @@ func (r *Run) stillOccupied(ctx context.Context, v budget.Verdict) (bool, error)
 
 // ensureQuota writes what the Verdict gives, and then fails if that is not what was asked for.
 func (r *Run) ensureQuota(ctx context.Context, o render.Object) (waiting string, err error) {
+	if r.shareErr == nil && r.verdict.Err != nil && r.verdict.Hard == nil {
+		return "", r.verdict.Err
+	}
 	given, err := o.Given(r.verdict)
 	if err = cmp.Or(r.shareErr, err); err != nil {
 		return "", err

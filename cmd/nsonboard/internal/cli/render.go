@@ -67,7 +67,7 @@ func (r *renderCommand) run(cmd *cobra.Command, _ []string) error {
 		if missing := nsmeta.MissingDependencies(&c.Spec, names); missing != nil {
 			cmd.PrintErrln(screen.Plain(c.Origin.Errorf("spec.dependsOn", "Warning: %v in the files", missing).Error()))
 		}
-		for _, warning := range c.Revision.Warnings() {
+		for _, warning := range c.Warnings() {
 			cmd.PrintErrln(screen.Plain(c.Origin.Errorf(warning.Field.String(), "Warning: %s", warning).Error()))
 		}
 	}

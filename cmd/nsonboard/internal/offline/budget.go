@@ -7,12 +7,14 @@ import (
 	"github.com/nsonboard/nsonboard/internal/budget"
 )
 
-// foresee gives each quota among the objects what its budget lets it have. Had returns the quota that is there before, or nil.
-func foresee(objects []Object, had func(Object) *budget.Quota, refused func(Object, error)) {
+// foresee gives each quota among the objects what its budget lets it have. Find, unless it is nil, adds to an ask the quota that is there before.
+func foresee(objects []Object, find func(Object), refused func(Object, error)) {
 	ledgers, verdicts := map[string]*budget.Ledger{}, map[string]map[string]budget.Verdict{}
 	for _, o := range objects {
+		if o.Ask != nil && find != nil {
+			find(o)
+		}
 		if o.Ask != nil {
-			o.Ask.Found, o.Ask.Vouched = had(o), true
 			ledgers[o.Component] = cmp.Or(ledgers[o.Component], budget.New())
 			ledgers[o.Component].SetStanding(o.Namespace, "", budget.Member, true)
 			ledgers[o.Component].SetAsk(o.Namespace, o.Ask)
@@ -30,10 +32,13 @@ func foresee(objects []Object, had func(Object) *budget.Quota, refused func(Obje
 	}
 }
 
-// quota returns the one that an estate, which may be nil, has in the place of a rendered one.
-func (e *estate) quota(o Object) *budget.Quota {
-	if e == nil || len(e.owned[o.Ref]) == 0 {
-		return nil
+// findQuota is for an object of this estate, which follows another.
+func (e *estate) findQuota(o Object, before *estate) {
+	if before == nil || len(before.owned[o.Ref]) == 0 {
+		return
 	}
-	return budget.Read(e.owned[o.Ref][0].Content)
+	had := before.owned[o.Ref][0]
+	giver := e.components[had.Component]
+	o.Ask.Found, o.Ask.From = budget.Read(had.Content), had.Component
+	o.Ask.Arrives = giver != nil && giver.Revision.Budgeted && e.parts[had.key()] == nil
 }

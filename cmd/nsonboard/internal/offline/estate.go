@@ -67,7 +67,7 @@ func (o Options) estate(set *manifests.Set, files files, before *estate) *estate
 		}
 	}
 	fail := func(o Object, err error) { e.parts[o.key()].fail(o.Ref, err) }
-	foresee(all, before.quota, fail)
+	foresee(all, func(o Object) { e.findQuota(o, before) }, fail)
 	findConflicts(all, fail)
 	for _, o := range all {
 		if o.Spec.Mode != v1alpha1.ModePatch {

@@ -84,7 +84,7 @@ func Render(set *manifests.Set, o Options) (Result, error) {
 			}
 		}
 	}
-	foresee(result.Objects, (*estate)(nil).quota, func(o Object, err error) {
+	foresee(result.Objects, nil, func(o Object, err error) {
 		faults.add(o.Namespace, o.origin.Errorf("spec.budget", "%s: %s: %v", cause.Reason(err), o.Ref, err))
 	})
 	findConflicts(result.Objects, faults.addConflict)

@@ -14,6 +14,7 @@ import (
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/preview"
+	"github.com/nsonboard/nsonboard/internal/render"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -53,12 +54,15 @@ func (f *Overview) readBudgets(ctx context.Context, c *cluster.Cluster, componen
 	if err != nil {
 		return err
 	}
-	shown := sets.New[string]()
+	shown, all := sets.New[string](), map[string]*render.Component{}
+	for _, component := range components {
+		all[component.Name] = component.loaded()
+	}
 	for _, ns := range f.Namespaces {
 		shown.Insert(ns.Name)
 	}
 	for _, component := range components {
-		groups, err := preview.Budgets(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: namespaces, ServerNamespace: server.Namespace}, component.loaded())
+		groups, err := preview.Budgets(ctx, preview.Cluster{Config: c.Config, Mapper: c.RESTMapper(), Namespaces: namespaces, ServerNamespace: server.Namespace}, all[component.Name], all)
 		if err != nil {
 			return fmt.Errorf("read the budget of Component %s: %w", component.Name, err)
 		}

@@ -109,7 +109,7 @@ func (c *Component) admit(ctx context.Context, in *cluster.Cluster, live *v1alph
 
 func (c *Component) warn(live *v1alpha1.Component) {
 	// Admission does not see one that is unchanged, and may be older than this program.
-	for _, warning := range c.proposed.Revision.Warnings() {
+	for _, warning := range c.proposed.Warnings() {
 		if !slices.Contains(c.Warnings, warning.String()) {
 			c.Warnings = append(c.Warnings, warning.String())
 		}

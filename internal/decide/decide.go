@@ -95,6 +95,8 @@ type Case struct {
 	Heir string
 	// Failing says that another of the part's objects fails. Unreplaced says that one is a grant which an edit has put in this one's place.
 	Failing, Unreplaced bool
+	// AwaitsQuota says that it is a budget's quota, and that another which the namespace is to have is not yet in force.
+	AwaitsQuota bool
 }
 
 // Decision is what to do.

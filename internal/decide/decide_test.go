@@ -253,6 +253,7 @@ func TestAQuotaThatLeavesItsBudget(t *testing.T) {
 		{"in use", leaving(ours, "2", "1", Part{}), Delete, "c drained for=shop owner", false},
 		{"at zeros", leaving("c drained for=shop owner", "0", "1", Part{}), Wait, "group web", false},
 		{"raised again by hand", leaving("c drained for=shop owner", "2", "1", Part{}), Delete, "c drained for=shop owner", false},
+		{"before the next is in force", Case{Ref: quota, Stored: stored(ours), AwaitsQuota: true}, Wait, "next quota", false},
 		{"adopted", leaving(ours+" keep-on-exit", "2", "0", Part{Exiting: true}), Delete, "", false},
 		{"with Orphan", leaving(ours, "2", "0", Part{Orphan: true, Exiting: true}), Delete, "", false},
 		{"with Orphan, as the Component goes", leaving(ours, "2", "1", Part{Orphan: true, Deleting: true}), Release, "c h for=shop released", false},

@@ -44,6 +44,8 @@ func (c Case) unrendered() Decision {
 		return wait("stays for the latest revision, which renders it")
 	case c.Heir != "":
 		return wait("%s", AwaitsHeir(c.Heir))
+	case c.AwaitsQuota && !kept:
+		return wait("stays until the namespace's next quota is in force")
 	case c.Restoring && !grant:
 		return wait("%s", AwaitsRestore)
 	case c.Failing && (!grant || c.Unreplaced):

@@ -23,7 +23,7 @@ type leftover struct {
 	core.Loss
 	// why says what one that waits is waiting for.
 	why string
-	// harmless means that an heir has it on record, or that it is a quota at zeros. Then removing it loses nothing, and takes no consent.
+	// harmless means that an heir has it on record, or that it is a budget's quota that is at zeros or replaced. Then removing it loses nothing, and takes no consent.
 	harmless bool
 	// patched is the kind of a patch's target.
 	patched schema.GroupKind

@@ -87,6 +87,7 @@ func (r *Run) objectLeftovers(ctx context.Context, failed *failures) (all []left
 			o.request.Prune, o.request.Failing = prune(ref), len(failed.all) > 0
 			// After a restart the core no longer knows of the edit, but the revision may show it.
 			o.request.Unreplaced = failed.lacksOneLike(ref.Kind) && (r.consent.Edited.Has(o.Name) || !r.job.Revision.MayMake(ref))
+			o.request.AwaitsQuota = o.request.Stored.Quota != nil && r.awaitsQuota(ctx)
 			err = r.findClaims(ctx, &o)
 		}
 		if err != nil {
@@ -94,7 +95,7 @@ func (r *Run) objectLeftovers(ctx context.Context, failed *failures) (all []left
 		}
 		d := r.applier.Foresee(o.request)
 		o.Waits, o.why, o.Destroys = d.Action == decide.Wait, d.Why, d.Action == decide.Delete
-		o.harmless = !o.Waits && o.request.Stored.Hash == ownership.HashDrained && o.request.Stored.Quota != nil
+		o.harmless = !o.Waits && o.request.Stored.Quota != nil && (o.request.Stored.Hash == ownership.HashDrained || render.AskIn(r.objects) != nil)
 		if o.ByData = !r.job.Remove && r.job.Revision.FollowsData(ref, o.request.Stored.Copy); !o.Waits || o.request.Stored.Terminating {
 			o.Heir, o.Seen = queue.Key{}, ""
 		} else if o.request.Heir != "" {

@@ -155,3 +155,28 @@ func (r *Run) ensureQuota(ctx context.Context, o render.Object) (waiting string,
 		return r.await(ctx, given)
 	}
 }
+
+// awaitsQuota reports whether the namespace is to have a budget's quota that Kubernetes has yet to count. Until then only the one before limits it.
+func (r *Run) awaitsQuota(ctx context.Context) bool {
+	uncounted := func(w *Worker, job Job, objects []render.Object) bool {
+		ask := render.AskIn(objects)
+		if ask == nil || kube.DryRunOf(ctx) != nil {
+			return false
+		}
+		ref := render.Ref{Kind: budget.QuotaKind, Namespace: job.Key.Namespace, Name: ask.Name}
+		r.Inventory.Follow(ref.Namespace, ref)
+		stored, err := w.stored(ctx, job, ref)
+		return err != nil || stored == nil || stored.Quota == nil || len(stored.Quota.Used) == 0
+	}
+	if !r.job.Remove {
+		return uncounted(r.Worker, r.job, r.objects)
+	}
+	return slices.ContainsFunc(r.beside(r.job.Key.Namespace), func(n *neighbour) bool {
+		if n.Now == nil || n.Now.Revision == nil || !n.Now.Revision.Budgeted {
+			return false
+		}
+		objects, known := n.render(ctx, n.Now)
+		r.Result.Lingers = r.Result.Lingers || !known
+		return !known || uncounted(n.Worker, *n.Now, objects)
+	})
+}

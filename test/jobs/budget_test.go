@@ -224,6 +224,16 @@ func TestTheBudgetHoldsAcrossRestartsAndBehindWatchesThatLag(t *testing.T) {
 		unmute()
 		b.has(shop, 1)
 	})
+	step("a quota under a new name that is not yet in force", func(b teamBudget) {
+		shop := b.admitted("renamed", b.team("renamed", 4), 1)
+		b.ControllerManager.Freeze()
+		b.Component("budget", strings.Replace(b.spec, "{name: quota}", `{name: "${ns.name == '`+shop+`' ? 'share' : 'quota'}"}`, 1))
+		b.WaitPart(shop, b.component, harness.Pending, "next quota is in force")
+		b.Get(quota(shop, "quota"))
+		b.ControllerManager.Thaw()
+		b.WaitGone(quota(shop, "quota"))
+		b.WaitPart(shop, b.component, harness.Active)
+	})
 	step("a namespace whose pods outlast its quota, and the order of the line", func(b teamBudget) {
 		team := b.team("web", 2)
 		shop := b.admitted("shop", team, 2)

@@ -14,7 +14,7 @@ import (
 type Ask struct {
 	Group  string
 	Budget Amounts
-	// Name and Hard are the quota's. Hard has each resource of the Budget.
+	// Name and Hard are the quota's. Hard has each resource of the Budget, or is nil if the quota is only to be counted.
 	Name string
 	Hard Amounts
 	// Found is the quota of that name, if there is one that the Ledger is not told of, such as one to adopt.
@@ -35,7 +35,7 @@ func (a *Ask) Same(other *Ask) bool {
 
 // Raises reports whether it takes more of its group's budget than a quota, which may be nil, is given.
 func (a *Ask) Raises(q *Quota) bool {
-	return q == nil || q.Group != a.Group || len(a.Hard.Only(a.Budget.Names()).above(q.Hard)) > 0
+	return a.Hard != nil && (q == nil || q.Group != a.Group || len(a.Hard.Only(a.Budget.Names()).above(q.Hard)) > 0)
 }
 
 // Shares holds what a namespace has of each group's budget. It has several only while it moves.
@@ -210,6 +210,9 @@ func (a *account) has() *Quota {
 
 // needs returns the share that the ask comes to, in each resource that it raises in its group.
 func (a *account) needs() Amounts {
+	if a.ask.Hard == nil {
+		return nil
+	}
 	names, q := a.ask.Budget.Names(), a.has()
 	wanted := a.ask.Hard.Only(names)
 	share := wanted.larger(a.usedIn(q).Only(names))

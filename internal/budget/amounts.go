@@ -1,21 +1,44 @@
 package budget
 
 import (
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nsonboard/nsonboard/internal/cause"
 )
 
 // Amounts holds a quantity of each resource. Once it is passed on, it is never changed.
 type Amounts map[corev1.ResourceName]resource.Quantity
 
-// synonyms are the pairs of names that a ResourceQuota takes for the same thing.
-var synonyms = map[corev1.ResourceName]corev1.ResourceName{
-	"cpu": "requests.cpu", "memory": "requests.memory", "ephemeral-storage": "requests.ephemeral-storage",
-	"requests.cpu": "cpu", "requests.memory": "memory", "requests.ephemeral-storage": "ephemeral-storage",
+// countable matches the names that a ResourceQuota enforces. It takes others with a slash too, and ignores them.
+var countable = regexp.MustCompile(`^((requests\.|limits\.)?(cpu|memory|ephemeral-storage)|requests\.storage|(requests\.)?hugepages-.+|` +
+	`pods|services(\.nodeports|\.loadbalancers)?|secrets|configmaps|persistentvolumeclaims|replicationcontrollers|resourcequotas|` +
+	`(count|requests\..+|.+\.k8s\.io|openshift\.io)/.+)$`)
+
+// CheckName refuses a resource that no quota would limit.
+func CheckName(name string) error {
+	if !countable.MatchString(name) {
+		return fmt.Errorf("a ResourceQuota does not count %q; its resources are the likes of requests.cpu, pods, count/jobs.batch and requests.nvidia.com/gpu", cause.Brief(name))
+	}
+	return nil
+}
+
+// Synonym returns the other name that a ResourceQuota takes for a resource, if it has one.
+func Synonym(name corev1.ResourceName) corev1.ResourceName {
+	prefix := "count/"
+	if strings.HasSuffix(string(name), "cpu") || strings.HasSuffix(string(name), "memory") || strings.HasSuffix(string(name), "ephemeral-storage") {
+		prefix = "requests."
+	}
+	if short, ok := strings.CutPrefix(string(name), prefix); ok {
+		return corev1.ResourceName(short)
+	}
+	return corev1.ResourceName(prefix) + name
 }
 
 // Names returns those of the resources, in order.
@@ -27,7 +50,7 @@ func (a Amounts) Only(names []corev1.ResourceName) Amounts {
 	for _, name := range names {
 		amount, present := a[name]
 		if !present {
-			amount = a[synonyms[name]]
+			amount = a[Synonym(name)]
 		}
 		picked[name] = amount
 	}

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -114,4 +115,14 @@ func (l *Ledger) Groups() (all []Summary) {
 		all = append(all, s)
 	}
 	return all
+}
+
+// Excesses tells of each group that has more handed out than its budget.
+func (l *Ledger) Excesses() (texts []string) {
+	for _, s := range l.Groups() {
+		if excess := s.Excess(); len(excess) > 0 {
+			texts = append(texts, fmt.Sprintf("Group %s would hold %s more than its budget. No quota is lowered for that, and raises are refused", s.Group, excess))
+		}
+	}
+	return texts
 }

@@ -64,7 +64,7 @@ func TestDecide(t *testing.T) {
 	}{
 		"all that is left":           {other: tenant{has: "cpu=6"}, asker: tenant{asks: "cpu=4"}},
 		"a thousandth more":          {tenant{has: "cpu=6"}, tenant{asks: "cpu=4001m,pods=5"}, "web: cpu=0,memory=0,pods=5", "asks for cpu=4001m, and group web has cpu=4 left for it, of a budget of cpu=10. The rest is held by other (cpu=6)"},
-		"a raise keeps what it has":  {tenant{has: "cpu=6"}, tenant{has: "cpu=2,memory=2Gi", asks: "cpu=5,memory=1Gi"}, "web: cpu=2,memory=2Gi", "it has cpu=2"},
+		"a raise keeps what it has":  {tenant{has: "cpu=6"}, tenant{has: "cpu=2,memory=2Gi", asks: "cpu=5,memory=1Gi"}, "web: cpu=2,memory=2Gi", "it has cpu=2,memory=2Gi"},
 		"its own share is its room":  {other: tenant{has: "cpu=6"}, asker: tenant{has: "cpu=3", asks: "cpu=4"}},
 		"use counts above the quota": {tenant{has: "cpu=1", uses: "cpu=9"}, tenant{asks: "cpu=2"}, "web: cpu=0,memory=0", "other (cpu=9, still in use)"},
 		"the other name of a resource": {

@@ -58,8 +58,8 @@ func (q *Quota) SameAs(other *Quota) bool {
 	return q.Group == other.Group && q.Hard.equal(other.Hard)
 }
 
-// InUse reports whether anything is used that the budget covers.
-func (q *Quota) InUse() bool { return !q.Used.Only(q.Resources).IsZero() }
+// InUse names the resources that the budget covers, and of which some is used.
+func (q *Quota) InUse() []corev1.ResourceName { return q.Used.Only(q.Resources).above(nil) }
 
 // Zeros returns none of each resource that the budget covers.
 func (q *Quota) Zeros() Amounts { return Amounts{}.Only(q.Resources) }

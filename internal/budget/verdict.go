@@ -100,10 +100,10 @@ func (g *group) answer(a *account, v *Verdict, now time.Time) {
 	}
 	switch {
 	case v.Group == g.name:
-		refuse("it has " + v.Hard.Only(short).String())
+		refuse("it has " + v.Hard.Only(names).String())
 	case len(wanted.larger(a.usedIn(has).Only(names)).Only(short).above(room)) > 0:
 		v.Hard = v.Hard.smaller(wanted) // it comes down where it is, or it might never fit where it is going
-		refuse("it has " + v.Hard.Only(short).String() + ", in group " + v.Group)
+		refuse("it has " + v.Hard.Only(names).String() + ", in group " + v.Group)
 	default:
 		v.Hard, v.Waiting = v.Hard.smaller(wanted), "Waiting until Kubernetes has lowered its quota, which then moves to group "+g.name
 	}

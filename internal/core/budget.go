@@ -53,22 +53,25 @@ func (s *State) Placed(namespace string, ask *budget.Ask) *budget.Ask {
 	return ask
 }
 
+// asksShare also holds for a part that waits for the wave which brings the budget, since its quota counts already.
 func (p *part) asksShare() bool {
-	return p != nil && p.goal.action == provision && p.goal.revision.Budgeted
+	return p != nil && p.goal.action == provision && (p.goal.revision.Budgeted || cmp.Or(p.component.latest, p.goal.revision).Budgeted)
 }
 
 // tellStanding takes nil for a part that does not exist.
 func (c *component) tellStanding(ns *namespace, p *part) {
-	if c.started && (c.ledger.Has(ns.name) || p.asksShare()) {
+	if c.started && (c.ledger.Has(ns.name) || c.ledger.Expects(ns.name) || p.asksShare()) {
 		c.ledger.SetStanding(ns.name, ns.inputs().UID, ns.standing(p), p.asksShare())
 	}
 }
 
 func (ns *namespace) standing(p *part) budget.Standing {
 	switch {
+	case p != nil && p.component.deleting(): // the budget ends with it
+		return budget.Emptied
 	case ns.gone():
 		return budget.StandingOfDeleted(ns.stored)
-	case p != nil && p.goal.member && (p.goal.revision == nil || p.goal.revision.Budgeted):
+	case p != nil && p.goal.member && (p.goal.revision == nil || p.goal.revision.Budgeted || p.asksShare()):
 		return budget.Member
 	default:
 		return budget.Out
@@ -91,9 +94,14 @@ func (p *part) expectAsk() {
 	}
 }
 
-// noteAsk takes what a sift has rendered. The message of one that is refused names the budget, and so must follow it.
+// noteAsk takes what a sift has rendered.
 func (p *part) noteAsk(r Rendering) {
-	if r.Unsure == nil && p.asksShare() && p.component.ledger.SetAsk(p.namespace.name, p.component.Placed(p.namespace.name, r.Ask)) && p.isOverBudget() {
+	c, name := p.component, p.namespace.name
+	switch {
+	case !p.asksShare():
+	case r.Unsure != nil && !c.ledger.Expects(name):
+	// A run tells what the sift could not. And the message of one that is refused names the budget, so it must follow that.
+	case r.Unsure != nil, c.ledger.SetAsk(name, c.Placed(name, r.Ask)) && p.isOverBudget():
 		p.request(Demand{Background, queue.TriggerCheck})
 	}
 }

@@ -146,11 +146,12 @@ func (c *component) edit(e ComponentChanged) {
 	c.emit(ScheduleSync{c.name, true})
 	for p := range c.parts() {
 		p.namespace.loop = nil // the edit may be what ends it
+		p.expectAsk()
 		changed := newRights || old.Spec.RemovalPolicy != spec.RemovalPolicy
 		if changed {
 			p.tellGuard(p.goal)
 		}
-		if changed || p.anyLoss(func(l *loss) bool { return !l.Waits }) {
+		if changed || p.anyLoss(func(l *loss) bool { return !l.Waits }) || (p.goal.leaving() && c.ledger.Has(p.namespace.name)) {
 			p.move(outdated)
 			p.restartLosses()
 			p.noteChange(fromData)

@@ -99,7 +99,7 @@ func (e SiftDue) answer(s *State) (jobs []Job) {
 		if p.keptActive() {
 			job.RevisionID, job.Compare, job.Kept = p.status.Hash.Revision, true, true
 		}
-		if revision := c.revisions[job.RevisionID]; revision != nil && (job.Kept || (revision.ReadsData && p.goal.action == provision)) {
+		if revision := c.revisions[job.RevisionID]; revision != nil && (job.Kept || (revision.ReadsData && p.goal.action == provision) || p.asksShare()) {
 			jobs = append(jobs, job)
 		}
 	}

@@ -107,6 +107,8 @@ type Forecast struct {
 	Lacks string
 	// Err is the failure of spec.match.
 	Err error
+	// Shown is the part as the Namespace has it today.
+	Shown nsmeta.Part
 }
 
 // Forecast tells of each namespace that a Component serves or would leave, and returns the sizes of its waves if it has any to go through.
@@ -121,9 +123,9 @@ func (s *State) Forecast(component string) (forecasts []Forecast, waves []int, e
 			Orphan: c.orphans(), Restoring: p.goal.restoring, Origin: p.namespace.origin(), Exiting: p.goal.exiting, Deleting: c.deleting(), Now: s.now,
 		}}
 		if p.goal.member {
-			today := nsmeta.PartOf(p.namespace.stored, component)
-			f.Job.Edited = today.Hash.Revision != c.latest.ID
-			f.Outdated, f.Err = today.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
+			f.Shown = p.stored()
+			f.Job.Edited = f.Shown.Hash.Revision != c.latest.ID
+			f.Outdated, f.Err = f.Shown.Hash != c.latest.Hash(f.Job.Namespace), p.matchErr()
 			for _, name := range slices.Backward(c.latest.DependsOn) {
 				if other := p.namespace.part(name); other == nil || !other.goal.member {
 					f.Lacks = name

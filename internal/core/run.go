@@ -25,6 +25,8 @@ type Job struct {
 	Namespace nsmeta.Inputs
 	// RevisionID names what the namespace should have. For a removal it is that of the latest, or empty.
 	RevisionID string
+	// LatestID names the Component's latest, if that is another and has a budget.
+	LatestID string
 	// Audience and Orphan are the Component's.
 	Audience nsmeta.Audience
 	Orphan   bool
@@ -74,6 +76,9 @@ func (p *part) job() Job {
 	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID
+	}
+	if c.latest != nil && c.latest.Budgeted && c.latest.ID != job.RevisionID {
+		job.LatestID = c.latest.ID
 	}
 	return job
 }
@@ -160,6 +165,9 @@ func (e RunEnded) answer(s *State) (redeliver bool) {
 			}
 		}
 		ns := p.namespace
+		if e.Err == nil && p.asksShare() && !p.goal.revision.Budgeted { // no watch tells what it has made of its quota
+			p.expectAsk()
+		}
 		if e.Err == nil && ns.needsSearch() && (len(ns.strays) > 0 || !ns.restoring()) { // it may have taken one over
 			s.emit(Search{})
 		}

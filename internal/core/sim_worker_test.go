@@ -273,7 +273,7 @@ func (r *worker) caseOf(ref render.Ref, stored *ownership.Object) decide.Case {
 		Part: decide.Part{Component: job.Key.Component, Namespace: ref.Namespace, UID: types.UID(job.Namespace.UID), Orphan: job.Orphan, Exiting: job.Exiting},
 		Ref:  ref, Desired: r.wants[ref], Stored: stored, Intact: true,
 	}
-	if c.Deleting, c.LeavesBudget = job.Deleting, job.Remove; c.Desired == nil {
+	if c.LeavesBudget = job.Remove && !job.Deleting; c.Desired == nil {
 		c.Needed, c.Heir, c.Failing = job.Remove && job.Orphan, r.heirOf(ref), len(r.failed) > 0
 	} else if other := holder(stored); other != "" {
 		r.result.Borrows = r.result.Borrows || other != job.Key.Component

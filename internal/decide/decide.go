@@ -46,9 +46,9 @@ type Part struct {
 	// Restoring says that a backup may yet bring the namespace's objects. Origin is the name that it has in that backup.
 	Restoring bool
 	Origin    string
-	// Exiting says that the namespace has opted out, or that the Component is being deleted, and Deleting the latter.
-	Exiting, Deleting bool
-	// LeavesBudget says that the part goes, from a Component that has a budget.
+	// Exiting says that the namespace has opted out, or that the Component is being deleted.
+	Exiting bool
+	// LeavesBudget says that the part goes, from a budget that stays.
 	LeavesBudget bool
 }
 
@@ -84,6 +84,8 @@ type Case struct {
 
 	// Sharer is another namespace that has the object on record: the one in its marks, if that one does.
 	Sharer string
+	// Agreed says that the part was Active on this revision and these labels, so that only data can have made it differ.
+	Agreed bool
 	// Holder is the part in the marks, if that is another. It may be nil where that is of this Component and has our hash.
 	Holder *Holder
 

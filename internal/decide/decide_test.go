@@ -196,6 +196,7 @@ func TestAnObjectThatAnotherNamespaceAnswersFor(t *testing.T) {
 		{"an edit that reaches us first", held("c old for=blog shared", &Holder{Now: "h"}), Update, joined, false},
 		{"no longer rendered there", held("c old for=blog", &Holder{Now: ""}), Update, ours, false},
 		{"stuck there", held("c old for=blog shared", &Holder{Now: Unrenderable}), Conflict, "can't be rendered", false},
+		{"stuck there, and data has changed", Case{Ref: inHub, Desired: wants(spec{}), Stored: stored("c old for=blog shared"), Sharer: "blog", Holder: &Holder{Now: Unrenderable}, Agreed: true}, Update, "c h for=shop shared", false},
 		{"stuck there, but alike", held(joined, &Holder{Now: Unrenderable}), Leave, joined, false},
 		{"it is in that namespace", held("c other for=hub", nil), Conflict, "namespace hub", false},
 		{"a forged name", Case{Desired: wants(spec{}), Stored: stored("c h for=blog"), Intact: true}, Update, ours, false},
@@ -256,6 +257,6 @@ func TestAQuotaThatLeavesItsBudget(t *testing.T) {
 		{"before the next is in force", Case{Ref: quota, Stored: stored(ours), AwaitsQuota: true}, Wait, "next quota", false},
 		{"adopted", leaving(ours+" keep-on-exit", "2", "0", Part{Exiting: true}), Delete, "", false},
 		{"with Orphan", leaving(ours, "2", "0", Part{Orphan: true, Exiting: true}), Delete, "", false},
-		{"with Orphan, as the Component goes", leaving(ours, "2", "1", Part{Orphan: true, Deleting: true}), Release, "c h for=shop released", false},
+		{"at zeros, once the budget has gone", Case{Ref: quota, Stored: stored("c drained for=shop owner"), Needed: true}, Delete, "", false},
 	})
 }

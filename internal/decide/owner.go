@@ -75,7 +75,9 @@ func (c Case) keep() Decision {
 	case c.Desired.Hash:
 		d.Marks = c.marks(stored.Adopted, true, stored.For)
 	case Unrenderable:
-		return conflict("namespace %s has it with other content, and is paused or can't be rendered, so it stays as it is", stored.For)
+		if !c.Agreed || !stored.Shared { // or else it takes over, so that one namespace does not hold up all the others
+			return blaming(cause.Rival, "namespace %s has it with other content, and is paused or can't be rendered, so it stays as it is", stored.For)
+		}
 	default:
 		return conflict("namespace %s renders it differently, and had it first", stored.For)
 	}

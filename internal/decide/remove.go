@@ -29,9 +29,9 @@ func (c Case) unrendered() Decision {
 	marks, grant := stored.Marks, IsGrant(c.Ref, stored.Marks)
 	marks.Owner = ""
 	kept := stored.Keep || c.Needed || !ptr.Deref(c.Prune, !stored.KeepOnExit || !c.Exiting)
-	// To keep the quota would be to take its share along.
+	// To keep the quota would be to take its share along, or to leave the namespace at zeros for good.
 	budgeted := c.LeavesBudget && stored.Quota != nil
-	kept = kept && (!budgeted || c.Deleting)
+	kept = kept && !budgeted && stored.Hash != ownership.HashDrained
 	switch {
 	case stored.For != c.Namespace && (!stored.Shared || c.heldByAnother()):
 		return Decision{Action: Leave}
@@ -53,9 +53,9 @@ func (c Case) unrendered() Decision {
 	case kept:
 		marks.Released, marks.Protected = true, false
 		return Decision{Action: Release, Marks: marks}
-	case budgeted && stored.Quota.InUse() && stored.Hash == ownership.HashDrained && stored.Quota.Hard.Only(stored.Quota.Resources).IsZero():
-		return wait("stays at zeros until nothing uses it, and counts in group %s until then", stored.Quota.Group)
-	case budgeted && stored.Quota.InUse():
+	case budgeted && len(stored.Quota.InUse()) > 0 && stored.Hash == ownership.HashDrained && stored.Quota.Hard.Only(stored.Quota.Resources).IsZero():
+		return wait("stays at zeros, and counts in group %s, while the namespace uses any of %s", stored.Quota.Group, stored.Quota.InUse())
+	case budgeted && len(stored.Quota.InUse()) > 0:
 		marks = stored.Marks
 		marks.Hash = ownership.HashDrained
 		return Decision{Action: Delete, Drain: true, Marks: marks}

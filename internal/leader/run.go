@@ -65,7 +65,7 @@ func (c *component) runPart(ctx context.Context, work queue.Work) error {
 
 // compiled needs the mutex held.
 func (c *component) compiled(job core.Job) worker.Job {
-	return worker.Job{Job: job, Revision: c.revisions[job.RevisionID], Kinds: inventory.RecordedKinds(c.state.Component(c.name))}
+	return worker.Job{Job: job, Revision: c.revisions[job.RevisionID], Latest: c.revisions[job.LatestID], Kinds: inventory.RecordedKinds(c.state.Component(c.name))}
 }
 
 func (c *component) do(ctx context.Context, w *worker.Worker, job worker.Job) (core.Result, error) {

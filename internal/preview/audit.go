@@ -136,6 +136,8 @@ func (a *audit) expectPart(c *render.Component, f core.Forecast, record *records
 		a.rendered.Insert(o.Ref)
 		switch e.Object = o; {
 		case o.Spec.Mode == v1alpha1.ModeInitial && slices.Contains(record.Initial, o.Ref.Key()):
+		case o.Ask != nil && f.Shown.Reason == v1alpha1.ReasonOverBudget:
+			a.add(&e, Finding{State: Differs, Message: "It is over its budget: " + f.Shown.Message})
 		case o.Err != nil:
 			a.add(&e, Finding{State: Missing, Message: o.Err.Error()})
 		case a.expected[kind] == nil:

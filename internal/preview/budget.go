@@ -74,9 +74,9 @@ func (c Cluster) ledgerOf(from *lists, state *core.State, component *render.Comp
 	return ledger, from.err
 }
 
-func (p *plan) foresee(ctx context.Context, store *records.Store) (map[string]budget.Verdict, error) {
+func (p *plan) ledger(ctx context.Context, store *records.Store) (*budget.Ledger, error) {
 	if c := p.Component; c.DeletionTimestamp != nil || !c.Revision.Budgeted {
-		return nil, nil
+		return budget.New(), nil
 	}
 	recorded := map[string]*records.Record{}
 	for _, record := range store.All() {
@@ -86,6 +86,5 @@ func (p *plan) foresee(ctx context.Context, store *records.Store) (map[string]bu
 	}
 	from := newLists(ctx, p.asUser.Inventory.Client)
 	from.planned = p.Planned
-	ledger, err := p.ledgerOf(from, p.state, p.Component, recorded)
-	return ledger.Foresee(time.Now()), err
+	return p.ledgerOf(from, p.state, p.Component, recorded)
 }

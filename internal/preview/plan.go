@@ -53,6 +53,8 @@ type Preview struct {
 	Outcomes []Outcome
 	// Waves holds the size of each wave, and last of the rest, if the edit would be staged.
 	Waves []int
+	// Excesses tells of each group that would hold more than its budget.
+	Excesses []string
 }
 
 // Outcome is what would happen in one namespace.
@@ -131,10 +133,14 @@ func Plan(ctx context.Context, request Request) (Preview, error) {
 		}
 		return all
 	})
-	if p.verdicts, err = p.foresee(ctx, store); err != nil {
+	ledger, err := p.ledger(ctx, store)
+	if err != nil {
 		return Preview{}, fmt.Errorf("work out the budget: %w", err)
 	}
-	return p.run(ctx, p.foretell)
+	p.verdicts = ledger.Foresee(time.Now())
+	preview, err := p.run(ctx, p.foretell)
+	preview.Excesses = ledger.Excesses()
+	return preview, err
 }
 
 func (p *plan) run(ctx context.Context, foretell func(context.Context, core.Forecast) (Outcome, error)) (Preview, error) {

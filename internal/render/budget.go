@@ -53,9 +53,14 @@ func compileBudget(spec *v1alpha1.Budget, names scope, from origins) (b *compile
 	if len(errs) > 0 {
 		return b, errs
 	}
+	for _, name := range constantKeys(b.hard) {
+		if err := budget.CheckName(name); err != nil {
+			return b, field.ErrorList{field.Invalid(budgetPath.Child("hard"), field.OmitValueType{}, err.Error())}
+		}
+	}
 	// What reads nothing can be checked now.
 	if _, err := b.groupOf(&evaluation{}); len(b.groupReads) == 0 && err != nil {
-		errs = append(errs, field.Invalid(budgetPath.Child("group"), spec.Group, errors.Unwrap(err).Error()))
+		errs = append(errs, field.Invalid(budgetPath.Child("group"), field.OmitValueType{}, errors.Unwrap(err).Error()))
 	}
 	if _, err := b.hardOf(&evaluation{}); len(b.hardReads) == 0 && err != nil {
 		errs = append(errs, field.Invalid(budgetPath.Child("hard"), field.OmitValueType{}, errors.Unwrap(err).Error()))
@@ -63,25 +68,53 @@ func compileBudget(spec *v1alpha1.Budget, names scope, from origins) (b *compile
 	return b, errs
 }
 
-// checkQuotas refuses the resources that would let a namespace past its budget.
-func (r *Revision) checkQuotas() (errs field.ErrorList) {
-	found := false
-	for _, res := range r.resources {
+func constantKeys(at node) (keys []string) {
+	entries, _ := at.(mapNode)
+	for _, entry := range entries {
+		if !slices.ContainsFunc(entry.key.pieces, func(p piece) bool { return p.expression != nil }) {
+			keys = append(keys, entry.key.literal())
+		}
+	}
+	return keys
+}
+
+// quotas returns the resources that may give the quota which counts in a budget.
+func (r *Revision) quotas() []*resource {
+	return slices.DeleteFunc(slices.Clone(r.resources), func(res *resource) bool {
 		spec, _ := res.body.at("spec").(mapNode)
 		selector, _ := spec.at("scopeSelector").(mapNode)
 		scopes, _ := spec.at("scopes").(listNode)
 		terms, _ := selector.at("matchExpressions").(listNode)
-		if res.kind.GroupKind() != budget.QuotaKind || len(scopes)+len(terms) > 0 || (res.namespace != "" && res.namespace != "${ns.name}") {
-			continue
+		return res.kind.GroupKind() != budget.QuotaKind || len(scopes)+len(terms) > 0 || (res.namespace != "" && res.namespace != "${ns.name}")
+	})
+}
+
+// warnOfZeros tells of the resources that the budget has and a quota plainly lacks.
+func (r *Revision) warnOfZeros() (warnings []Warning) {
+	for _, res := range r.quotas() {
+		spec, _ := res.body.at("spec").(mapNode)
+		hard, written := spec.at("hard").(mapNode)
+		given := constantKeys(hard)
+		for _, name := range constantKeys(r.budget.hard) {
+			if written && len(given) == len(hard) && !slices.Contains(given, name) && !slices.Contains(given, string(budget.Synonym(corev1.ResourceName(name)))) {
+				warnings = append(warnings, Warning{res.path.Child("manifest", "spec", "hard"), "it leaves out " + name + ", which spec.budget has, so each namespace gets zero of that"})
+			}
 		}
-		if found = true; cmp.Or(res.spec.Mode, v1alpha1.ModeEnforce) != v1alpha1.ModeEnforce {
+	}
+	return warnings
+}
+
+// checkQuotas refuses the resources that would let a namespace past its budget.
+func (r *Revision) checkQuotas() (errs field.ErrorList) {
+	for _, res := range r.quotas() {
+		if cmp.Or(res.spec.Mode, v1alpha1.ModeEnforce) != v1alpha1.ModeEnforce {
 			errs = append(errs, field.Forbidden(res.path.Child("mode"), "a quota that counts in spec.budget is enforced"))
 		}
 		if !ptr.Deref(res.spec.Prune, true) {
 			errs = append(errs, field.Forbidden(res.path.Child("prune"), "a quota that counts in spec.budget cannot be kept, since its share would go along"))
 		}
 	}
-	if !found {
+	if len(r.quotas()) == 0 {
 		errs = append(errs, field.Required(specPath.Child("resources"), "spec.budget takes a ResourceQuota in the namespace, with no scopes or scopeSelector"))
 	}
 	return errs
@@ -103,6 +136,9 @@ func (b *compiledBudget) hardOf(run *evaluation) (budget.Amounts, error) {
 	hard, err := readAmounts(value)
 	if err == nil && len(hard) == 0 {
 		err = errors.New("it names no resource")
+	}
+	for _, name := range hard.Names() {
+		err = cmp.Or(err, budget.CheckName(string(name)))
 	}
 	if err != nil {
 		return nil, &FieldError{budgetPath.Child("hard"), err}

@@ -39,12 +39,15 @@ func TestABudgetAndItsQuota(t *testing.T) {
 		{`{group: '${ns.name}', hard: "${{'memory': '1Gi'}}"}`, "", "memory:0"},
 		{usual, quota("{hard: {requests.cpu: 0.0001}, scopeSelector: {}}"), "requests.cpu:1m"},
 		{usual, quota("{}"), "requests.cpu:0"},
+		{"{group: web, hard: {pods: 9, fast.storageclass.storage.k8s.io/requests.storage: 1Ti}}", quota("{hard: {count/pods: 3}}"), " pods:3]"},
 		{usual, "{manifest: " + quotaOfOne + "}, " + quota("{hard: {pods: 1}, scopes: [BestEffort]}"), "requests.cpu:1"},
 
 		{"{group: web}", "", "refused: spec.budget.hard: Required"},
 		{"{group: '', hard: {cpu: 1}}", "", "refused: spec.budget.group"},
 		{"{group: web, hard: {}}", "", "refused: spec.budget.hard: Invalid value: it names no resource"},
 		{"{group: web, hard: {cpu: 4GB}}", "", `refused: spec.budget.hard: Invalid value: cpu: "4GB" is not a quantity`},
+		{"{group: web, hard: {nvidia.com/gpu: '${ns.labels.a}'}}", "", `refused: spec.budget.hard: Invalid value: a ResourceQuota does not count "nvidia.com/gpu"`},
+		{`{group: web, hard: "${{'cpus': ns.labels.a}}"}`, "", `RenderFailed: spec.budget.hard: a ResourceQuota does not count "cpus"`},
 		{"{group: web, hard: [cpu]}", "", "must map resources to quantities"},
 		{"{group: '${hooks.a.b}', hard: {cpu: 1}}", "", `spec.hooks has no "a"`},
 		{usual, quota("{scopes: [Terminating]}"), "refused: spec.resources: Required value: spec.budget takes a ResourceQuota"},
@@ -131,8 +134,21 @@ resources: [{manifest: ` + quotaOfOne + `}]`
 		if got := checked.Warnings(); len(got) != min(len(c.want), 1) || !strings.Contains(fmt.Sprint(got), c.want) {
 			t.Errorf("%v warns of %v", c, got)
 		}
-		if checked.Spec.HoldPods = false; !strings.Contains(fmt.Sprint(checked.Warnings()), "spec.holdPods") {
-			t.Error("there is no warning without holdPods")
+	}
+}
+
+func TestWarningsOfABudgetThatWouldNotHold(t *testing.T) {
+	const budget = "\nbudget: {group: web, hard: {requests.cpu: 4}}"
+	for spec, want := range map[string]string{
+		"holdPods: true" + budget:                                              "[]",
+		"holdPods: false" + budget:                                             "spec.holdPods",
+		"holdPods: true\nbudget: {group: web, hard: {pods: 4}}":                "it leaves out pods",
+		"holdPods: true\nnamespaceSelector: {matchLabels: {team: a}}" + budget: "takes off the label team",
+		"holdPods: true\nmatch: has(ns.labels.team)" + budget:                  "takes off the label team",
+	} {
+		checked, errs := Check(component(t, spec+"\nparameters: [{name: team, label: team}]\nresources: [{manifest: "+quotaOfOne+"}]"))
+		if len(errs) > 0 || !strings.Contains(fmt.Sprint(checked.Warnings()), want) {
+			t.Errorf("%s: %v %v, want %s", spec, errs, checked.Warnings(), want)
 		}
 	}
 }

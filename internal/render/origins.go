@@ -82,5 +82,5 @@ func (r *Revision) warnOfChoices() (warnings []Warning) {
 	if choice := r.tenantsChoice(r.budget.hardReads); choice != "" {
 		warnings = append(warnings, Warning{budgetPath.Child("hard"), "a tenant can choose it, and so set their own budget, through " + choice})
 	}
-	return warnings
+	return append(warnings, r.warnOfZeros()...)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -25,6 +26,13 @@ func (c *Component) Warnings() []Warning {
 	warnings := c.Revision.Warnings()
 	if c.Revision.Budgeted && !c.Spec.HoldPods {
 		warnings = append(warnings, Warning{specPath.Child("holdPods"), "without it, a new namespace can start pods before it has its quota, and so past the budget"})
+	}
+	selected, _ := c.Selector.Requirements()
+	matched, _ := (&Revision{used: map[string]bool{}}).Keys(c.Spec.Match)
+	for _, p := range c.Spec.Parameters {
+		if c.Revision.Budgeted && (slices.Contains(matched, p.Label) || slices.ContainsFunc(selected, func(r labels.Requirement) bool { return r.Key() == p.Label })) {
+			warnings = append(warnings, Warning{budgetPath, "a tenant who takes off the label " + p.Label + " may leave this Component, and then has no limit; select every namespace, so that one without it fails"})
+		}
 	}
 	return warnings
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,27 +23,49 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// askOf returns what rendered objects ask of a budget, or nil. It adds the quota that is there, unless the core hears of that from the watch.
-func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object, mayExist bool) (*budget.Ask, error) {
-	at := slices.IndexFunc(objects, func(o render.Object) bool { return o.Ask != nil })
-	if at < 0 {
-		return nil, nil
+// askOf returns what rendered objects ask of a budget, or nil, and the revision whose budget that is.
+// A budget waits for no wave: one part on an older revision must neither hold it down, nor have a quota that nobody counts.
+func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object) (*budget.Ask, *render.Revision) {
+	own := render.AskIn(objects)
+	if job.Latest == nil || objects == nil {
+		return own, job.Revision
 	}
-	o, ask := objects[at], *objects[at].Ask
-	stored, err := w.stored(ctx, job, o.Ref)
-	switch {
-	case err != nil:
-		return nil, err
-	case stored != nil && stored.Quota != nil && stored.For == job.Key.Namespace:
-		return &ask, nil
-	case stored == nil && !mayExist && !o.Spec.Adopt && w.Inventory.Anothers(job.Key.Namespace, o.Ref) == nil:
-		return &ask, nil
+	job.Revision, job.Latest = job.Latest, job.Revision
+	objects, _ = w.renderRecorded(ctx, job) // its wave will tell of an error
+	switch later := render.AskIn(objects); {
+	case later != nil && own == nil:
+		later.Hard = nil
+		return later, job.Revision
+	case later != nil && later.Group == own.Group && slices.Equal(later.Budget.Names(), own.Budget.Names()):
+		own.Budget = later.Budget
+		return own, job.Revision
+	default:
+		return own, job.Latest
 	}
-	whole, err := w.Inventory.Client.Handle(o.Ref, "v1", kube.OwnVerbs).Get(ctx)
-	if apierrors.IsNotFound(err) {
-		return &ask, nil
-	} else if err != nil {
-		return nil, err
+}
+
+func quotaOf(job Job, ask *budget.Ask) render.Ref {
+	return render.Ref{Kind: budget.QuotaKind, Namespace: job.Key.Namespace, Name: ask.Name}
+}
+
+// findQuota adds to an ask, which may be nil, the quota that is there, unless the core hears of that from the watch.
+func (w *Worker) findQuota(ctx context.Context, job Job, ask *budget.Ask, objects []render.Object, mayExist bool) error {
+	if ask == nil {
+		return nil
+	}
+	ref := quotaOf(job, ask)
+	if ask.Hard == nil { // only a run tells the core of such a quota
+		w.Inventory.Follow(ref.Namespace, ref)
+	}
+	mayExist = mayExist || slices.ContainsFunc(objects, func(o render.Object) bool { return o.Ref == ref && o.Spec.Adopt })
+	stored, err := w.stored(ctx, job, ref)
+	watched := stored != nil && stored.Quota != nil && stored.For == ref.Namespace
+	if err != nil || watched || (stored == nil && !mayExist && w.Inventory.Anothers(ref.Namespace, ref) == nil) {
+		return err
+	}
+	whole, err := w.Inventory.Client.Handle(ref, "v1", kube.OwnVerbs).Get(ctx)
+	if err != nil {
+		return client.IgnoreNotFound(err)
 	}
 	ask.Found = budget.Read(whole)
 	for _, other := range w.records.Beside(job.Key, job.Tenant()) {
@@ -52,7 +73,7 @@ func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object, ma
 			ask.From = other.Component
 		}
 	}
-	return &ask, nil
+	return nil
 }
 
 // Share returns the question that comes between Prepare and Apply, if there is one. It is asked even after an error, since a share may have fallen.
@@ -65,32 +86,33 @@ func (r *Run) Share(ctx context.Context, prepared bool) *core.ShareAsked {
 	if _, r.shareErr = r.Inventory.Owned(ctx, budget.QuotaKind, job.Key.Namespace); r.shareErr != nil && !job.Gone {
 		return nil
 	}
-	var ask *budget.Ask
-	if r.shareErr = nil; prepared && !r.unanswered {
-		ask, r.shareErr = r.askOf(ctx, job, r.objects, !r.record.Claim.IsZero())
+	question := &core.ShareAsked{Job: job.Job}
+	if r.shareErr = nil; !prepared || r.unanswered {
+		return question
 	}
-	if ask != nil {
-		r.shareErr = r.confirmBudget(ctx, ask)
+	ask, revision := r.askOf(ctx, job, r.objects)
+	if r.shareErr = r.findQuota(ctx, job, ask, r.objects, !r.record.Claim.IsZero()); r.shareErr == nil && ask != nil {
+		r.shareErr = r.confirmBudget(ctx, ask, revision)
 	}
-	if r.shareErr != nil {
-		ask = nil
+	if r.shareErr == nil {
+		question.Ask = ask
 	}
-	return &core.ShareAsked{Job: job.Job, Ask: ask}
+	return question
 }
 
 // confirmBudget reads afresh what the budget is worked out from, before a raise. It may have been lowered behind a watch that lags.
-func (r *Run) confirmBudget(ctx context.Context, ask *budget.Ask) error {
+func (r *Run) confirmBudget(ctx context.Context, ask *budget.Ask, revision *render.Revision) error {
 	job := r.job
-	stored, err := r.stored(ctx, job, render.Ref{Kind: budget.QuotaKind, Namespace: job.Key.Namespace, Name: ask.Name})
-	if err != nil || !slices.ContainsFunc(job.Revision.Lookups, func(l render.Lookup) bool { return l.InBudget && !l.IsList() }) ||
+	stored, err := r.stored(ctx, job, quotaOf(job, ask))
+	if err != nil || !slices.ContainsFunc(revision.Lookups, func(l render.Lookup) bool { return l.InBudget && !l.IsList() }) ||
 		!ask.Raises(cmp.Or(cmp.Or(stored, &ownership.Object{}).Quota, ask.Found)) {
 		return err
 	}
-	in, err := job.Revision.Read(job.Namespace, job.Audience, job.Now, r.Inventory.FreshReader(ctx, job.Key.Namespace))
+	in, err := revision.Read(job.Namespace, job.Audience, job.Now, r.Inventory.FreshReader(ctx, job.Key.Namespace))
 	if err != nil {
 		return err
 	}
-	group, fresh, err := job.Revision.Budget(in)
+	group, fresh, err := revision.Budget(in)
 	if err == nil && (group != ask.Group || !slices.Equal(fresh.Names(), ask.Budget.Names())) {
 		r.Result.Again, err = true, core.ErrOvertaken // with what has just been read
 	}
@@ -116,7 +138,7 @@ func (r *Run) Claim(ctx context.Context, v budget.Verdict) error {
 // stillOccupied asks the API server before a claim is dropped. The quota may have gone with its namespace, ahead of the pods, and unseen by the namespace's watch.
 func (r *Run) stillOccupied(ctx context.Context, v budget.Verdict) (bool, error) {
 	claimed := slices.ContainsFunc(r.records.Of(r.job.Key), func(record *records.Record) bool { return !record.Claim.IsZero() })
-	if !claimed || !v.Claim.IsZero() || kube.DryRunOf(ctx) != nil {
+	if !claimed || !v.Claim.IsZero() || r.job.Deleting || kube.DryRunOf(ctx) != nil {
 		return false, nil
 	}
 	self, ns := render.Ref{Kind: schema.GroupKind{Kind: "Namespace"}, Name: r.job.Key.Namespace}, &corev1.Namespace{}
@@ -163,12 +185,12 @@ func (r *Run) awaitsQuota(ctx context.Context) bool {
 		if ask == nil || kube.DryRunOf(ctx) != nil {
 			return false
 		}
-		ref := render.Ref{Kind: budget.QuotaKind, Namespace: job.Key.Namespace, Name: ask.Name}
+		ref := quotaOf(job, ask)
 		r.Inventory.Follow(ref.Namespace, ref)
 		stored, err := w.stored(ctx, job, ref)
 		return err != nil || stored == nil || stored.Quota == nil || len(stored.Quota.Used) == 0
 	}
-	if !r.job.Remove {
+	if !r.job.Remove || r.job.Deleting {
 		return uncounted(r.Worker, r.job, r.objects)
 	}
 	return slices.ContainsFunc(r.beside(r.job.Key.Namespace), func(n *neighbour) bool {

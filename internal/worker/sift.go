@@ -30,8 +30,9 @@ func (w *Worker) Sift(ctx context.Context, job Job) core.Rendering {
 		made = w.renderAsAnswered(job, params, in)
 	}
 	rendering, _ := w.sumUp(ctx, job, made)
-	if !job.Kept && job.Revision.Budgeted {
-		rendering.Ask, rendering.Unsure = w.askOf(ctx, job, made.objects, job.OnlyAsk && job.Settled)
+	if !job.Kept && job.InBudget {
+		rendering.Ask, _ = w.askOf(ctx, job, made.objects)
+		rendering.Unsure = w.findQuota(ctx, job, rendering.Ask, made.objects, job.OnlyAsk && job.Settled)
 	}
 	if job.Kept && made.err == nil {
 		rendering.Missing, rendering.Unsure = w.missing(ctx, job, made.objects)

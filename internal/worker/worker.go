@@ -56,7 +56,7 @@ func New(objects *inventory.Inventory, namespaces *mirror.Mirror[corev1.Namespac
 // Job is a core.Job with its revision compiled.
 type Job struct {
 	core.Job
-	Revision *render.Revision
+	Revision, Latest *render.Revision
 	// Kinds are those in the Component's status.
 	Kinds []schema.GroupKind
 }
@@ -192,11 +192,12 @@ func (r *Run) request(ctx context.Context, ref render.Ref) apply.Request {
 	job := r.job
 	part := decide.Part{
 		Component: job.Key.Component, Namespace: job.Key.Namespace, UID: types.UID(job.Namespace.UID),
-		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting, Deleting: job.Deleting,
-		LeavesBudget: job.Remove && (job.Revision == nil || job.Revision.Budgeted),
+		Orphan: job.Orphan, Restoring: job.Restoring, Origin: job.Origin, Exiting: job.Exiting,
+		LeavesBudget: job.Remove && !job.Deleting && (job.Revision == nil || job.Revision.Budgeted),
 	}
 	return apply.Request{
-		Case: decide.Case{Part: part, Ref: ref, Lost: job.Active && r.Result.Change == nil}, Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,
+		Case:    decide.Case{Part: part, Ref: ref, Lost: job.Active && r.Result.Change == nil, Agreed: job.Active && job.Settled},
+		Settled: job.Settled, Unproven: job.Unproven, Edited: job.Edited,
 		HolderOf: func(stored *ownership.Object) *decide.Holder { return r.holderOf(ctx, ref, stored) },
 	}
 }

@@ -332,3 +332,50 @@ resources: [{manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: qu
 	web.has(blog, 2)
 	equal(s, "the quota", s.Get(quota(shop, "quota")).GetUID(), uid)
 }
+
+func TestABudgetCountsAtOnceWhileItsEditGoesOutInWaves(t *testing.T) {
+	s := scenario.Shared(t)
+	edit := func(factor int, more string) string {
+		return s.Component("budget", fmt.Sprintf(`
+parameters: [{name: cpu, label: example.com/cpu}]
+resources: [{manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {requests.cpu: '${int(params.cpu) * %d}'}}}}]
+`, factor)+more)
+	}
+	const waves = "\nrollout: {waves: [{size: 1}], pause: 1h}"
+	b := teamBudget{Scenario: s, component: edit(1, "")}
+	canary, later := b.admitted("a", "web", 3), b.admitted("b", "web", 3)
+
+	edit(1, "budget: {group: web, hard: {requests.cpu: 8}}"+waves)
+	s.WaitField(quota(canary, "quota"), `.metadata.annotations.nsonboard\.dev/budget-group`, "web")
+	b.ask(canary, 6)
+	b.waits(canary, 3, later+" (requests.cpu=3)")
+	b.ask(later, 2)
+	b.has(canary, 6)
+
+	edit(1, "budget: {group: web, hard: {requests.cpu: 8}}")
+	s.WaitField(quota(later, "quota"), `.metadata.annotations.nsonboard\.dev/budget-group`, "web")
+	edit(2, "budget: {group: web, hard: {requests.cpu: 16}}"+waves)
+	b.has(canary, 12)
+	s.Must(b.gives(later, 2))
+}
+
+func TestABudgetEndsWithItsComponentOrItsField(t *testing.T) {
+	b := newBudget(scenario.Shared(t))
+	team := b.team("web", 3)
+	leave := func(base string) string {
+		name := b.admitted(base, team, 1)
+		b.use(name, 1)
+		b.SetLabel(scenario.Namespace(name), harness.EnabledLabel, "")
+		b.WaitPart(name, b.component, harness.Pending, "stays at zeros", "requests.cpu")
+		return name
+	}
+	left := leave("first")
+	b.Component("budget", regexp.MustCompile(`(?s)  budget:.*(  resources:)`).ReplaceAllString(b.spec, "$1"))
+	b.WaitGone(quota(left, "quota"))
+
+	b.Component("budget", b.spec)
+	left, stays := leave("second"), b.admitted("stays", team, 1)
+	b.use(stays, 1)
+	b.Delete(scenario.Component(b.component))
+	b.WaitGone(scenario.Component(b.component), quota(left, "quota"), quota(stays, "quota"))
+}

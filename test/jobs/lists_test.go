@@ -47,6 +47,12 @@ resources:
 	has(web, names[2:]...)
 	has(s.Name("new"), names[1])
 
+	// The one that answers for the shared object holds up no other.
+	_, holder, _ := strings.Cut(s.Field(scenario.ConfigMap(home, web), `.metadata.annotations.nsonboard\.dev/applied`), "for=")
+	s.SetAnnotation(scenario.Namespace(holder), harness.PausedAnnotation, "*")
+	last := active(s, "web-last", labels.Set{"example.com/team": web})
+	s.Must(s.HasField(scenario.ConfigMap(home, web), ".data.names", strings.Join(append(names[2:], last), ",")))
+
 	s.Must(untouched())
 	if conflicts := s.Logs(component, "Conflict"); len(conflicts) > 0 {
 		t.Errorf("on the way: %v", conflicts)

@@ -56,7 +56,7 @@ func TestPlanRenderAndStatusTellOfABudget(t *testing.T) {
 		// The one that has its share keeps it, though it comes later by name.
 		exits(t, plan(file(budgetSpec(5), "3", "3")), 2, "fail with OverBudget in 1 namespace ("+first+")", "has requests.cpu=2 left", second)
 		exits(t, plan(file(budgetSpec(5), "4", "1")), 1, `+     requests.cpu: "4"`)
-		exits(t, plan(file(budgetSpec(2), "1", "3")), 1, "No object would change")
+		exits(t, plan(file(budgetSpec(2), "1", "3")), 1, "No object would change", "requests.cpu=2 more than its budget")
 		exits(t, plan(file(budgetSpec(5), "1", "3", "2")), 2, "OverBudget", `+     requests.cpu: "0"`, `+   size: "3"`)
 	}
 	exits(t, nsonboard(s, "render", "-f", applied), 0, `size: "2"`, "nsonboard.dev/budget-group: web")
@@ -73,5 +73,5 @@ func TestPlanRenderAndStatusTellOfABudget(t *testing.T) {
 		t.Errorf("the budgets are %s, want %s", got, want)
 	}
 	exits(t, nsonboard(s, "status", second), 0, "EXCESS", first)
-	exits(t, nsonboard(s, "audit", ours(s)), 1, first)
+	exits(t, nsonboard(s, "audit", ours(s)), 1, first, "over its budget")
 }

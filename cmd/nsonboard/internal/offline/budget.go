@@ -7,8 +7,9 @@ import (
 	"github.com/nsonboard/nsonboard/internal/budget"
 )
 
-// foresee gives each quota among the objects what its budget lets it have. Find, unless it is nil, adds to an ask the quota that is there before.
-func foresee(objects []Object, find func(Object), refused func(Object, error)) {
+// foresee gives each quota among the objects what its budget lets it have, and returns the Ledgers by Component.
+// Find, unless it is nil, adds to an ask the quota that is there before.
+func foresee(objects []Object, find func(Object), refused func(Object, error)) map[string]*budget.Ledger {
 	ledgers, verdicts := map[string]*budget.Ledger{}, map[string]map[string]budget.Verdict{}
 	for _, o := range objects {
 		if o.Ask != nil && find != nil {
@@ -30,6 +31,7 @@ func foresee(objects []Object, find func(Object), refused func(Object, error)) {
 			refused(o, cmp.Or(err, v.Err))
 		}
 	}
+	return ledgers
 }
 
 // findQuota is for an object of this estate, which follows another.
@@ -41,4 +43,9 @@ func (e *estate) findQuota(o Object, before *estate) {
 	giver := e.components[had.Component]
 	o.Ask.Found, o.Ask.From = budget.Read(had.Content), had.Component
 	o.Ask.Arrives = giver != nil && giver.Revision.Budgeted && e.parts[had.key()] == nil
+}
+
+// Excesses tells of each group of a Component's that would hold more than its budget.
+func (c Comparison) Excesses(component string) []string {
+	return cmp.Or(c.head.ledgers[component], budget.New()).Excesses()
 }

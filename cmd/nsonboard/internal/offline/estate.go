@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
+	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
 	"github.com/nsonboard/nsonboard/internal/fields"
@@ -29,7 +30,8 @@ type estate struct {
 	exists     sets.Set[string]
 	parts      map[queue.Key]*part
 	// owned holds each object but the patches, as each part renders it.
-	owned map[render.Ref][]Object
+	owned   map[render.Ref][]Object
+	ledgers map[string]*budget.Ledger
 }
 
 // part has its objects even with an error, unless it can't be rendered at all.
@@ -41,7 +43,7 @@ type part struct {
 
 // estate takes the one that is there before, or nil.
 func (o Options) estate(set *manifests.Set, files files, before *estate) *estate {
-	e := &estate{map[string]*render.Component{}, map[string]nsmeta.Inputs{}, sets.New[string](), map[queue.Key]*part{}, map[render.Ref][]Object{}}
+	e := &estate{map[string]*render.Component{}, map[string]nsmeta.Inputs{}, sets.New[string](), map[queue.Key]*part{}, map[render.Ref][]Object{}, nil}
 	for _, ns := range set.Namespaces {
 		e.exists.Insert(ns.Name)
 		if stored := asStored(ns.Namespace); o.Selector.Enabled(ns.Name, stored.Labels) {
@@ -67,7 +69,7 @@ func (o Options) estate(set *manifests.Set, files files, before *estate) *estate
 		}
 	}
 	fail := func(o Object, err error) { e.parts[o.key()].fail(o.Ref, err) }
-	foresee(all, func(o Object) { e.findQuota(o, before) }, fail)
+	e.ledgers = foresee(all, func(o Object) { e.findQuota(o, before) }, fail)
 	findConflicts(all, fail)
 	for _, o := range all {
 		if o.Spec.Mode != v1alpha1.ModePatch {

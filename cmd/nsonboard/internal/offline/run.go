@@ -91,7 +91,7 @@ func (r run) add(action decide.Action, ref render.Ref, before, after *unstructur
 func (r run) caseOf(ref render.Ref) (c decide.Case, stored *unstructured.Unstructured, err error) {
 	job := r.job
 	c = decide.Case{Part: decide.Part{Component: job.Key.Component, Namespace: job.Key.Namespace, Orphan: job.Orphan, Exiting: job.Exiting}, Ref: ref, Intact: true}
-	c.Deleting, c.LeavesBudget = job.Deleting, job.Remove && r.revision.Budgeted
+	c.LeavesBudget = job.Remove && !job.Deleting && r.revision.Budgeted
 	stored, c.Stored, err = r.base.stored(job.Key, ref)
 	return c, stored, err
 }

@@ -148,6 +148,7 @@ func Compare(ctx context.Context, base, files *manifests.Set, o offline.Options)
 		if component.preview, err = preview.Foretell(ctx, request, comparison.Work); err != nil {
 			return nil, fmt.Errorf("plan Component %s: %w", component.Name, err)
 		}
+		component.preview.Excesses = comparison.Excesses(component.Name)
 	}
 	p.sumUp(request)
 	return p, nil
@@ -163,7 +164,7 @@ func (p *Plan) sumUp(request preview.Request) {
 		}
 	}
 	p.Components = slices.DeleteFunc(p.Components, func(c *Component) bool {
-		return c.reader && c.Affected+len(c.Undecided)+len(c.StillFailing) == 0
+		return c.reader && c.Affected+len(c.Undecided)+len(c.StillFailing)+len(c.preview.Excesses) == 0
 	})
 }
 
@@ -202,7 +203,7 @@ func (c *Component) sumUp(namespaces []*corev1.Namespace) {
 		today[ns.Name] = nsmeta.PartOf(ns, c.Name)
 		guard.Add(ns, losing[ns.Name])
 	}
-	c.Namespaces, c.Waves = len(outcomes), c.preview.Waves
+	c.Namespaces, c.Waves, c.Warnings = len(outcomes), c.preview.Waves, append(c.Warnings, c.preview.Excesses...)
 	c.group(outcomes, today)
 	if held, served := guard.Held(time.Now()); held > 0 {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("%d of %d namespaces would lose objects of this Component, which the removal guard would stop. To let them, %s",

@@ -51,7 +51,7 @@ func (b *bench) teams(ctx context.Context) error {
 			return err
 		}
 		for run := range b.runs {
-			if err := b.editTeam(ctx, r, fmt.Sprintf(teamObject, run%teamCount, 2+run)); err != nil {
+			if err := b.editTeam(ctx, r, "edit of a team's object", fmt.Sprintf(teamObject, run%teamCount, 2+run), teamSize); err != nil {
 				return err
 			}
 		}
@@ -59,7 +59,7 @@ func (b *bench) teams(ctx context.Context) error {
 	})
 }
 
-func (b *bench) editTeam(ctx context.Context, r *rig, edited string) error {
+func (b *bench) editTeam(ctx context.Context, r *rig, name, edited string, size int) error {
 	if err := r.settle(ctx); err != nil {
 		return err
 	}
@@ -68,13 +68,13 @@ func (b *bench) editTeam(ctx context.Context, r *rig, edited string) error {
 	if err := r.Admin.ApplyYAML(ctx, edited); err != nil {
 		return err
 	}
-	last, err := r.awaitChanges(ctx, "limitranges", before+teamSize)
+	last, err := r.awaitChanges(ctx, "limitranges", before+size)
 	if err = errors.Join(err, r.settle(ctx)); err != nil {
 		return err
 	}
 	after, _ := r.changesOf("limitranges")
-	b.add("edit of a team's object: until its 10 namespaces have it, ms", last.Sub(began).Seconds()*1000)
-	b.add("edit of a team's object: objects changed", float64(after-before))
+	b.add(fmt.Sprintf("%s: until its %d namespaces have it, ms", name, size), last.Sub(began).Seconds()*1000)
+	b.add(name+": objects changed", float64(after-before))
 	return nil
 }
 

@@ -1,4 +1,4 @@
-// Command simulate plants bugs in the core and the decision, one at a time, and fails unless the simulator finds each. It changes no file.
+// Command simulate plants bugs in the core, the decision and the budget, one at a time, and fails unless the simulator finds each. It changes no file.
 package main
 
 import (
@@ -37,7 +37,7 @@ var bugs = []bug{
 	{"a removal does not wait for the rest of its commit", "losses.go", "gone || p.origin == fromNamespace", "gone || p.origin != fromData"},
 	{"a share that is admitted counts only once it is stored", "../budget/verdict.go", "func(a *account) { a.told = &claim }", "func(*account) { _ = claim }"},
 	{"a lowered share is free while it is used", "../budget/account.go", "q.Share.Only(names).larger(a.usedIn(q).Only(names))", "q.Hard.Only(names)"},
-	{"a deleted namespace's share is free before its pods are gone", "../budget/account.go", " || a.standing == Terminating", ""},
+	{"only a quota that is there counts", "../budget/ledger.go", "a.claimed().With(a.live())", "a.live()"},
 	{"a new leader does not allow for a late write", "../budget/ledger.go", "a.inherited = now.Add(LateWrite)", "_ = now"},
 	{"a share that has fallen is never freed", "../budget/ledger.go", "!a.resting(now).equal(a.claim().Shares)", "false"},
 	{"a quota that is in use goes with its part", "../decide/remove.go", "budgeted := c.LeavesBudget &&", "budgeted := false &&"},

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -15,9 +14,9 @@ const (
 	groupQuota  = `
 apiVersion: nsonboard.dev/v1alpha1
 kind: Component
-metadata: {name: quota}
+metadata: {name: %s}
 spec:
-  namespaceSelector: {matchExpressions: [{key: team, operator: Exists}]}
+  namespaceSelector: {matchLabels: {side: %[1]s}}
   parameters: [{name: team, label: team}]
   lookups: [{name: team, ref: {apiVersion: v1, kind: ConfigMap, namespace: default, name: '${params.team}'}}]
   resources:
@@ -26,44 +25,45 @@ spec:
   budget: {group: '${params.team}', hard: {requests.cpu: '${lookups.team.data.cpu}'}}`
 )
 
-// budgets times a burst of namespaces that each get a quota, with a budget and without. Each side has a control plane of its own, and they take turns to go first.
+// budgets times a burst of namespaces that each get a quota, with a budget and without.
 func (b *bench) budgets(ctx context.Context) error {
-	for run := range b.runs {
+	for range b.runs {
 		for _, shape := range []struct{ namespaces, groups int }{{smallFleet, teamCount}, {b.burstSize, 1}} {
-			var took [2]float64
-			for turn := range 2 {
-				side := (turn + run) % 2
-				if err := b.withRig(ctx, &rig{}, func(r *rig) (err error) {
-					took[side], err = r.burstInGroups(ctx, groupQuota+[]string{"", withBudget}[side], shape.namespaces, shape.groups)
-					return err
-				}); err != nil {
-					return err
-				}
+			if err := b.withRig(ctx, &rig{}, func(r *rig) error { return b.compareBudget(ctx, r, shape.namespaces, shape.groups) }); err != nil {
+				return err
 			}
-			name := fmt.Sprintf("burst of %d in groups of %d", shape.namespaces, shape.namespaces/shape.groups)
-			b.add(name+": with no budget, s", took[0])
-			b.add(name+": with a budget ÷ with none", took[1]/took[0])
 		}
 	}
 	return nil
 }
 
-func (r *rig) burstInGroups(ctx context.Context, component string, namespaces, groups int) (seconds float64, err error) {
-	manifests := []string{component}
+// compareBudget goes there and back, so that a cluster that grows, or a machine that drifts, meets both sides alike.
+func (b *bench) compareBudget(ctx context.Context, r *rig, namespaces, groups int) error {
+	manifests := []string{fmt.Sprintf(groupQuota, "plain"), fmt.Sprintf(groupQuota, "budget") + withBudget}
 	for group := range groups {
-		manifests = append(manifests, fmt.Sprintf(groupBudget, fmt.Sprint("team-", group)))
+		manifests = append(manifests, fmt.Sprintf(groupBudget, fmt.Sprint("first-", group)), fmt.Sprintf(groupBudget, fmt.Sprint("second-", group)))
 	}
 	if err := r.Admin.ApplyYAML(ctx, strings.Join(manifests, "\n---\n")); err != nil {
-		return 0, err
+		return err
 	}
-	var made atomic.Int64
-	member := func(ctx context.Context) (*tenant, error) {
-		return r.create(ctx, "member", labels.Merge(r.Server.OptIn, labels.Set{"team": fmt.Sprint("team-", made.Add(1)%int64(groups))}))
+	took := map[string]float64{}
+	for _, turn := range [][2]string{{"plain", "first"}, {"budget", "first"}, {"budget", "second"}, {"plain", "second"}} {
+		var made atomic.Int64
+		member := func(ctx context.Context) (*tenant, error) {
+			team := fmt.Sprint(turn[1], "-", made.Add(1)%int64(groups))
+			return r.create(ctx, "member", labels.Merge(r.Server.OptIn, labels.Set{"side": turn[0], "team": team}))
+		}
+		if err := r.settle(ctx); err != nil {
+			return err
+		}
+		burst, err := r.burst(ctx, namespaces, member, onboarded)
+		if err != nil {
+			return err
+		}
+		took[turn[0]] += burst.onboarded
 	}
-	_, err = r.burst(ctx, clients, member, onboarded) // which opens the watches
-	if err = errors.Join(err, r.settle(ctx)); err != nil {
-		return 0, err
-	}
-	took, err := r.burst(ctx, namespaces, member, onboarded)
-	return took.onboarded, err
+	name := fmt.Sprintf("burst of %d in groups of %d", namespaces, namespaces/groups)
+	b.add(name+": with no budget, s", took["plain"]/2)
+	b.add(name+": with a budget ÷ with none", took["budget"]/took["plain"])
+	return nil
 }

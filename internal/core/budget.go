@@ -14,6 +14,9 @@ import (
 // doubtInterval is how often a share is looked at that is kept for a write which may be on its way.
 const doubtInterval = 5 * time.Second
 
+// maxBudgetAge is how long ago a budget may have been read, for a raise that was asked for before that.
+const maxBudgetAge = 2 * time.Second
+
 // QuotaChanged tells of a quota of a part's that counts in a budget. Quota is nil once it no longer does.
 type QuotaChanged struct {
 	Key   queue.Key

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,8 @@ type Job struct {
 	Settled, Active bool
 	// Now is the time that expired sees.
 	Now time.Time
+	// Asked comes after all that has led to the run, and at most maxBudgetAge before it.
+	Asked time.Time
 	// Compare asks whether the rendering is Stale, since the core knows of none to compare it with. Kept also asks what is Missing.
 	Compare, Kept bool
 	// OnlyAsk is for a sift that is only to find what the part asks of a budget.
@@ -73,6 +76,7 @@ func (p *part) job() Job {
 	}
 	job.Compare = job.Settled && job.Active && (p.rendering == nil || p.rendering.Digest == "")
 	job.Unclaimed, job.Deleting, job.InBudget = string(ns.unclaimed[c.name]), c.deleting(), c.ledger.Has(ns.name) || p.asksShare()
+	job.Asked = slices.MaxFunc([]time.Time{p.movedAt, c.now.Add(-maxBudgetAge)}, time.Time.Compare)
 	job.Edited = job.Unproven && p.newDataOn != g.hash.Revision
 	if revision := cmp.Or(g.revision, c.latest); revision != nil {
 		job.RevisionID = revision.ID

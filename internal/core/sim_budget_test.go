@@ -32,7 +32,7 @@ type budgets struct {
 	// pods and enforced, which is status.hard, are by namespace. So is charged, the group that the pods were started in.
 	pods, enforced map[string]int64
 	charged        map[string]string
-	// sums holds each group's shares after the last step. Decided is when the run began whose write this step has landed.
+	// sums holds each group's shares after the last step. Decided is when the run was asked for whose write this step has landed.
 	sums    map[string]int64
 	decided time.Time
 }
@@ -262,7 +262,7 @@ func (r *worker) share(then func(error)) {
 		return
 	}
 	if asked != nil && asked.Raises(cmp.Or(r.view[quotaRef(key.Namespace)], &ownership.Object{}).Quota) {
-		asked.Budget = cpus(r.largestBudget(asked.Group, r.now.Add(time.Nanosecond)))
+		asked.Budget = cpus(r.largestBudget(asked.Group, r.job.Asked))
 	}
 	r.verdict = ask(r.leader, core.ShareAsked{Job: r.job, Ask: asked})
 	claim, had := r.verdict.Claim, r.records[key]
@@ -327,7 +327,7 @@ func (r *worker) offBasis(ref render.Ref, stored *ownership.Object) bool {
 
 // storeQuota is store for a quota. A create has no precondition, and so lands in a later namespace of the name too.
 func (r *worker) storeQuota(ref render.Ref, stored *ownership.Object, d decide.Decision) (change, error) {
-	switch r.decided = r.job.Now; {
+	switch r.decided = r.job.Asked; {
 	case r.objects[ref] != stored:
 		return nil, errConflict
 	case r.lookUp(ref.Namespace).Gone && stored == nil:

@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,8 @@ type reading struct {
 	version string
 	object  map[string]any
 	err     error
+	// fetched is when the request for it was made. It is zero for one from the watch.
+	fetched time.Time
 }
 
 // seen is what is known of each object that a lookup may name. Sum is over the fields that are read.
@@ -55,7 +58,7 @@ func (v *Inventory) WatchLookup(ctx context.Context, l render.Lookup, namespace 
 			Source: v.Client.Objects(scope.Kind, scope.Namespace).Where("", byName(scope.Name)), PageSize: kube.PageSize(scope.Kind),
 			Trim: func(stored metav1.Object) *seen {
 				object, _ := stored.(*unstructured.Unstructured)
-				read := v.keep(l, object) // first, so that whoever adds a field after the sum reads this very object
+				read := v.keep(l, object, time.Time{}) // first, so that whoever adds a field after the sum reads this very object
 				return &seen{read.version, v.sumFields(l, object, read.err)}
 			},
 			Changed: func(change mirror.Change[seen]) {
@@ -77,10 +80,10 @@ func (v *Inventory) checkLookup(l render.Lookup) error {
 }
 
 // keep holds on to an object if some namespace reads it, so that its edits cost no request.
-func (v *Inventory) keep(l render.Lookup, object *unstructured.Unstructured) reading {
+func (v *Inventory) keep(l render.Lookup, object *unstructured.Unstructured, fetched time.Time) reading {
 	kind := object.GroupVersionKind()
 	ref := render.Ref{Kind: l.Scope.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-	read := reading{version: object.GetResourceVersion(), object: render.AsLookedUp(object)}
+	read := reading{version: object.GetResourceVersion(), object: render.AsLookedUp(object), fetched: fetched}
 	if read.err = l.CheckSize(ref, read.object); read.err != nil {
 		read.object = nil
 	}
@@ -90,6 +93,12 @@ func (v *Inventory) keep(l render.Lookup, object *unstructured.Unstructured) rea
 		v.lookedUp[lookedUp{ref, kind.Version, l.Own}] = read
 	}
 	return read
+}
+
+func (v *Inventory) kept(l render.Lookup, ref render.Ref) reading {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.lookedUp[lookedUp{ref, l.Version, l.Own}]
 }
 
 // lookUp returns an object, or nil if there is none.
@@ -107,9 +116,7 @@ func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Looku
 	if watched == nil {
 		return nil, nil
 	}
-	v.mu.Lock()
-	read := v.lookedUp[lookedUp{ref, l.Version, l.Own}]
-	v.mu.Unlock()
+	read := v.kept(l, ref)
 	// A read can be ahead of the watch.
 	if order, err := resourceversion.CompareResourceVersion(read.version, watched.version); read.version == watched.version || (err == nil && order > 0) {
 		return read.object, read.err
@@ -119,12 +126,13 @@ func (v *Inventory) lookUp(ctx context.Context, namespace string, l render.Looku
 
 // fetch is lookUp by a request.
 func (v *Inventory) fetch(ctx context.Context, l render.Lookup, ref render.Ref) (map[string]any, error) {
+	began := time.Now()
 	object, err := v.Client.Handle(ref, l.Version, kube.ReadVerbs).Get(ctx)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}
-	read := v.keep(l, object)
+	read := v.keep(l, object, began)
 	return read.object, read.err
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -58,16 +59,23 @@ func (v *Inventory) tellReaders(ref render.Ref, change core.Change) {
 	}
 }
 
-// FreshReader is Reader, but asks the API server for each object that a budget is worked out from.
-func (v *Inventory) FreshReader(ctx context.Context, namespace string) render.Reader {
-	return freshReader{reader{ctx, v, namespace}}
+// FreshReader is Reader, but has each object that a budget is worked out from as the API server gave it after a time.
+// In a burst, one request so serves all of a team that are waiting their turn.
+func (v *Inventory) FreshReader(ctx context.Context, namespace string, since time.Time) render.Reader {
+	return freshReader{reader{ctx, v, namespace}, since}
 }
 
-type freshReader struct{ reader }
+type freshReader struct {
+	reader
+	since time.Time
+}
 
 func (r freshReader) LookUp(l render.Lookup, ref render.Ref) (map[string]any, error) {
 	if _, simulated := kube.DryRunOf(r.ctx).Object(ref); simulated || !l.InBudget || ref.Name == "" {
 		return r.reader.LookUp(l, ref)
+	}
+	if read := r.inventory.kept(l, ref); read.fetched.After(r.since) {
+		return read.object, read.err
 	}
 	return r.inventory.fetch(r.ctx, l, ref)
 }

@@ -108,7 +108,7 @@ func (r *Run) confirmBudget(ctx context.Context, ask *budget.Ask, revision *rend
 		!ask.Raises(cmp.Or(cmp.Or(stored, &ownership.Object{}).Quota, ask.Found)) {
 		return err
 	}
-	in, err := revision.Read(job.Namespace, job.Audience, job.Now, r.Inventory.FreshReader(ctx, job.Key.Namespace))
+	in, err := revision.Read(job.Namespace, job.Audience, job.Now, r.Inventory.FreshReader(ctx, job.Key.Namespace, job.Asked))
 	if err != nil {
 		return err
 	}

@@ -30,17 +30,18 @@ func (w *Worker) askOf(ctx context.Context, job Job, objects []render.Object) (*
 	if job.Latest == nil || objects == nil {
 		return own, job.Revision
 	}
-	job.Revision, job.Latest = job.Latest, job.Revision
-	objects, _ = w.renderRecorded(ctx, job) // its wave will tell of an error
+	ahead := job
+	ahead.Revision = job.Latest
+	objects, _ = w.renderRecorded(ctx, ahead) // its wave will tell of an error
 	switch later := render.AskIn(objects); {
 	case later != nil && own == nil:
 		later.Hard = nil
-		return later, job.Revision
+		return later, job.Latest
 	case later != nil && later.Group == own.Group && slices.Equal(later.Budget.Names(), own.Budget.Names()):
 		own.Budget = later.Budget
-		return own, job.Revision
-	default:
 		return own, job.Latest
+	default:
+		return own, job.Revision
 	}
 }
 

@@ -14,6 +14,8 @@ BUILD_TAGS := kustomize_disable_go_plugin_support
 
 PACKAGES ?= ./...
 TESTFLAGS ?= -race
+# Or every program built with -race sleeps for a second before it exits.
+export GORACE ?= atexit_sleep_ms=0
 
 # Folders with a go.mod. An included file adds its own with +=, and hangs further steps
 # on tools, generate, vet and lint as prerequisites.

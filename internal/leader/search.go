@@ -40,7 +40,8 @@ func (l *Leader) searchWhenAsked(ctx context.Context) {
 		}
 		again, err := l.search(ctx)
 		if err != nil && ctx.Err() == nil {
-			l.Log.Warn("Cannot search the restored namespaces; the sweep will try again", zap.Error(err))
+			l.Log.Warn("Cannot search the restored namespaces; trying again", zap.Error(err))
+			again = max(again, searchInterval)
 		}
 		if timer = nil; again > 0 {
 			timer = time.After(again)
@@ -76,6 +77,7 @@ func (l *Leader) search(ctx context.Context) (again time.Duration, err error) {
 				result.Found[key] = append(result.Found[key], names...)
 			} else if err := c.watchAgain(ctx, kind, key.Namespace); err != nil {
 				errs = append(errs, fmt.Errorf("%s of Component %s: %w", names[0], c.name, err))
+				unfinished.Insert(key.Namespace)
 			}
 		}
 		for namespace, restore := range result.Restores {

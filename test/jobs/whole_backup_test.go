@@ -352,8 +352,17 @@ func TestARestoreIntoANamespaceThatStillExists(t *testing.T) {
 	s.WaitField(scenario.Namespace(name), `.metadata.annotations.nsonboard\.dev/restored-from`, name)
 	s.Delete(data)
 	s.WaitPart(name, component, harness.Pending, "to be restored")
+	// The search finds the binding, but can't start the watch that it takes.
+	lift := s.Inject(harness.Fault{Status: http.StatusServiceUnavailable, Match: harness.Match{
+		Resource: "rolebindings", Where: func(r harness.Request) bool { return strings.Contains(r.URL, "%3D"+component) },
+	}})
 	restore(s, saved...)
 	endRestore(s, name)
+	s.WaitLog("Cannot search", component)
+	s.Consistently("the search to stay open", func() error {
+		return s.HasField(scenario.Namespace(name), `.metadata.annotations.nsonboard\.dev/restored-from`, name)
+	})
+	lift()
 
 	s.WaitGone(bob)
 	equal(s, "the stamps", stampsOf(s.WaitPhase(name, harness.Active)), stampsOf(saved[0]))

@@ -93,6 +93,8 @@ func TestAuditFindsWhatHasDriftedAndNothingElse(t *testing.T) {
 	s.Patch(scenario.Secret(drifted, "login"), "data: {password: c3RvbGVu, extra: c3RvbGVu}")
 	audited(s, auditor, adopting, onboard, "drifted Missing LimitRange", "drifted Differs NetworkPolicy spec.podSelector.matchLabels",
 		"drifted Differs RoleBinding subjects[0]", "drifted Differs Secret data.password", "drifted NetworkPolicy spec.ingress", "drifted Secret data.extra")
+	requested := "resources: [manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: by}, data: {by: \"${ns.annotations['nsonboard.dev/requested-by']}\"}}]"
+	exits(t, plan(s, "by", requested, "--onboard", scenario.Label+"="+s.ID), 1, "by: admin")
 	exits(t, plan(s, "base", adopting, "--onboard", scenario.Label+"="+s.ID), 1, "adopt RoleBinding view", "name: mallory", "create LimitRange")
 
 	// What audit has found is what an adoption changes, and tells of.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,6 +31,10 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 	if asked := onboard.String(); err == nil && asked != "" && !slices.ContainsFunc(all, func(ns *corev1.Namespace) bool { return onboard.Matches(labels.Set(ns.Labels)) }) {
 		return nil, nil, fmt.Errorf("--onboard %s matches no namespace", asked)
 	}
+	requester := nsmeta.UnknownRequester
+	if _, onboards := onboard.Requirements(); err == nil && onboards {
+		requester, err = c.user(ctx)
+	}
 	for _, ns := range all {
 		phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase])
 		switch joins := optIn.Matches(ns.Labels) || onboard.Matches(labels.Set(ns.Labels)); {
@@ -40,6 +45,7 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 			ns.Labels = labels.Merge(ns.Labels, labels.Set{v1alpha1.LabelPhase: string(v1alpha1.PhasePending)})
 			if !optIn.Matches(ns.Labels) {
 				ns.Labels = labels.Merge(ns.Labels, optIn.Example())
+				ns.Annotations = labels.Merge(nsmeta.NewStamp(requester, time.Now()), ns.Annotations)
 			}
 			ns.Annotations = labels.Merge(nsmeta.NewStamp(nsmeta.UnknownRequester, time.Now()), ns.Annotations)
 			tenants = append(tenants, ns)
@@ -48,6 +54,15 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 		}
 	}
 	return tenants, others, err
+}
+
+// user returns the name that the webhook would stamp if the caller opted a namespace in. Asking takes no right, and stores nothing.
+func (c *Cluster) user(ctx context.Context) (string, error) {
+	review, err := c.Kube.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err != nil {
+		return "", fmt.Errorf("ask who would opt the namespaces in: %w", err)
+	}
+	return review.Status.UserInfo.Username, nil
 }
 
 func replaced(all, given []*corev1.Namespace, optIn nsmeta.Selector) []*corev1.Namespace {

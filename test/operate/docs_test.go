@@ -54,8 +54,19 @@ func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 func TestTheWalkthroughIsRealAndMakesNoObjectAgain(t *testing.T) {
 	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
 	s.Kubectl("apply", "-f", "testdata/walkthrough/cluster.yaml")
-	s.Kubectl("wait", "--for", "condition=Established", "crd/clusterpolicies.kyverno.io")
+	// This stands in for Kyverno, which `make neighbours` runs.
+	for _, kind := range [][4]string{
+		{"kyverno.io", "ClusterPolicy", "clusterpolicies", "Cluster"}, {"policies.kyverno.io", "GeneratingPolicy", "generatingpolicies", "Cluster"},
+		{"kyverno.io", "PolicyException", "policyexceptions", "Namespaced"}, {"policies.kyverno.io", "PolicyException", "policyexceptions", "Namespaced"},
+		{"kyverno.io", "UpdateRequest", "updaterequests", "Namespaced"},
+	} {
+		s.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]s.%[1]s}, spec: {group: %[1]s, scope: %[4]s, names: {kind: %[2]s, plural: %[3]s},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind[0], kind[1], kind[2], kind[3])
+	}
+	s.Kubectl("wait", "--for", "condition=Established", "crd", "--all")
 	s.Kubectl("apply", "-f", "testdata/walkthrough/policy.yaml")
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {env: dev}}}")
+	s.Kubectl("create", "quota", "quota", "-n", "shop", "--hard=pods=20,cpu=4")
 	uids := func() string {
 		return s.Kubectl("get", "resourcequotas", "-A", "-o", "jsonpath={.items[?(@.metadata.namespace!='search')].metadata.uid}").Stdout
 	}

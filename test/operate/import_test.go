@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/nsonboard/nsonboard/test/harness"
+	"github.com/nsonboard/nsonboard/test/harness/estate"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
@@ -27,13 +30,16 @@ func TestImport(t *testing.T) {
 	exits(t, importFiles(t, "a: b\n\tc: d\n", "-f", "-"), 2, "stdin:2: invalid YAML")
 	exits(t, importFiles(t, "", "-f", sampleNamespaces), 2, sampleNamespaces+":", "--name NAME")
 	exits(t, importFiles(t, "", "-f", sampleNamespaces, "--name", "Bad_Name"), 2, "--name: ")
+	exits(t, importFiles(t, "", "--from-namespaces", "a b"), 2, "--from-namespaces: ")
 	exits(t, importFiles(t, "", "-f", "-", "--from-namespace", "shop"), 2, "from-namespace")
 }
 
 func TestTheImportInTheDocsIsReal(t *testing.T) {
 	t.Parallel()
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(harness.Path("docs", "migration.md")))), 2)
-	exits(t, importFiles(t, blocks[0][1], "-f", "-"), 0, blocks[1][1])
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(harness.Path("docs", "migration.md")))), 3)
+	exits(t, importFiles(t, blocks[1][1], "-f", "-"), 0, blocks[2][1])
+	component := "{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: c}, spec: " + string(must(yaml.YAMLToJSON([]byte(blocks[0][1])))) + "}"
+	exits(t, render(t, component+"\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {nsonboard.dev/enabled: 'true'}}}", "-f", "-"), 0, `pods: "75"`)
 }
 
 func TestImportFromNamespace(t *testing.T) {
@@ -72,4 +78,39 @@ func TestImportFromNamespaceNamesWhatItMayNotList(t *testing.T) {
 	reader := s.User("reader", "[{apiGroups: [''], resources: [configmaps], verbs: [list]}]")
 	result := run(t, harness.Command{Args: []string{"import", "--from-namespace", model}, Env: reader.Env()})
 	exits(t, result, 1, "name: settings", "for lack of the right to list them: ResourceQuota")
+}
+
+func TestAnImportedEstateChangesNothing(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true})
+	s.Apply("%s", estate.Seeded(1, 30, true))
+	stored := func() string {
+		return s.Kubectl("get", "quota,limitranges,networkpolicies,rolebindings", "-A", "--field-selector=metadata.namespace!=new", "-o",
+			`jsonpath={range .items[*]}{.metadata.uid} {.spec} {.roleRef} {.subjects}{"\n"}{end}`).Stdout
+	}
+	before := stored()
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: other, labels: {nsonboard.dev/enabled: 'true'}}}")
+
+	result := nsonboard(s, "import", "--from-namespaces", estate.Label)
+	exits(t, result, 1, "name: estate-limits", "in 30 namespaces", "not imported: few namespaces have its like")
+	s.Apply("%s", result.Stdout)
+	s.Kubectl("label", "namespaces", "-l", estate.Label, "nsonboard.dev/enabled=true")
+	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: new, labels: {nsonboard.dev/enabled: 'true', %s: x}}}", estate.Label)
+	s.Kubectl("wait", "--for=condition=Onboarded", "namespaces", "-l", estate.Label, "--timeout=1m")
+
+	if after := stored(); after != before {
+		t.Errorf("the objects were\n%s\nand are\n%s", before, after)
+	}
+	exits(t, nsonboard(s, "audit", "-l", estate.Label, "--unmanaged", "resourcequotas,limitranges,networkpolicies,rolebindings"), 0)
+	if got := s.Kubectl("get", "quota,rolebindings", "-n", "new", "-o", "name").Stdout; got != "resourcequota/small\nrolebinding.rbac.authorization.k8s.io/auditors\n" {
+		t.Errorf("a new namespace gets:\n%s", got)
+	}
+	exits(t, nsonboard(s, "import", "--from-namespaces", "nobody"), 2, "matches no namespace")
+}
+
+func TestImportFromTwoNamespacesTakesBoth(t *testing.T) {
+	s := scenario.Shared(t)
+	one, two := s.PlainNamespace("one"), s.PlainNamespace("two")
+	s.Kubectl("create", "quota", "quota", "-n", one, "--hard=pods=11")
+	s.Kubectl("create", "quota", "quota", "-n", two, "--hard=pods=22")
+	exits(t, nsonboard(s, "import", "--from-namespace", one, "--from-namespace", two), 0, `pods: "11"`, `pods: "22"`, "2 of 2 objects in 2 namespaces")
 }

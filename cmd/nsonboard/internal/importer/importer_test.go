@@ -38,7 +38,7 @@ metadata:
 {apiVersion: v1, kind: ConfigMap, metadata: {namespace: platform, name: env-prod}, data: {zone: east}}
 `
 
-func read(t *testing.T, text string) *manifests.Set {
+func read(t testing.TB, text string) *manifests.Set {
 	t.Helper()
 	files, err := manifests.Read(manifests.Sources{Paths: []string{"-"}, Stdin: strings.NewReader(text)})
 	if err != nil {
@@ -49,11 +49,11 @@ func read(t *testing.T, text string) *manifests.Set {
 
 type imported struct {
 	*importer.Result
-	t      *testing.T
+	t      testing.TB
 	output string
 }
 
-func importText(t *testing.T, text string, o importer.Options) imported {
+func importText(t testing.TB, text string, o importer.Options) imported {
 	t.Helper()
 	result, err := importer.FromFiles(read(t, text), o)
 	var output strings.Builder
@@ -79,13 +79,26 @@ func (i imported) objects() []offline.Object {
 // gives wants these objects, each as namespace/name.
 func (i imported) gives(want string) {
 	i.t.Helper()
-	var got []string
-	for _, o := range i.objects() {
-		got = append(got, o.Ref.Namespace+"/"+o.Ref.Name)
-	}
-	if strings.Join(got, " ") != want {
+	if got := places(i.objects()); got != want {
 		i.t.Errorf("got %q, want %q from:\n%s", got, want, i.output)
 	}
+}
+
+// givesOrFails is gives, for Components that also fail with these words.
+func (i imported) givesOrFails(want string, words ...string) {
+	i.t.Helper()
+	rendered, err := offline.Render(read(i.t, i.output+world), offline.Options{})
+	if contains(i.t, fmt.Sprint(err), words...); places(rendered.Objects) != want {
+		i.t.Errorf("got %q, want %q from:\n%s", places(rendered.Objects), want, i.output)
+	}
+}
+
+func places(objects []offline.Object) string {
+	var all []string
+	for _, o := range objects {
+		all = append(all, o.Ref.Namespace+"/"+o.Ref.Name)
+	}
+	return strings.Join(all, " ")
 }
 
 // renders wants the objects of shop-prod, as a YAML list.
@@ -112,7 +125,7 @@ func (i imported) notes(texts ...string) {
 	contains(i.t, strings.Join(i.Remarks, "\n"), texts...)
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -154,10 +167,11 @@ func TestBadInput(t *testing.T) {
 	for _, c := range []struct{ text, name, want string }{
 		{"", "", "there is no ClusterPolicy"},
 		{"", "c", "there is no object"},
-		{fmt.Sprintf(settings, "c", "a", "x"), "", "stdin:2: ConfigMap c: this is no Kyverno ClusterPolicy"},
+		{fmt.Sprintf(settings, "c", "a", "x"), "", "stdin:2: ConfigMap c: this is no Kyverno policy"},
 		{"apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata: {name: p}\nspec:\n  rules: 3", "", "stdin:5: ClusterPolicy p: spec:"},
-		{fmt.Sprintf(settings+settings, "c", "a", "x", "c", "b", "x"), "c", "say with --namespace"},
 		{fmt.Sprintf(settings+settings, "c", "a", "x", "c", "a", "z"), "c", "stdin:4: ConfigMap c: it comes twice"},
+		{"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, namespace: a}", "c", "import what `kubectl kustomize` prints"},
+		{"{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}, spec: {novelty: 1}}", "", "PolicyException e: spec.novelty: unknown field"},
 		{many.String(), "c", "stdin:402: ConfigMap c200: a Component takes at most 200"},
 	} {
 		_, err := importer.FromFiles(read(t, c.text), importer.Options{Name: c.name})

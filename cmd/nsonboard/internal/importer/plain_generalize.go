@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/jmescel"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/expr"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 )
 
@@ -28,31 +28,39 @@ var (
 func (m *plainImport) generalize(object *unstructured.Unstructured) (manifest map[string]any, renamed []string) {
 	roleKind, _, _ := unstructured.NestedString(object.Object, "roleRef", "kind")
 	manifest, _ = mapTexts(object.Object, "", func(path, text string) any {
-		var pieces []jmescel.Value
-		start := 0
 		// A namespace called admin is not what the ClusterRole admin is named after.
 		if m.namespace != "" && (path != "roleRef.name" || roleKind != "ClusterRole" || text != m.namespace) {
-			for _, at := range m.occurrences(path, text) {
-				pieces, start = append(pieces, jmescel.Constant(text[start:at]), nsName), at+len(m.namespace)
+			if general, found := replaced(path, text, m.namespace, nsName); found {
+				renamed = append(renamed, path)
+				return general.Interpolated()
 			}
 		}
-		if start > 0 {
-			renamed = append(renamed, path)
-		}
-		return jmescel.Interpolate(append(pieces, jmescel.Constant(text[start:]))...)
-	}, func(_, key string) string { return jmescel.Interpolate(jmescel.Constant(key)) }).(map[string]any)
+		return escaped(path, text)
+	}, escaped).(map[string]any)
 	return manifest, renamed
 }
 
-// occurrences returns where a text has the namespace's name as a word of its own, as shop is in shop-admins but not in workshop.
-func (m *plainImport) occurrences(path, text string) (starts []int) {
+func escaped(_, text string) string { return expr.Constant(text).Interpolated() }
+
+// replaced returns a text with an expression in place of a word, if it has that.
+func replaced(path, text, word string, with expr.Value) (_ expr.Value, found bool) {
+	var pieces []expr.Value
+	start := 0
+	for _, at := range occurrences(path, text, word) {
+		pieces, start = append(pieces, expr.Constant(text[start:at]), with), at+len(word)
+	}
+	return expr.Concatenate(append(pieces, expr.Constant(text[start:]))...), start > 0
+}
+
+// occurrences returns where a text has a name as a word of its own, as shop is in shop-admins but not in workshop.
+func occurrences(path, text, name string) (starts []int) {
 	switch {
 	case namespaceField.MatchString(path): // shop-ci is another namespace, and may well be everyone's
-		if text == m.namespace {
+		if text == name {
 			return []int{0}
 		}
 	case keywordField.MatchString(path) && !strings.HasPrefix(path, "data."):
-	case m.namespace == "default":
+	case name == "default":
 		for _, at := range inDefault.FindAllStringSubmatchIndex(text, -1) {
 			starts = append(starts, max(at[2], at[4]))
 		}
@@ -60,8 +68,8 @@ func (m *plainImport) occurrences(path, text string) (starts []int) {
 		start, end := -1, 0
 		for _, run := range wordRun.FindAllStringIndex(text, -1) {
 			// A shell's ${shop} is a variable.
-			if run[0] >= end && strings.HasPrefix(text[run[0]:], m.namespace) && !strings.HasSuffix(strings.TrimSuffix(text[:run[0]], "{"), "$") {
-				start, end = run[0], run[0]+len(m.namespace)
+			if run[0] >= end && strings.HasPrefix(text[run[0]:], name) && !strings.HasSuffix(strings.TrimSuffix(text[:run[0]], "{"), "$") {
+				start, end = run[0], run[0]+len(name)
 			}
 			if start >= 0 && run[1] == end {
 				starts = append(starts, start)

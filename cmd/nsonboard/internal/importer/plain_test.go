@@ -56,15 +56,15 @@ func TestASharedObjectThatNamesTheNamespaceGetsAWarning(t *testing.T) {
 }
 
 func TestASecretsValuesAreNeverPrinted(t *testing.T) {
-	result := plain(t,
+	result := plain(t, "{apiVersion: v1, kind: Namespace, metadata: {name: web}}",
 		"{apiVersion: v1, kind: Secret, metadata: {name: web-db, namespace: web, labels: {of: web}, annotations: {backup: hunter2}}, stringData: {password: hunter2}}",
 		"{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token, namespace: web, annotations: {kubernetes.io/service-account.name: ci}}, data: {token: hunter22}}",
 		"{apiVersion: v1, kind: Secret, metadata: {name: far, namespace: other}, stringData: {password: hunter2}}")
 	if all := result.output + strings.Join(append(result.Remarks, result.Refusals...), "\n"); strings.Contains(all, "hunter2") {
 		t.Errorf("the value is in:\n%s", all)
 	}
-	contains(t, strings.Join(result.Refusals, "\n"), "stdin:6: Secret far: not imported")
-	result.notes("a copy of web/web-db", "namespace web: it is taken to stand for each tenant's")
+	contains(t, strings.Join(result.Refusals, "\n"), "stdin:8: Secret far: not imported")
+	result.notes("a copy of web/web-db")
 	result.Refusals = nil
 	result.gives("shop-prod/shop-prod-db shop-prod/token ci-dev/ci-dev-db ci-dev/token bare/bare-db bare/token")
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // leadingKeys come first, in this order, and the others by the alphabet.
-var leadingKeys = strings.Fields("apiVersion kind name namespace metadata namespaceSelector match removalPolicy lookups forEach when mode adopt prune literal")
+var leadingKeys = strings.Fields("apiVersion kind name namespace metadata namespaceSelector match removalPolicy parameters label annotation default lookups variables forEach when mode adopt prune literal")
 
 var word = regexp.MustCompile(`^[\w.-]{1,24}$`)
 

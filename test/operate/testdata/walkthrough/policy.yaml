@@ -11,6 +11,4 @@ spec:
         name: quota
         namespace: "{{request.object.metadata.name}}"
         synchronize: true
-        generateExisting: true
-        orphanDownstreamOnPolicyDelete: true
         data: {spec: {hard: {pods: "20", cpu: 4000m}}}

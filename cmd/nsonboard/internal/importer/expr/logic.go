@@ -1,9 +1,8 @@
-package jmescel
+package expr
 
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -51,6 +50,13 @@ func (v Value) Terms() []Value {
 	}
 }
 
+// Without returns the terms that are not among some others.
+func Without(terms, others []Value) []Value {
+	return slices.DeleteFunc(slices.Clone(terms), func(term Value) bool {
+		return slices.ContainsFunc(others, func(other Value) bool { return other.cel == term.cel })
+	})
+}
+
 // Not negates a condition.
 func Not(c Value) Value {
 	if c.isConstant {
@@ -60,7 +66,7 @@ func Not(c Value) Value {
 	if c.opposite != nil {
 		negation.cel, negation.precedence = c.opposite.cel, c.opposite.precedence
 	}
-	negation.opposite = &c
+	negation.opposite = new(c.sure())
 	return negation
 }
 
@@ -76,13 +82,18 @@ func Choose(c, yes, no Value) Value {
 	if yes.entry == no.entry || no.Is([]any{}) {
 		v.entry = yes.entry
 	}
+	mixed := clash(yes.kind, no.kind) || (v.kind == kindList || v.kind == kindMap) && clash(yes.entry, no.entry)
 	write := func(yes, no Value) string {
-		if v.kind == kindUnknown { // CEL wants one type on both sides
+		if mixed { // CEL wants one type on both sides
 			yes = Value{cel: "dyn(" + yes.cel + ")"}
 		}
 		return fmt.Sprintf("%s ? %s : %s", c.within(disjunction), yes.within(disjunction), no.cel)
 	}
-	either := func(yes, no []Value) Value { return All(Any(Not(c), All(yes...)), Any(c, All(no...))) }
+	holds, fails := c.sure(), Not(c.sure())
+	either := func(yes, no []Value) Value {
+		return All(Any(fails, All(Without(yes, holds.Terms())...)), Any(holds, All(Without(no, fails.Terms())...)))
+	}
+	v.nullable = yes.nullable || no.nullable
 	v.cel, v.needs = write(yes, no), slices.Concat(v.needs, either(yes.needs, no.needs).Terms())
 	if yes.optional != "" || no.optional != "" {
 		v.optional, v.present = "("+write(yes.asOptional(), no.asOptional())+")", either(yes.presence(), no.presence()).within(comparison)
@@ -90,11 +101,16 @@ func Choose(c, yes, no Value) Value {
 	return v
 }
 
+func clash(a, b kind) bool { return a != b && a != kindUnknown && b != kindUnknown }
+
 func (v Value) asOptional() Value { return Value{cel: cmp.Or(v.optional, "optional.of("+v.cel+")")} }
 
 // sure returns the value for a place where its needs are known to be met.
 func (v Value) sure() Value {
-	v.needs, v.optional, v.present = nil, "", ""
+	v.needs, v.optional, v.present, v.nullable, v.lenient = nil, "", "", false, nil
+	if v.terms != nil {
+		v.terms = each(v.terms, Value.sure)
+	}
 	return v
 }
 
@@ -114,6 +130,9 @@ func (v Value) Default(fallback Value) Value {
 func (v Value) orValue(fallback Value) Value {
 	if v.optional == "" {
 		return v
+	}
+	if v.present == never {
+		return fallback
 	}
 	found := v.sure()
 	found.needs = v.needs
@@ -142,8 +161,8 @@ func (v Value) truth() Value {
 // or is JMESPath's ||, which gives the first value that is true.
 func or(first, second Value) Value {
 	switch {
-	case first.kind == kindBool && second.kind == kindBool && len(second.Needs()) == 0:
-		return Any(first.truth(), second)
+	case first.kind == kindBool && second.kind == kindBool && second.optional == "":
+		return OrElse(first.truth(), second)
 	case first.then != nil && first.then.truth().Is(true): // JMESPath's way to write c ? a : b
 		return Choose(*first.when, *first.then, second)
 	case first.kind == kindText && second.Is(""):
@@ -155,8 +174,8 @@ func or(first, second Value) Value {
 
 // and is JMESPath's &&, which gives the first value that is false.
 func and(first, second Value) Value {
-	if first.kind == kindBool && second.kind == kindBool && len(second.Needs()) == 0 {
-		return All(first.truth(), second)
+	if first.kind == kindBool && second.kind == kindBool && first.optional+second.optional == "" {
+		return AndThen(first, second)
 	}
 	v := Choose(first.truth(), second, first.orValue(Constant(nil)))
 	v.when, v.then = new(first.truth()), &second
@@ -164,80 +183,17 @@ func and(first, second Value) Value {
 }
 
 func equal(left, right Value) Value {
-	switch known := left.kind != kindUnknown && right.kind != kindUnknown; {
-	case left.isConstant && right.isConstant, known && left.kind != right.kind:
+	switch differ := clash(left.kind, right.kind); {
+	case left.isConstant && right.isConstant, differ && !left.CanFail() && !right.CanFail():
 		return Constant(left.cel == right.cel)
+	case differ:
+		left = derive(kindUnknown, atom, "dyn("+left.cel+")", left)
 	case left.kind == kindBool && right.Is(true):
 		return left
 	case left.kind == kindBool && right.Is(false):
 		return Not(left)
-	case left.kind == kindNumber && right.kind == kindNumber:
-		left = derive(kindNumber, atom, "dyn("+left.cel+")", left) // one may be an int, and the other a double
 	}
 	v := derive(kindBool, comparison, left.within(sum)+" == "+right.within(sum), left, right)
 	v.opposite = new(condition(left.within(sum) + " != " + right.within(sum)))
 	return v
-}
-
-// HasWildcard reports whether Kyverno takes a text for a pattern.
-func HasWildcard(text string) bool { return strings.ContainsAny(text, "*?") }
-
-// Like returns the condition that a text matches one of some patterns, in which * is any text and ? any character.
-func (v Value) Like(patterns ...string) Value {
-	var exact []any
-	var conditions []Value
-	for _, pattern := range patterns {
-		if HasWildcard(pattern) || v.isConstant {
-			conditions = append(conditions, v.like(pattern))
-		} else {
-			exact = append(exact, pattern)
-		}
-	}
-	if len(exact) == 1 {
-		conditions = slices.Insert(conditions, 0, equal(v, Constant(exact[0])))
-	} else if len(exact) > 1 {
-		conditions = slices.Insert(conditions, 0, v.in(Constant(exact)))
-	}
-	return Any(conditions...)
-}
-
-func (v Value) like(pattern string) Value {
-	expression := "(?s)^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern)) + "$"
-	method := func(name, argument string) Value {
-		return derive(kindBool, atom, v.within(atom)+"."+name+"("+quote(argument)+")", v)
-	}
-	switch core := strings.Trim(pattern, "*"); {
-	case v.isConstant:
-		return Constant(regexp.MustCompile(expression).MatchString(fmt.Sprint(v.constant)))
-	case core == "":
-		return Constant(true)
-	case core == "?" && pattern != "?":
-		return Not(equal(v, Constant("")))
-	case HasWildcard(core):
-		return method("matches", expression)
-	case strings.HasPrefix(pattern, core):
-		return method("startsWith", core)
-	case strings.HasSuffix(pattern, core):
-		return method("endsWith", core)
-	default:
-		return method("contains", core)
-	}
-}
-
-func (v Value) in(list Value) Value {
-	return derive(kindBool, comparison, v.within(sum)+" in "+list.within(sum), v, list)
-}
-
-// exists returns the condition that some entry of a list, or some key of a map, passes a test.
-func (v Value) exists(name string, test func(Value) Value) Value {
-	inner := test(Text(name))
-	return derive(kindBool, atom, fmt.Sprintf("%s.exists(%s, %s)", v.within(atom), name, inner.cel), v)
-}
-
-// Has returns the condition that a map has a key that matches a pattern, with a value that matches one of some more.
-func (v Value) Has(key string, values ...string) Value {
-	if HasWildcard(key) {
-		return v.exists("key", func(found Value) Value { return All(found.Like(key), v.at(found).Like(values...)) })
-	}
-	return All(condition(v.Key(key).present), v.Key(key).sure().Like(values...))
 }

@@ -4,12 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/jmescel"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/expr"
 )
 
 // These are Kyverno's types, as far as they bear on a generate rule. Its own module would bring in hundreds more.
@@ -21,7 +22,7 @@ type policySpec struct {
 	GenerateExisting               bool             `json:"generateExisting"`
 	GenerateExistingOnPolicyUpdate bool             `json:"generateExistingOnPolicyUpdate"`
 	WebhookConfiguration           struct {
-		MatchConditions []any `json:"matchConditions"`
+		MatchConditions []admissionv1.MatchCondition `json:"matchConditions"`
 	} `json:"webhookConfiguration"`
 }
 
@@ -39,8 +40,9 @@ type ruleSpec struct {
 		Foreach                        []foreach `json:"foreach"`
 	} `json:"generate"`
 
-	// These two change nothing that is generated.
+	// These change nothing that is generated.
 	SkipBackgroundRequests bool `json:"skipBackgroundRequests"`
+	ImageExtractors        any  `json:"imageExtractors"`
 	ReportProperties       any  `json:"reportProperties"`
 }
 
@@ -88,6 +90,7 @@ type target struct {
 	objectRef
 	APIVersion string         `json:"apiVersion"`
 	Kind       string         `json:"kind"`
+	UID        string         `json:"uid"`
 	Data       map[string]any `json:"data"`
 	Clone      objectRef      `json:"clone"`
 	CloneList  struct {
@@ -105,8 +108,8 @@ type foreach struct {
 }
 
 type preconditions struct {
-	Any []jmescel.Condition `json:"any"`
-	All []jmescel.Condition `json:"all"`
+	Any []expr.Condition `json:"any"`
+	All []expr.Condition `json:"all"`
 }
 
 // UnmarshalJSON also takes the older form, a list of conditions that must all hold.

@@ -1,4 +1,4 @@
-package jmescel
+package expr
 
 import (
 	"errors"
@@ -11,10 +11,7 @@ import (
 )
 
 // query is the translation of one JMESPath expression.
-type query struct {
-	Scope
-	*placeholders
-}
+type query struct{ *placeholders }
 
 // untranslated names the constructs that are outside the subset.
 var untranslated = map[jmespath.ASTNodeType]string{
@@ -22,7 +19,10 @@ var untranslated = map[jmespath.ASTNodeType]string{
 	jmespath.ASTMultiSelectHash: "a multiselect hash, {…},", jmespath.ASTExpRef: "an expression reference, &…,",
 }
 
-var errWhole = errors.New("an object as a whole is not translated; name one of its fields")
+var (
+	errWhole   = errors.New("an object as a whole is not translated; name one of its fields")
+	errTooLong = errors.New("its translation is too long")
+)
 
 // parse translates an expression about a value, or with nil about the variables.
 func (q query) parse(source string, current *Value) (Value, error) {
@@ -40,7 +40,8 @@ func (q query) translate(node jmespath.ASTNode, current *Value) (v Value, err er
 	switch node.NodeType {
 	case jmespath.ASTLiteral:
 		if text, ok := node.Value.(string); ok {
-			return q.fill(text)
+			v, err = q.fill(text)
+			return q.told(v), err
 		}
 		if q.occursIn(fmt.Sprint(node.Value)) {
 			return v, errors.New("a variable within a JSON literal is not translated")
@@ -57,7 +58,9 @@ func (q query) translate(node jmespath.ASTNode, current *Value) (v Value, err er
 		if v, err = q.translate(node.Children[0], current); err != nil {
 			return v, err
 		}
-		return q.translate(node.Children[1], &v)
+		v, err = q.translate(node.Children[1], &v)
+		v.nullable = v.nullable || node.NodeType == jmespath.ASTPipe
+		return v, err
 	case jmespath.ASTOrExpression:
 		// a || b || c is read as a || (b || c), so that c also stands in for a missing b.
 		if left := node.Children[0]; left.NodeType == jmespath.ASTOrExpression {
@@ -88,7 +91,7 @@ func (q query) operand(node jmespath.ASTNode, current *Value) (Value, error) {
 		err = errWhole
 	}
 	if err == nil && len(v.cel) > maxResult {
-		err = errors.New("its translation is too long")
+		err = errTooLong
 	}
 	return v, err
 }
@@ -96,7 +99,7 @@ func (q query) operand(node jmespath.ASTNode, current *Value) (Value, error) {
 func (q query) apply(node jmespath.ASTNode, operands []Value) (Value, error) {
 	switch node.NodeType {
 	case jmespath.ASTOrExpression:
-		return or(operands[0], operands[1]), nil
+		return or(operands[0], operands[1].orNull()), nil
 	case jmespath.ASTAndExpression:
 		return and(operands[0], operands[1]), nil
 	case jmespath.ASTNotExpression:
@@ -104,9 +107,9 @@ func (q query) apply(node jmespath.ASTNode, operands []Value) (Value, error) {
 	case jmespath.ASTComparator:
 		return compare(fmt.Sprint(node.Value), operands[0], operands[1])
 	case jmespath.ASTMultiSelectList:
-		return listOf(operands), nil
+		return listOf(each(each(operands, Value.orNull), q.told)), nil
 	case jmespath.ASTFunctionExpression:
-		return call(fmt.Sprint(node.Value), operands)
+		return q.call(fmt.Sprint(node.Value), operands)
 	default:
 		return Value{}, errors.New("this is no JMESPath")
 	}
@@ -117,22 +120,31 @@ func (q query) field(name string, of *Value) (Value, error) {
 	if err != nil {
 		return key, err
 	}
+	key = q.told(key)
 	name, isConstant := key.ConstantText()
 	switch {
 	case of == nil && isConstant:
 		return q.Resolve(name)
 	case of == nil, of.cel == "" && !isConstant:
 		return key, errors.New("a variable can choose only the key of a map")
-	case of.kind != kindMap && of.kind != kindUnknown:
+	default:
+		return q.entry(*of, key)
+	}
+}
+
+// entry returns the value that a map has for a key.
+func (s Scope) entry(of, key Value) (Value, error) {
+	if of.kind != kindMap && of.kind != kindUnknown {
 		return key, fmt.Errorf("a %s has no field %s", of.kind, key.cel)
 	}
+	name, isConstant := key.ConstantText()
 	field, known := of.fields[name]
 	switch {
 	case known && isConstant:
 		if field.difference != "" {
-			q.Differs(field.difference)
+			s.Differs(field.difference)
 		}
-		return field, nil
+		return field, field.refusal
 	case of.cel == "":
 		return key, fmt.Errorf("the field %s is not translated, only %s", name, strings.Join(slices.Sorted(maps.Keys(of.fields)), ", "))
 	default:
@@ -166,8 +178,22 @@ func (v Value) index(position int) (Value, error) {
 	entry := derive(v.entry, atom, v.within(atom)+"["+at+"]", v)
 	if least > 1 || !v.neverEmpty {
 		entry.optional, entry.present = v.within(atom)+"[?"+at+"]", fmt.Sprintf("size(%s) >= %d", v.cel, least)
+		entry.nullable = true
 	}
 	return entry, nil
+}
+
+func (v Value) orNull() Value {
+	v.nullable = true
+	return v
+}
+
+// told returns the value with a missing key as a failure, and says so if Kyverno has a null there.
+func (s Scope) told(v Value) Value {
+	if v.nullable && v.optional != "" {
+		s.Differs("unless " + v.present + ", Kyverno goes on with a null. Here that counts as a missing variable")
+	}
+	return v.Required()
 }
 
 // compare takes the library's name of the operator. A missing key counts as null.

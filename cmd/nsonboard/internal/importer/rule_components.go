@@ -2,65 +2,47 @@ package importer
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/jmescel"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/expr"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-func isPolicy(object manifests.Object) bool {
-	group := object.GroupVersionKind().Group
-	return (group == "kyverno.io" || group == "policies.kyverno.io") && strings.HasSuffix(object.GetKind(), "Policy")
-}
-
-// addPolicy gives the rules of a policy one Component. Rules that need other lookups, or another removalPolicy, get their own.
-func (r *Result) addPolicy(policy manifests.Object) error {
-	if policy.GetKind() != "ClusterPolicy" {
-		r.refuse(policy.Origin.Errorf("kind", "not imported: only a ClusterPolicy is translated"))
-		return nil
-	}
-	var spec policySpec
-	encoded, err := json.Marshal(policy.Object["spec"])
-	if err == nil {
-		err = kjson.Unmarshal(encoded, &spec)
-	}
-	switch {
-	case policy.GetName() == "":
-		return policy.Origin.Errorf("metadata", "metadata.name: a policy needs a name")
-	case err != nil || len(spec.Rules) == 0:
-		return policy.Origin.Errorf("spec.rules", "spec: this is not the spec of a policy, which has a list of rules")
-	}
+// addRules gives the rules of a policy one Component. A rule gets its own if it can fail, so that it fails alone as in
+// Kyverno, or if it needs other lookups or another removalPolicy.
+func (r *Result) addRules(policy manifests.Object, rules []*rule) {
+	resolveOverlaps(rules)
 	var groups []group
-	for i := range spec.Rules {
-		translated, err := translateRule(policy, spec, i)
-		if err == nil {
-			groups, err = join(groups, translated)
+	for _, next := range rules {
+		if len(next.resources) == 0 {
+			r.remark(policy.Origin, next.path, next.subject()+": passed over, since it makes nothing")
+			continue
 		}
-		if err != nil {
+		next.settle()
+		var err error
+		if groups, err = join(groups, next); err != nil {
 			r.refuse(err)
 		}
 	}
 	for _, g := range groups {
 		name := policy.GetName()
 		if len(groups) > 1 {
-			name += "-" + g[0].Name
+			name += "-" + g[0].name
 		}
-		d := &draft{name: r.freeName(name), spec: g.spec(), comments: []string{"From the Kyverno ClusterPolicy " + policy.GetName() + "."}}
-		r.noteRules(d, policy.Origin, g)
+		d := &draft{name: r.freeName(name), spec: g.spec(), comments: []string{"From the Kyverno " + title(policy) + "."}}
+		r.noteRules(d, policy, g)
 		r.drafts = append(r.drafts, d)
 	}
-	return nil
 }
 
 // group is the rules of one Component.
@@ -68,7 +50,7 @@ type group []*rule
 
 func join(groups []group, next *rule) ([]group, error) {
 	at := slices.IndexFunc(groups, func(g group) bool {
-		return g[0].removalPolicy == next.removalPolicy && reflect.DeepEqual(g[0].lookups, next.lookups)
+		return !g[0].fails() && !next.fails() && g[0].orphans == next.orphans && reflect.DeepEqual(g[0].lookups, next.lookups)
 	})
 	joined := group{next}
 	if at >= 0 {
@@ -86,12 +68,17 @@ func join(groups []group, next *rule) ([]group, error) {
 
 // spec has the conditions that all rules share choose the namespaces, and leaves the rest to each resource's when.
 func (g group) spec() v1alpha1.ComponentSpec {
-	spec := v1alpha1.ComponentSpec{Lookups: g[0].lookups, RemovalPolicy: g[0].removalPolicy}
+	spec := v1alpha1.ComponentSpec{Lookups: g[0].lookups}
 	shared := g[0].namespaceTerms()
 	for _, other := range g[1:] {
-		shared = without(shared, without(shared, other.namespaceTerms()))
+		shared = expr.Without(shared, expr.Without(shared, other.namespaceTerms()))
 	}
-	var match, alternatives []jmescel.Value
+	if g[0].orphans { // a namespace that stops matching must lose the objects, so it keeps its part
+		if spec.RemovalPolicy = v1alpha1.RemovalOrphan; len(spec.Lookups) == 0 {
+			shared = nil
+		}
+	}
+	var match, alternatives []expr.Value
 	for _, term := range shared {
 		if requirement, ok := g[0].requirements[term.CEL()]; ok {
 			spec.NamespaceSelector = require(spec.NamespaceSelector, requirement)
@@ -100,36 +87,39 @@ func (g group) spec() v1alpha1.ComponentSpec {
 		}
 	}
 	for _, rule := range g {
-		alternatives = append(alternatives, jmescel.All(without(rule.namespaceTerms(), shared)...))
+		alternatives = append(alternatives, expr.All(expr.Without(rule.namespaceTerms(), shared)...))
+		applies := expr.All(expr.Without(rule.condition.Terms(), shared)...)
 		for _, res := range rule.resources {
-			res.When = source(without(jmescel.All(rule.condition, res.condition).Terms(), shared)...)
-			if res.list != nil {
-				res.ForEach = jmescel.Choose(jmescel.All(without(guards(*res.list), shared)...), *res.list, jmescel.Constant([]any{})).CEL()
+			if res.When = source(applies, res.condition); res.list != nil {
+				res.When, res.ForEach = source(res.condition), expr.Choose(applies, *res.list, expr.Constant([]any{})).CEL()
 			}
 			spec.Resources = append(spec.Resources, res.Resource)
 		}
 	}
 	if len(spec.Lookups) > 0 { // a missing one must not fail a namespace that no rule is for
-		match = append(match, jmescel.Any(alternatives...))
+		match = append(match, expr.Any(alternatives...))
 	}
 	spec.Match = source(match...)
+	written := expr.JSON(spec)
+	for _, name := range slices.Sorted(maps.Keys(g[0].tables)) {
+		if regexp.MustCompile(`\bvars\.` + name + `\b`).MatchString(written) {
+			spec.Variables = append(spec.Variables, v1alpha1.Variable{Name: name, Value: *encode(g[0].tables[name])})
+		}
+	}
 	return spec
 }
 
 // namespaceTerms returns the rule's conditions that match can hold.
-func (r *rule) namespaceTerms() []jmescel.Value {
-	return slices.DeleteFunc(slices.Clone(r.condition.Terms()), readsLookups)
+func (r *rule) namespaceTerms() []expr.Value {
+	return slices.DeleteFunc(slices.Clone(r.condition.Terms()), func(v expr.Value) bool { return readsLookups(v) || v.CanFail() })
 }
 
-func without(terms, others []jmescel.Value) []jmescel.Value {
-	return slices.DeleteFunc(slices.Clone(terms), func(term jmescel.Value) bool {
-		return slices.ContainsFunc(others, func(other jmescel.Value) bool { return other.CEL() == term.CEL() })
-	})
-}
+// readsLookups may also be true for a text that only looks so. The condition then stays in a when, where any can stand.
+func readsLookups(v expr.Value) bool { return strings.Contains(v.CEL(), "lookups.") }
 
 // source returns the CEL of a conjunction, or nothing if that always holds.
-func source(terms ...jmescel.Value) string {
-	if all := jmescel.All(terms...); !all.Is(true) {
+func source(terms ...expr.Value) string {
+	if all := expr.All(terms...); !all.Is(true) {
 		return all.CEL()
 	}
 	return ""
@@ -152,15 +142,15 @@ func require(selector *metav1.LabelSelector, more metav1.LabelSelectorRequiremen
 }
 
 // noteRules tells each difference once, with the rules that have it.
-func (r *Result) noteRules(d *draft, origin manifests.Origin, g group) {
+func (r *Result) noteRules(d *draft, policy manifests.Object, g group) {
 	var texts []string
 	having := map[string]group{}
 	for _, rule := range g {
 		for _, res := range rule.resources {
-			if first := r.makers[res.object]; first == "" {
-				r.makers[res.object] = d.name
-			} else if first != d.name {
-				rule.differs(fmt.Sprintf("Component %s also makes %s. In a namespace that gets both, only one can own it", first, res.object))
+			if first, made := r.makers[res.title()]; !made {
+				r.makers[res.title()] = maker{d.name, title(policy)}
+			} else if first.policy != title(policy) {
+				rule.differs(fmt.Sprintf("Component %s also makes %s. In a namespace that gets both, only one can own it", first.component, res.title()))
 			}
 		}
 		for _, text := range rule.notes {
@@ -173,9 +163,9 @@ func (r *Result) noteRules(d *draft, origin manifests.Origin, g group) {
 	for _, text := range texts {
 		var names []string
 		for _, rule := range having[text] {
-			names = append(names, rule.Name)
+			names = append(names, rule.name)
 		}
-		r.note(d, origin, having[text][0].path, "rule "+strings.Join(names, ", "), text)
+		r.note(d, policy.Origin, having[text][0].path, strings.Join(append([]string{having[text][0].subject()}, names[1:]...), ", "), text)
 	}
 }
 

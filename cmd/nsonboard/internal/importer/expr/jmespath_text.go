@@ -1,7 +1,6 @@
-package jmescel
+package expr
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -33,6 +32,7 @@ type Scope struct {
 
 // placeholders stand in a text for its variables. Each is a JMESPath identifier, so an outer variable still parses.
 type placeholders struct {
+	Scope
 	mark   string
 	values []Value
 }
@@ -56,14 +56,14 @@ func (p *placeholders) fill(text string) (Value, error) {
 		}
 	}
 	if len(parts) == 3 && parts[0] == "" && parts[2] == "" {
-		return pieces[1].Required(), nil
+		return pieces[1], nil
 	}
-	return concatenate(pieces)
+	return Concatenate(each(pieces, p.told)...), nil
 }
 
 // substitute translates a text's variables from the inside out, and puts placeholders in their stead.
 func (s Scope) substitute(text string) (query, string, error) {
-	q := query{s, &placeholders{mark: "Variable_"}}
+	q := query{&placeholders{Scope: s, mark: "Variable_"}}
 	for n := 0; q.occursIn(text); n++ {
 		q.mark = fmt.Sprintf("Variable%d_", n)
 	}
@@ -114,7 +114,12 @@ func (s Scope) Query(source string, of *Value) (Value, error) {
 }
 
 // Value translates JSON whose texts may hold variables.
-func (s Scope) Value(document any) (v Value, err error) {
+func (s Scope) Value(document any) (Value, error) {
+	v, err := s.nullableValue(document)
+	return s.told(v), err
+}
+
+func (s Scope) nullableValue(document any) (v Value, err error) {
 	switch typed := document.(type) {
 	case string:
 		q, text, err := s.substitute(typed)
@@ -122,7 +127,7 @@ func (s Scope) Value(document any) (v Value, err error) {
 			v, err = q.fill(text)
 		}
 		if err == nil && len(v.cel) > maxResult {
-			err = errors.New("the text is too long")
+			err = errTooLong
 		}
 		return v, err
 	case []any:
@@ -134,16 +139,17 @@ func (s Scope) Value(document any) (v Value, err error) {
 		}
 		return listOf(entries), nil
 	case map[string]any:
-		fields := map[string]Value{}
-		for _, key := range slices.Sorted(maps.Keys(typed)) {
+		keys := slices.Sorted(maps.Keys(typed))
+		fields := make([]Value, len(keys))
+		for i, key := range keys {
 			if variable.MatchString(key) {
 				return v, fmt.Errorf("%s: a variable in a key is translated only in generate.data", cause.Brief(key))
 			}
-			if fields[key], err = s.Value(typed[key]); err != nil {
+			if fields[i], err = s.Value(typed[key]); err != nil {
 				return v, err
 			}
 		}
-		return mapOf(fields), nil
+		return mapOf(each(keys, constantText), fields), nil
 	default:
 		return Constant(document), nil
 	}

@@ -1,8 +1,9 @@
-// Package jmescel translates Kyverno's {{ JMESPath }} variables and conditions into CEL. What it does not know is an error.
-package jmescel
+// Package expr writes a Component's expressions, and translates Kyverno's JMESPath and CEL into them.
+// What it does not know is an error.
+package expr
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -22,6 +23,8 @@ const (
 	kindBool    kind = "boolean"
 	kindList    kind = "list"
 	kindMap     kind = "map"
+	// kindOptional is CEL's own optional, whose entry is the kind of its value.
+	kindOptional kind = "optional"
 )
 
 // precedence says where an expression needs parentheses. The higher it is, the looser the operator binds.
@@ -50,18 +53,26 @@ type Value struct {
 	isConstant bool
 	constant   any
 	fields     map[string]Value
+	// template is a list or a map that is written out, as a manifest has it.
+	template any
 	// difference is told to the Scope when this field of a Record is read.
 	difference string
+	// refusal is the error for reading it.
+	refusal error
 	// pieces are those of a text with variables in it, and terms those of a conjunction.
 	pieces, terms []Value
 	// opposite is a condition's negation, where there is a neater one than a "!".
 	opposite *Value
 	// when and then are the two sides of a &&.
 	when, then *Value
+	// lenient is a neater form of what Lenient would work out, and certain the value of an optional that always has one.
+	lenient, certain *Value
 
 	// optional is the CEL optional of a key that may be missing, which || forgives. present says that it is not.
 	optional, present string
-	// needs are the conditions without which Kyverno fails, whatever follows.
+	// nullable means that JMESPath has a null where it is missing, and no error.
+	nullable bool
+	// needs are the conditions without which Kyverno fails, whatever follows. The CEL then fails too.
 	needs []Value
 }
 
@@ -80,11 +91,18 @@ func (v Value) Differing(how string) Value {
 	return v
 }
 
-// Unless returns the value, which counts as missing where it is that text.
-func (v Value) Unless(text string) Value {
-	v.needs = append(slices.Clone(v.needs), Not(equal(v, Constant(text))))
-	return v
+// Refused returns a field for a Record that cannot be read.
+func Refused(why error) Value { return Value{refusal: why} }
+
+// Absent returns a field for a Record that is never there.
+func Absent() Value {
+	return Value{cel: "optional.none().value()", kind: kindText, optional: "optional.none()", present: never}
 }
+
+const never = "false"
+
+// Object returns a CEL variable that holds a Kubernetes object.
+func Object(cel string) Value { return Value{cel: cel, kind: kindMap, entry: kindUnknown} }
 
 // ConfigMap returns a lookup in the shape that Kyverno gives it.
 func ConfigMap(lookup string) Value {
@@ -111,11 +129,8 @@ func Constant(value any) Value {
 	case []any:
 		return listOf(each(typed, Constant))
 	case map[string]any:
-		fields := map[string]Value{}
-		for key, field := range typed {
-			fields[key] = Constant(field)
-		}
-		return mapOf(fields)
+		keys := slices.Sorted(maps.Keys(typed))
+		return mapOf(each(keys, constantText), each(keys, func(key string) Value { return Constant(typed[key]) }))
 	case float64:
 		v = Value{cel: strconv.FormatFloat(typed, 'f', -1, 64), kind: kindNumber}
 	default:
@@ -125,6 +140,8 @@ func Constant(value any) Value {
 	return v
 }
 
+func constantText(text string) Value { return Constant(text) }
+
 func quote(text string) string {
 	quoted := strconv.Quote(text)
 	return "'" + strings.NewReplacer(`\\`, `\\`, `\"`, `"`, `'`, `\'`).Replace(quoted[1:len(quoted)-1]) + "'"
@@ -132,23 +149,25 @@ func quote(text string) string {
 
 func listOf(entries []Value) Value {
 	list := derive(kindList, atom, "["+strings.Join(each(entries, Value.CEL), ", ")+"]", entries...)
-	list.entry = commonKind(entries...)
+	list.entry, list.template = commonKind(entries...), each(entries, Value.Template)
 	list.isConstant = !slices.ContainsFunc(entries, func(v Value) bool { return !v.isConstant })
 	list.constant = each(entries, func(v Value) any { return v.constant })
 	return list
 }
 
-func mapOf(fields map[string]Value) Value {
+func mapOf(keys, values []Value) Value {
 	var pairs []string
-	var values []Value
-	constants := map[string]any{}
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		pairs, values = append(pairs, quote(key)+": "+fields[key].cel), append(values, fields[key])
-		constants[key] = fields[key].constant
+	fields, constants, template := map[string]Value{}, map[string]any{}, map[string]any{}
+	for i, key := range keys {
+		pairs = append(pairs, key.cel+": "+values[i].cel)
+		template[key.Interpolated()] = values[i].Template()
+		if name, ok := key.ConstantText(); ok {
+			fields[name], constants[name] = values[i], values[i].constant
+		}
 	}
-	v := derive(kindMap, atom, "{"+strings.Join(pairs, ", ")+"}", values...)
-	v.entry, v.fields = commonKind(values...), fields
-	v.isConstant, v.constant = listOf(values).isConstant, constants
+	v := derive(kindMap, atom, "{"+strings.Join(pairs, ", ")+"}", slices.Concat(keys, values)...)
+	v.entry, v.fields, v.template = commonKind(values...), fields, template
+	v.isConstant, v.constant = len(fields) == len(keys) && listOf(values).isConstant, constants
 	return v
 }
 
@@ -184,15 +203,19 @@ func (v Value) within(limit precedence) string {
 func (v Value) Needs() []Value { return slices.Concat(v.needs, v.presence()) }
 
 func (v Value) presence() []Value {
-	if v.optional == "" {
+	switch v.present {
+	case "":
 		return nil
+	case never:
+		return []Value{Constant(false)}
+	default:
+		return []Value{condition(v.present)}
 	}
-	return []Value{condition(v.present)}
 }
 
 // Required returns the value with a missing key no longer forgiven.
 func (v Value) Required() Value {
-	v.needs, v.optional, v.present = v.Needs(), "", ""
+	v.needs, v.optional, v.present, v.nullable = v.Needs(), "", "", false
 	return v
 }
 
@@ -219,6 +242,16 @@ func (v Value) Loop() (list, element Value) {
 	return v, Value{cel: "item", kind: v.entry, entry: kindUnknown}
 }
 
+// Field returns the value at a path in a map that is written out.
+func (v Value) Field(path ...string) (found Value, ok bool) {
+	for _, name := range path {
+		if v, ok = v.fields[name]; !ok {
+			return Constant(""), false
+		}
+	}
+	return v, true
+}
+
 // Key returns one entry of a map.
 func (v Value) Key(key string) Value { return v.at(Constant(key)) }
 
@@ -234,60 +267,17 @@ func IsIdentifier(name string) bool {
 
 func (v Value) at(key Value) Value {
 	strict, lenient := "["+key.cel+"]", "[?"+key.cel+"]"
-	if name, ok := key.ConstantText(); ok && v.optional != "" && IsIdentifier(name) {
+	if name, ok := key.ConstantText(); ok && (v.optional != "" || v.entry == kindUnknown) && IsIdentifier(name) {
 		strict, lenient = "."+name, ".?"+name
 	}
-	entry := Value{cel: v.within(atom) + strict, kind: v.entry, entry: kindUnknown, needs: slices.Concat(v.needs, key.Needs())}
+	entry := Value{cel: v.within(atom) + strict, kind: cmp.Or(v.entry, kindUnknown), entry: kindUnknown, nullable: v.nullable}
+	entry.needs = slices.Concat(v.needs, key.Needs())
 	if v.optional == "" {
 		entry.optional, entry.present = v.within(atom)+lenient, key.within(sum)+" in "+v.within(sum)
 	} else {
 		entry.optional, entry.present = v.optional+lenient, v.optional+lenient+".hasValue()"
 	}
 	return entry
-}
-
-// concatenate joins the pieces of a text. As in Kyverno, one that is no text goes in as JSON.
-func concatenate(given []Value) (Value, error) {
-	var pieces []Value
-	for _, piece := range given {
-		text, err := piece.asText()
-		if err != nil {
-			return text, err
-		}
-		last := len(pieces) - 1
-		switch {
-		case text.Is(""):
-		case text.pieces != nil:
-			pieces = append(pieces, text.pieces...)
-		case text.isConstant && last >= 0 && pieces[last].isConstant:
-			pieces[last] = Constant(fmt.Sprint(pieces[last].constant) + fmt.Sprint(text.constant))
-		default:
-			pieces = append(pieces, text)
-		}
-	}
-	switch len(pieces) {
-	case 0:
-		return Constant(""), nil
-	case 1:
-		return pieces[0], nil
-	}
-	joined := derive(kindText, sum, strings.Join(each(pieces, func(v Value) string { return v.within(sum) }), " + "), given...)
-	joined.pieces = pieces
-	return joined, nil
-}
-
-func (v Value) asText() (Value, error) {
-	switch {
-	case v.kind == kindText:
-		return v, nil
-	case v.isConstant:
-		encoded, err := json.Marshal(v.constant)
-		return Constant(string(encoded)), err
-	case v.kind == kindList || v.kind == kindMap:
-		return derive(kindText, atom, "toJSON("+v.cel+")", v), nil
-	default:
-		return derive(kindText, atom, "string("+v.cel+")", v), nil
-	}
 }
 
 func each[From, To any](all []From, convert func(From) To) []To {

@@ -1,6 +1,7 @@
-package jmescel
+package expr
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,40 +25,45 @@ type Condition struct {
 const comparedAsText = "Kyverno's preconditions read wildcards, quantities and durations in a variable's value. Here it is compared as plain text"
 
 var (
-	orderings   = map[string]string{"greaterthan": ">", "greaterthanorequals": ">=", "lessthan": "<", "lessthanorequals": "<="}
-	numberRange = regexp.MustCompile(`^[-+]?\d[\d.]*[A-Za-z]*!?-[-+]?\d[\d.]*[A-Za-z]*$`)
+	orderings = map[string]string{"greaterthan": ">", "greaterthanorequals": ">=", "lessthan": "<", "lessthanorequals": "<="}
+	// takesNumbers is a pattern that would match a quantity, which Kyverno then compares as one.
+	takesNumbers = regexp.MustCompile(`^[\d.*?]*[*?][\d.*?]*([numkMGTPE]i?)?$`)
+	numberRange  = regexp.MustCompile(`^[-+]?\d[\d.]*[A-Za-z]*!?-[-+]?\d[\d.]*[A-Za-z]*$`)
 )
 
 // Conditions translates preconditions, of which one of anyOf and each of allOf must hold.
-// Kyverno stops at the first one whose variable is missing, so the result is false there.
+// Kyverno stops at the first one whose variable is missing, so the result fails there.
 func (s Scope) Conditions(anyOf, allOf []Condition) (Value, error) {
-	result := Constant(anyOf == nil)
+	some, every := Constant(anyOf == nil), Constant(true)
+	var errs []error
 	for _, c := range slices.Backward(anyOf) {
-		known, holds, err := s.condition(c)
-		if err != nil {
-			return result, err
-		}
-		result = All(known, Any(holds, result))
+		holds, err := s.condition(c)
+		some, errs = OrElse(holds, some), append(errs, err)
 	}
-	for _, c := range allOf {
-		known, holds, err := s.condition(c)
-		if err != nil {
-			return result, err
-		}
-		result = All(result, known, holds)
+	for _, c := range slices.Backward(allOf) {
+		holds, err := s.condition(c)
+		every, errs = AndThen(holds, every), append(errs, err)
 	}
-	return result, nil
+	result := AndThen(some, every)
+	if every.CanFail() && !some.isConstant { // Kyverno goes through allOf even if none of anyOf holds
+		result = equal(listOf([]Value{some, every}), Constant([]any{true, true}))
+		result.lenient = new(All(some.Lenient(), every.Lenient()))
+	}
+	return result, cmp.Or(errs...)
 }
 
-func (s Scope) condition(c Condition) (known, holds Value, err error) {
-	key, keyErr := s.Value(c.Key)
+func (s Scope) condition(c Condition) (Value, error) {
+	key, keyErr := s.nullableValue(c.Key)
 	value, valueErr := s.Value(c.Value)
-	if err = errors.Join(keyErr, valueErr); err != nil {
-		return known, holds, err
+	if err := cmp.Or(keyErr, valueErr); err != nil {
+		return Constant(false), err
 	}
-	known = All(slices.Concat(key.Needs(), value.Needs())...)
-	holds, err = s.operate(key.sure(), c.Operator, value.sure())
-	return known, holds, err
+	notNull := Constant(true)
+	if key.nullable && !value.CanFail() && len(key.needs) == 0 { // no operator holds for a null
+		notNull, key = key.known(), key.sure()
+	}
+	holds, err := s.operate(s.told(key), c.Operator, value)
+	return AndThen(notNull, holds), err
 }
 
 func (s Scope) operate(key Value, operator string, value Value) (Value, error) {
@@ -67,6 +73,9 @@ func (s Scope) operate(key Value, operator string, value Value) (Value, error) {
 	case "notequals", "notequal":
 		return Not(s.equals(key, value)), nil
 	case "anyin", "allin", "in", "anynotin", "allnotin", "notin":
+		if key.isFreeText() {
+			s.Differs(comparedAsText)
+		}
 		isMember, err := s.membership(value)
 		if err != nil {
 			return key, err
@@ -95,8 +104,8 @@ func (s Scope) order(key Value, symbol string, value Value) (Value, error) {
 		return order(key, symbol, value)
 	}
 	s.Differs("Kyverno's " + symbol + " also takes quantities, durations and versions. Here it holds only for a plain number")
-	holds, err := order(derive(kindNumber, atom, "double("+key.cel+")"), symbol, value)
-	return All(derive(kindBool, atom, key.within(atom)+".matches('^-?[0-9]+([.][0-9]+)?$')"), holds), err
+	holds, err := order(derive(kindNumber, atom, "double("+key.cel+")", key), symbol, value)
+	return All(derive(kindBool, atom, key.within(atom)+".matches('^-?[0-9]+([.][0-9]+)?$')", key), holds), err
 }
 
 func (s Scope) equals(key, value Value) Value {
@@ -106,7 +115,7 @@ func (s Scope) equals(key, value Value) Value {
 		return equal(key, asNumber(value))
 	case isPattern && (key.kind == kindText || key.kind == kindUnknown):
 		_, notQuantity := resource.ParseQuantity(pattern)
-		if _, notDuration := time.ParseDuration(pattern); notQuantity == nil || notDuration == nil {
+		if _, notDuration := time.ParseDuration(pattern); notQuantity == nil || notDuration == nil || takesNumbers.MatchString(pattern) {
 			s.Differs(comparedAsText)
 		}
 		return key.Like(pattern)
@@ -122,8 +131,10 @@ func (s Scope) membership(value Value) (func(Value) Value, error) {
 		var listed []any
 		if numberRange.MatchString(text) {
 			return nil, fmt.Errorf("the range %s is not translated", text)
-		} else if json.Unmarshal([]byte(text), &listed) != nil {
+		} else if !json.Valid([]byte(text)) {
 			listed = []any{text}
+		} else if json.Unmarshal([]byte(text), &listed) != nil || HasWildcard(text) {
+			return nil, fmt.Errorf("Kyverno reads the value %s as JSON; write it as a list", text)
 		}
 		value = Constant(listed)
 	}
@@ -143,7 +154,7 @@ func (s Scope) membership(value Value) (func(Value) Value, error) {
 	case value.kind == kindText:
 		s.Differs("Kyverno reads a variable's text as a JSON list, or as a pattern. Here the key must be that text, or stand in it between double quotes")
 		return func(key Value) Value {
-			return Any(equal(key, value), derive(kindBool, atom, value.within(atom)+".contains(toJSON("+key.cel+"))"))
+			return Any(equal(key, value), derive(kindBool, atom, value.within(atom)+".contains(toJSON("+key.cel+"))", key, value))
 		}, nil
 	default:
 		return nil, fmt.Errorf("a search in a %s is not translated, only in texts", value.kind)
@@ -157,11 +168,8 @@ func quantify(key Value, operator string, isMember func(Value) Value) (Value, er
 	case key.kind == kindList && key.entry != kindText, key.kind == kindMap:
 		return key, errors.New("a key that is a map, or a list of anything but texts, is not translated")
 	case key.kind != kindList:
-		text, err := key.asText()
-		if err != nil {
-			return key, err
-		}
-		someIn, someOut = isMember(text), Not(isMember(text))
+		someIn = isMember(key.asText())
+		someOut = Not(someIn)
 	}
 	switch operator {
 	case "anyin":

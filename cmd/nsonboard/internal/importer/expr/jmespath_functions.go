@@ -1,8 +1,9 @@
-package jmescel
+package expr
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // function is one form of a JMESPath function. Its CEL has a verb for each argument.
@@ -31,19 +32,27 @@ var functions = []function{
 	{"split", []kind{kindText, kindText}, kindList, "%s.split(%s)"},
 	{"starts_with", []kind{kindText, kindText}, kindBool, "%s.startsWith(%s)"},
 	{"to_lower", []kind{kindText}, kindText, "%s.lowerAscii()"},
-	{"to_number", []kind{kindText}, kindNumber, "double(%s)"},
 	{"to_upper", []kind{kindText}, kindText, "%s.upperAscii()"},
 	{"trim_prefix", []kind{kindText, kindText}, kindText, "(%[1]s.startsWith(%[2]s) ? %[1]s.substring(size(%[2]s)) : %[1]s)"},
 	{"truncate", []kind{kindText, kindNumber}, kindText, "(size(%[1]s) > %[2]s ? %[1]s.substring(0, int(%[2]s)) : %[1]s)"},
 }
 
-func call(name string, arguments []Value) (Value, error) {
+func (s Scope) call(name string, arguments []Value) (Value, error) {
 	switch {
+	case name == "contains" && len(arguments) == 2 && arguments[1].optional != "": // nothing contains null
+		found := arguments[1].sure()
+		found.needs = arguments[1].needs
+		contained, err := s.call(name, []Value{arguments[0], found})
+		if arguments[0].CanFail() {
+			s.told(arguments[1].orNull())
+			contained.needs = slices.Concat(contained.needs, arguments[1].presence())
+			return contained, err
+		}
+		return AndThen(All(arguments[1].presence()...), contained), err
 	case name == "to_string" && len(arguments) == 1:
-		text, err := arguments[0].asText()
-		return text.Required(), err
+		return s.told(arguments[0].orNull()).asText(), nil
 	case name == "not_null" && len(arguments) > 0:
-		result := arguments[len(arguments)-1]
+		result := arguments[len(arguments)-1].orNull()
 		for _, earlier := range slices.Backward(arguments[:len(arguments)-1]) {
 			if earlier.kind == kindUnknown || earlier.kind == kindNull {
 				result = Choose(equal(earlier.orValue(Constant(nil)), Constant(nil)), result, earlier.sure())
@@ -59,10 +68,18 @@ func call(name string, arguments []Value) (Value, error) {
 	}
 	for _, f := range functions {
 		if f.name == name && slices.EqualFunc(f.takes, arguments, func(k kind, v Value) bool { return v.kind == k || v.kind == kindUnknown }) {
+			if strings.Contains(f.cel, "Ascii") && arguments[0].isFreeText() {
+				s.Differs(name + " changes only ASCII letters here")
+			}
 			v := derive(f.gives, atom, fmt.Sprintf(f.cel, each(arguments, func(v Value) any { return v.within(atom) })...), arguments...)
 			v.entry, v.neverEmpty = kindText, name == "split" && !arguments[1].Is("")
 			return v, nil
 		}
 	}
 	return Value{}, fmt.Errorf("the function %s is not translated for the arguments %v", name, each(arguments, func(v Value) kind { return v.kind }))
+}
+
+// isFreeText is false for what comes only from the namespace's name and labels, which hold no wildcard and only ASCII.
+func (v Value) isFreeText() bool {
+	return strings.Contains(v.cel, "ns.annotations") || strings.Contains(v.cel, "lookups.") || strings.Contains(v.cel, "item")
 }

@@ -9,17 +9,16 @@ import (
 	"slices"
 	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/jmescel"
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/expr"
 )
 
 // namespaceKind is the ways to write a kind that take in Namespaces.
 var namespaceKind = regexp.MustCompile(`^((\*?/)?(v1|\*)/)?(Namespace|\*)$`)
 
 // matches translates match and exclude.
-func (r *rule) matches() (jmescel.Value, error) {
+func (r *clusterRule) matches() (expr.Value, error) {
 	matched, err := r.filters(r.Match, false)
 	if err != nil {
 		return matched, r.errorf("match", "%v", err)
@@ -31,7 +30,7 @@ func (r *rule) matches() (jmescel.Value, error) {
 	if err != nil {
 		return excluded, r.errorf("exclude", "%v", err)
 	}
-	return jmescel.All(matched, jmescel.Not(excluded)), nil
+	return expr.All(matched, expr.Not(excluded)), nil
 }
 
 func (f filters) triggers() string {
@@ -45,37 +44,40 @@ func (f filters) triggers() string {
 	return fmt.Sprintf("the kinds %v", kinds)
 }
 
-func (r *rule) filters(given filters, excludes bool) (jmescel.Value, error) {
-	list, combine := []filter{given.filter}, jmescel.All
+func (r *rule) filters(given filters, excludes bool) (expr.Value, error) {
+	list, combine := []filter{given.filter}, expr.All
 	if len(given.Any) > 0 {
-		list, combine = given.Any, jmescel.Any
+		list, combine = given.Any, expr.Any
 	} else if len(given.All) > 0 {
 		list = given.All
 	}
-	conditions := make([]jmescel.Value, len(list))
+	conditions := make([]expr.Value, len(list))
 	for i, f := range list {
 		var err error
 		if conditions[i], err = r.filter(f, excludes); err != nil {
-			return jmescel.Value{}, err
+			return expr.Value{}, err
 		}
 	}
 	return combine(conditions...), nil
 }
 
-func (r *rule) filter(f filter, excludes bool) (jmescel.Value, error) {
+func (r *rule) filter(f filter, excludes bool) (expr.Value, error) {
 	about := f.Resources
 	if reflect.ValueOf(f).IsZero() || !r.takesNamespaces(about.Kinds, excludes) || !r.takesOperations(about.Operations, excludes) {
-		return jmescel.Constant(false), nil
+		return expr.Constant(false), nil
 	}
 	if about.NamespaceSelector != nil {
-		return jmescel.Value{}, errors.New("what namespaceSelector means for a Namespace depends on Kyverno's version; write it as selector")
+		return expr.Value{}, errors.New("what namespaceSelector means for a Namespace depends on Kyverno's version; write it as selector")
 	}
-	user, err := r.user(f, excludes)
-	if err != nil {
-		return user, err
+	if len(f.Subjects)+len(f.Roles)+len(f.ClusterRoles) > 0 {
+		if !excludes {
+			return expr.Value{}, fmt.Errorf("subjects, roles and clusterRoles are not translated: %w", errCreator)
+		}
+		r.differs("Kyverno passes over a request by some subjects, roles or clusterRoles. Here their namespaces get the objects too")
+		return expr.Constant(false), nil
 	}
 	labelled, err := r.selector(about.Selector)
-	conditions := []jmescel.Value{labelled, user}
+	conditions := []expr.Value{labelled}
 	for _, patterns := range [][]string{strings.Fields(about.Name), about.Names, about.Namespaces} {
 		if len(patterns) > 0 {
 			conditions = append(conditions, nsName.Like(patterns...))
@@ -84,7 +86,7 @@ func (r *rule) filter(f filter, excludes bool) (jmescel.Value, error) {
 	for _, key := range slices.Sorted(maps.Keys(about.Annotations)) {
 		conditions = append(conditions, nsAnnotations.Has(key, about.Annotations[key]))
 	}
-	return jmescel.All(conditions...), err
+	return expr.All(conditions...), err
 }
 
 func (r *rule) takesNamespaces(kinds []string, excludes bool) bool {
@@ -98,7 +100,7 @@ func (r *rule) takesNamespaces(kinds []string, excludes bool) bool {
 func (r *rule) takesOperations(operations []string, excludes bool) bool {
 	creates, updates := slices.Contains(operations, "CREATE"), slices.Contains(operations, "UPDATE")
 	if creates != updates {
-		r.differs("Kyverno tells the operations CREATE and UPDATE apart. A Component follows the namespace as it is, at all times")
+		r.differs(operationsDiffer)
 	}
 	if excludes {
 		return len(operations) == 0 || creates && updates
@@ -106,54 +108,20 @@ func (r *rule) takesOperations(operations []string, excludes bool) bool {
 	return len(operations) == 0 || creates || updates
 }
 
-// user translates who must have made the request. Only the name of that user is known.
-func (r *rule) user(f filter, excludes bool) (jmescel.Value, error) {
-	var names, unknown []string
-	for _, subject := range f.Subjects {
-		switch subject.Kind {
-		case rbacv1.UserKind:
-			names = append(names, subject.Name)
-		case rbacv1.ServiceAccountKind:
-			names = append(names, serviceAccountPrefix+subject.Namespace+":"+subject.Name)
-		default:
-			unknown = append(unknown, "the "+subject.Kind+" "+subject.Name)
-		}
-	}
-	if len(f.Roles) > 0 {
-		names, unknown = nil, append(unknown, "the roles "+strings.Join(f.Roles, ", "))
-	}
-	if len(f.ClusterRoles) > 0 {
-		names, unknown = nil, append(unknown, "the clusterRoles "+strings.Join(f.ClusterRoles, ", "))
-	}
-	const why = "nsonboard does not know a requester's groups or roles"
-	switch {
-	case len(names)+len(unknown) == 0:
-		return jmescel.Constant(true), nil
-	case len(unknown) > 0 && !excludes:
-		return jmescel.Value{}, fmt.Errorf("%s: %s", strings.Join(unknown, " and "), why)
-	case len(unknown) > 0:
-		r.differs(fmt.Sprintf("the exclude of %s is left out, since %s. Their namespaces get the objects too", strings.Join(unknown, " and "), why))
-	}
-	if len(names) > 0 {
-		r.differs(requesterDiffers)
-	}
-	return requester.Like(names...), nil
-}
-
-func (r *rule) selector(selector *metav1.LabelSelector) (jmescel.Value, error) {
+func (r *rule) selector(selector *metav1.LabelSelector) (expr.Value, error) {
 	if selector == nil {
-		return jmescel.Constant(true), nil
+		return expr.Constant(true), nil
 	}
 	if _, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: selector.MatchExpressions}); err != nil {
-		return jmescel.Value{}, fmt.Errorf("selector: %w", err)
+		return expr.Value{}, fmt.Errorf("selector: %w", err)
 	}
-	var conditions []jmescel.Value
+	var conditions []expr.Value
 	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
 		value := selector.MatchLabels[key]
-		if !jmescel.HasWildcard(key) {
+		if !expr.HasWildcard(key) {
 			r.requirement(key, metav1.LabelSelectorOpExists)
 		}
-		if !jmescel.HasWildcard(key + value) {
+		if !expr.HasWildcard(key + value) {
 			r.requirement(key, metav1.LabelSelectorOpIn, value)
 		}
 		conditions = append(conditions, nsLabels.Has(key, value))
@@ -161,20 +129,20 @@ func (r *rule) selector(selector *metav1.LabelSelector) (jmescel.Value, error) {
 	for _, e := range selector.MatchExpressions {
 		conditions = append(conditions, r.requirement(e.Key, e.Operator, e.Values...))
 	}
-	return jmescel.All(conditions...), nil
+	return expr.All(conditions...), nil
 }
 
 // requirement returns a condition, and remembers that a label selector can say the same.
-func (r *rule) requirement(key string, operator metav1.LabelSelectorOperator, values ...string) (condition jmescel.Value) {
+func (r *rule) requirement(key string, operator metav1.LabelSelectorOperator, values ...string) (condition expr.Value) {
 	switch operator {
 	case metav1.LabelSelectorOpExists:
 		condition = nsLabels.Has(key, "*")
 	case metav1.LabelSelectorOpDoesNotExist:
-		condition = jmescel.Not(nsLabels.Has(key, "*"))
+		condition = expr.Not(nsLabels.Has(key, "*"))
 	case metav1.LabelSelectorOpIn:
-		condition = jmescel.All(r.requirement(key, metav1.LabelSelectorOpExists), nsLabels.Has(key, values...))
+		condition = expr.All(r.requirement(key, metav1.LabelSelectorOpExists), nsLabels.Has(key, values...))
 	default:
-		condition = jmescel.Not(nsLabels.Has(key, values...))
+		condition = expr.Not(nsLabels.Has(key, values...))
 	}
 	terms := condition.Terms()
 	r.requirements[terms[len(terms)-1].CEL()] = metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: values}

@@ -1,2 +1,2 @@
-// Package neighbours runs the manual's pages on backups and GitOps against the real Velero and Flux. `make neighbours` builds those.
+// Package neighbours runs the manual's pages on backups, GitOps and migration against the real Velero, Flux and Kyverno. `make neighbours` builds those.
 package neighbours

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,24 +55,29 @@ func tool(s *scenario.Scenario, name string) string {
 	return path
 }
 
-// start runs a neighbour until the test ends, as a ServiceAccount that is cluster-admin. It is ready once the URL answers.
-func start(s *scenario.Scenario, namespace, program, url string, args ...string) {
+// start runs a neighbour until the test ends, as a ServiceAccount that is cluster-admin. It is ready once the URL, if any, answers.
+func start(s *scenario.Scenario, namespace, program, url string, env []string, args ...string) {
 	s.T.Helper()
 	s.Kubectl("create", "clusterrolebinding", program, "--clusterrole=cluster-admin", "--serviceaccount="+namespace+":"+program)
 	account, err := s.ControlPlane.User("system:serviceaccount:" + namespace + ":" + program)
 	s.Must(err)
+	if at := slices.Index(args, "--kubeconfig"); at >= 0 { // for one that does not read KUBECONFIG
+		args = slices.Insert(slices.Clone(args), at+1, account.Kubeconfig)
+	}
 	process := &harness.Process{
-		Command: harness.Command{Path: tool(s, program), Args: args, Env: append(account.Env(), "TMPDIR="+s.Dir)},
+		Command: harness.Command{Path: tool(s, program), Args: args, Env: slices.Concat(env, account.Env(), []string{"TMPDIR=" + s.Dir})},
 		LogFile: filepath.Join(s.Dir, program+".log"),
-		Ready: func(ctx context.Context) error {
+	}
+	if url != "" {
+		process.Ready = func(ctx context.Context) error {
 			_, err := harness.Fetch(ctx, url)
 			return err
-		},
+		}
 	}
 	s.Must(process.Start(s.Context()))
 	s.T.Cleanup(func() {
 		if s.T.Failed() {
-			s.T.Logf("%s's log ends:\n%s", program, process.Tail(10))
+			s.T.Logf("%s's log ends:\n%s", program, process.Tail(3))
 		}
 		s.Must(process.Stop()) // and not Kill, which would leave Velero's plugins running
 	})

@@ -40,7 +40,7 @@ func startFlux(s *scenario.Scenario) *repository {
 	s.Kubectl("create", "namespace", "flux-system")
 	var address string
 	s.Must(harness.ReserveAddresses(s.Context(), &address))
-	start(s, "flux-system", "kustomize-controller", "http://"+address+"/readyz", "--health-addr="+address, "--metrics-addr=0", "--requeue-dependency=1s")
+	start(s, "flux-system", "kustomize-controller", "http://"+address+"/readyz", nil, "--health-addr="+address, "--metrics-addr=0", "--requeue-dependency=1s")
 
 	r := &repository{dir: s.T.TempDir(), archives: s.T.TempDir()}
 	server := httptest.NewServer(http.FileServer(http.Dir(r.archives)))

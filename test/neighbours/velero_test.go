@@ -63,7 +63,7 @@ func startVelero(s *scenario.Scenario, folder string, backups ...string) {
   spec: {provider: nsonboard.dev/folder, default: true, backupSyncPeriod: 1s, objectStorage: {bucket: all}, config: {root: %q, url: %q}}, status: {phase: Available}}`, folder, files.URL)
 	var address string
 	s.Must(harness.ReserveAddresses(s.Context(), &address))
-	start(s, "velero", "velero", "http://"+address+"/metrics",
+	start(s, "velero", "velero", "http://"+address+"/metrics", nil,
 		"server", "--metrics-address="+address, "--profiler-address=", "--plugin-dir="+filepath.Dir(tool(s, "velero-plugin-folder")))
 	for _, name := range backups {
 		s.WaitField(scenario.Ref{APIVersion: "velero.io/v1", Kind: "Backup", Namespace: "velero", Name: name}, ".status.phase", "Completed")

@@ -155,8 +155,11 @@ func (r *Result) remark(origin manifests.Origin, path, text string) {
 
 // note tells of a difference, both in a remark and above the Component.
 func (r *Result) note(d *draft, origin manifests.Origin, path, subject, text string) {
-	d.comments = append(d.comments, "- "+subject+": "+text+".")
-	r.remark(origin, path, subject+": "+text)
+	if subject != "" {
+		text = subject + ": " + text
+	}
+	d.comments = append(d.comments, "- "+text+".")
+	r.remark(origin, path, text)
 }
 
 // refuse takes an error that says where it is.

@@ -89,13 +89,6 @@ func (r *rule) errorf(field, format string, args ...any) error {
 	return r.origin.Errorf(below(r.path, field), "%s", strings.TrimPrefix(field+": ", ": ")+fmt.Sprintf(format, args...))
 }
 
-func (r *rule) subject() string {
-	if r.name == "" {
-		return "the policy"
-	}
-	return "rule " + r.name
-}
-
 func (r *rule) differs(how string) {
 	if !slices.Contains(r.notes, how) {
 		r.notes = append(r.notes, how)

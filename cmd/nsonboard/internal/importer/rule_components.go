@@ -25,7 +25,7 @@ func (r *Result) addRules(policy manifests.Object, rules []*rule) {
 	var groups []group
 	for _, next := range rules {
 		if len(next.resources) == 0 {
-			r.remark(policy.Origin, next.path, next.subject()+": passed over, since it makes nothing")
+			r.remark(policy.Origin, next.path, strings.TrimPrefix(subjectOf(group{next})+": passed over, since it makes nothing", ": "))
 			continue
 		}
 		next.settle()
@@ -161,12 +161,20 @@ func (r *Result) noteRules(d *draft, policy manifests.Object, g group) {
 		}
 	}
 	for _, text := range texts {
-		var names []string
-		for _, rule := range having[text] {
-			names = append(names, rule.name)
-		}
-		r.note(d, policy.Origin, having[text][0].path, strings.Join(append([]string{having[text][0].subject()}, names[1:]...), ", "), text)
+		r.note(d, policy.Origin, having[text][0].path, subjectOf(having[text]), text)
 	}
+}
+
+// subjectOf names some rules. A GeneratingPolicy has none.
+func subjectOf(rules group) string {
+	var names []string
+	for _, rule := range rules {
+		names = append(names, rule.name)
+	}
+	if names[0] == "" {
+		return ""
+	}
+	return "rule " + strings.Join(names, ", ")
 }
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)

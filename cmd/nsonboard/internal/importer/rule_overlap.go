@@ -51,9 +51,9 @@ func (c claim) yield(winner claim, wins expr.Value) {
 	switch lost = expr.All(expr.Without(lost.Terms(), sure)...); {
 	case lost.Is(false):
 	case c.res.isMany(), winner.res.isMany(), readsLookups(lost) && !reflect.DeepEqual(c.lookups, winner.lookups):
-		c.differs("where " + c.res.title() + " and " + winner.res.title() + " are the same object, Kyverno takes the second. Here a part may fail")
+		c.differs("where " + c.res.title() + " and " + winner.res.title() + " are the same object, Kyverno takes the latter. Here a part may fail")
 	case lost.Is(true):
-		winner.differs("it always takes the place of the " + c.res.title() + " of " + c.subject() + ", which is left out")
+		winner.differs("its " + c.res.title() + " always takes the place of another of that name in the policy, which is left out")
 		fallthrough
 	default:
 		c.res.condition = expr.AndThen(expr.Not(lost), c.res.condition)

@@ -91,7 +91,7 @@ func TestTheWalkthroughKeepsEveryObject(t *testing.T) {
 
 	page, err := os.ReadFile(harness.Path("docs", "walkthrough.md"))
 	s.Must(err)
-	dir, varying := t.TempDir(), regexp.MustCompile(`stdin:\d+|of \d namespaces|NotOnboarded in .*`)
+	dir, varying := t.TempDir(), regexp.MustCompile(`stdin:\d+|\d findings in .*|NotOnboarded in .*`)
 	for _, block := range regexp.MustCompile("(?s)```console(\n.*?)\n```").FindAllStringSubmatch(string(page), -1) {
 		for _, step := range strings.Split(block[1], "\n$ ")[1:] {
 			command, want, _ := strings.Cut(step, "\n")

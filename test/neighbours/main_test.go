@@ -36,7 +36,7 @@ func blocks(s *scenario.Scenario, page, heading, language string) (found []strin
 // follow runs the commands under a heading one by one, with some variables set. It asks wanted, if there is one, ahead of each.
 func follow(s *scenario.Scenario, page, heading, variables string, wanted func(command string) bool) {
 	s.T.Helper()
-	path := filepath.Dir(tool(s, "velero")) + ":" + filepath.Dir(tool(s, "helm"))
+	path := os.Getenv("TEST_TOOLS_PATH") + ":" + filepath.Dir(tool(s, "helm"))
 	for command := range strings.Lines(blocks(s, page, heading, "sh")[0]) {
 		if wanted != nil && !wanted(command) {
 			continue

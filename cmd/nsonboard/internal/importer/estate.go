@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/importer/expr"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
@@ -76,7 +77,19 @@ func estateIn(given []manifests.Namespace, objects []manifests.Object) []*corev1
 func (r *Result) addEstate(name string, namespaces []*corev1.Namespace, objects []manifests.Object, selector *metav1.LabelSelector) error {
 	e := &estate{Result: r, name: name, selector: selector, params: map[string]*v1alpha1.Parameter{}, expressions: map[string]expr.Value{}}
 	e.addTenants(namespaces)
-	kept, leftOut, err := sift(objects, "")
+	var placed []manifests.Object
+	for _, object := range objects {
+		switch kind := object.GroupVersionKind(); {
+		case object.GetNamespace() != "" && !render.ClusterScoped(kind.GroupKind()):
+			placed = append(placed, object)
+		case scheme.Scheme.Recognizes(kind) && !render.ClusterScoped(kind.GroupKind()):
+			return object.Origin.Errorf("metadata", "metadata.namespace: an estate's objects need one. "+
+				"If kustomize sets it, import what `kubectl kustomize` prints. To take one namespace as the model, name it with --namespace")
+		default:
+			e.leave(declared{Object: object}, errors.New("it is in no namespace"))
+		}
+	}
+	kept, leftOut, err := sift(placed, "")
 	if err != nil {
 		return err
 	}
@@ -95,7 +108,7 @@ func (r *Result) addEstate(name string, namespaces []*corev1.Namespace, objects 
 	for _, m := range rest {
 		why := "few namespaces have its like"
 		if m.resource.Copy != nil {
-			why = "a Secret is copied only if three in four namespaces have the same"
+			why = "a Secret is copied only if nine in ten namespaces have the same"
 		}
 		e.leave(m.declared, errors.New(why))
 	}
@@ -105,7 +118,7 @@ func (r *Result) addEstate(name string, namespaces []*corev1.Namespace, objects 
 	if taken == 0 && len(r.Refusals) == 0 {
 		return errors.New(strings.Join(append(r.Remarks, "there is no object to import in "+screen.Count(len(e.tenants), "namespace")), "\n"))
 	}
-	r.Remarks = append(r.Remarks, fmt.Sprintf("The Components take over %d of %s in %s.", taken, screen.Count(len(members), "object"), screen.Count(len(e.tenants), "namespace")))
+	r.Remarks = append(r.Remarks, fmt.Sprintf("The Components take over %d of %s in %s.", taken, screen.Count(len(kept), "object"), screen.Count(len(e.tenants), "namespace")))
 	return nil
 }
 
@@ -138,12 +151,8 @@ func (e *estate) addTenants(namespaces []*corev1.Namespace) {
 // members refuses the objects that no Component of an estate can give.
 func (e *estate) members(objects []declared) (members []*member) {
 	for _, given := range objects {
-		at, placed := slices.BinarySearchFunc(e.tenants, given.GetNamespace(), func(t *tenant, name string) int { return cmp.Compare(t.name, name) })
+		at, _ := slices.BinarySearchFunc(e.tenants, given.GetNamespace(), func(t *tenant, name string) int { return cmp.Compare(t.name, name) })
 		kind := given.GroupVersionKind().GroupKind()
-		if !placed || render.ClusterScoped(kind) {
-			e.leave(given, errors.New("it is in no namespace"))
-			continue
-		}
 		if slices.Contains(e.unread, kind.Kind) { // there is no telling what the others have
 			continue
 		}

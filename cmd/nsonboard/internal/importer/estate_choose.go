@@ -13,7 +13,7 @@ import (
 // choose works out what a namespace gets of a family without an entry in its table.
 func (e *estate) choose(f *family) {
 	for _, v := range f.variants {
-		if e.isMost(len(v.members)) && (!render.IsBinding(f.kind()) || e.isEveryones(v)) {
+		if e.isMost(len(v.members)) && !e.isATeams(f, v) {
 			f.usual = append(f.usual, v)
 		}
 	}
@@ -57,6 +57,19 @@ func (f *family) expected(t *tenant) choice {
 		return chosen
 	}
 	return f.usual
+}
+
+// isATeams reports whether a variant may be the access of one team, however large.
+func (e *estate) isATeams(f *family, v *variant) bool {
+	if render.IsBinding(f.kind()) {
+		return !e.isEveryones(v)
+	}
+	// Others have the same with other names in it, such as their cloud role, or the namespaces that they let in.
+	shape := func(v *variant) string {
+		return expr.JSON(mapTexts(v.manifest, "", func(_, text string) any { return strings.Contains(text, "${") }, sameKey))
+	}
+	return (f.topic() == "access" || f.topic() == "network") && !e.isNearlyAll(len(v.members)) &&
+		slices.ContainsFunc(f.variants, func(other *variant) bool { return other != v && shape(other) == shape(v) })
 }
 
 // isEveryones reports whether a new namespace may get a binding. Each subject must follow from the namespace, or else have
@@ -109,9 +122,9 @@ func (e *estate) explains(f *family, param string) (byParam map[string]choice, g
 		// A label gives a team's access only if just the namespaces with that value have it.
 		isOthers := func(v *variant) bool {
 			lacks := func(t *tenant) bool { return !slices.Contains(f.has[t], v) }
-			return (len(v.members) != len(alike) || slices.ContainsFunc(alike, lacks)) && !e.isEveryones(v)
+			return (len(v.members) != len(alike) || slices.ContainsFunc(alike, lacks)) && e.isATeams(f, v)
 		}
-		if 4*len(agreeing) < 3*len(shared) || render.IsBinding(f.kind()) && slices.ContainsFunc(chosen, isOthers) {
+		if 4*len(agreeing) < 3*len(shared) || slices.ContainsFunc(chosen, isOthers) {
 			contradicting += len(shared)
 			continue
 		}

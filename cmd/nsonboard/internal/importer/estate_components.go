@@ -1,8 +1,8 @@
 package importer
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -107,7 +107,8 @@ func (e *estate) addComponent(families []*family, s span) {
 	}
 	for _, p := range d.spec.Parameters {
 		if p.Restricted {
-			e.note(d, manifests.Origin{}, "", "parameter "+p.Name, "it decides what a namespace may do, so setting "+p.Label+p.Annotation+" will take a right. Check the values that are there")
+			e.note(d, manifests.Origin{}, "", "parameter "+p.Name,
+				"it decides what a namespace may do, so setting "+p.Label+p.Annotation+" takes the right to use parameters/"+p.Name+". Check the values that are there")
 		}
 	}
 	e.drafts = append(e.drafts, d)
@@ -122,20 +123,36 @@ func (f *family) title() string {
 }
 
 func (f *family) summary() string {
-	gets := "none"
-	if len(f.usual) > 0 {
-		gets = f.usual[0].members[0].name()
-		if len(f.variants) > 1 && len(f.needs) == 0 {
-			gets += ", like " + f.usual[0].members[0].tenant.name
-		}
+	var usual []string
+	for _, v := range f.usual {
+		usual = append(usual, f.describe(v))
 	}
+	text := "in " + screen.Count(len(f.has), "namespace") + ". A new one "
 	if f.param != "" {
-		gets = "what its " + f.param + " says, or else " + gets
+		text += "goes by the parameter " + f.param + ", or else "
 	}
-	if len(f.needs) > 0 {
-		gets += ", if it has a " + strings.Join(f.needs, " and a ")
+	if text += "gets " + cmp.Or(strings.Join(usual, " and "), "none"); len(f.needs) > 0 {
+		text += ". Without " + strings.Join(f.needs, " or ") + " it gets none"
 	}
-	return "in " + screen.Count(len(f.has), "namespace") + ". A new one gets " + gets
+	return text
+}
+
+func (f *family) describe(v *variant) string {
+	var subjects []string
+	for _, subject := range subjectsOf(v.manifest) {
+		fields, _ := subject.(map[string]any)
+		subjects = append(subjects, fmt.Sprint(fields["kind"], " ", fields["name"]))
+	}
+	switch {
+	case render.IsBinding(f.kind()):
+		return "the role " + roleOf(v.manifest) + " for " + strings.Join(subjects, ", ")
+	case len(f.variants) == 1:
+		return "it"
+	case len(f.variants[1].members) == len(v.members):
+		return "the one that " + v.members[0].tenant.name + " has, though another is as common"
+	default:
+		return "the one that " + v.members[0].tenant.name + " has"
+	}
 }
 
 func (e *estate) spec(families []*family, s span) v1alpha1.ComponentSpec {
@@ -175,80 +192,4 @@ func (f *family) words() string {
 	default:
 		return "other " + kind.Kind
 	}
-}
-
-// familyWriter adds a family's resource and tables to a spec.
-type familyWriter struct {
-	*family
-	*outline
-	expressions map[string]expr.Value
-	spec        *v1alpha1.ComponentSpec
-	prefix      string
-	used        map[*variant]bool
-}
-
-func (w *familyWriter) write(tenants []*tenant) {
-	_, chosen := w.written(w.usual)
-	if w.param != "" {
-		byParam := map[string]any{}
-		for value, c := range w.byParam {
-			byParam[escaped("", value)], _ = w.written(c)
-		}
-		chosen = w.table("By"+strings.ToUpper(w.param[:1])+w.param[1:], byParam) + "[?params." + w.param + "].orValue(" + chosen + ")"
-	}
-	if len(w.needs) > 0 {
-		_, none := w.written(nil)
-		var set []string
-		for _, name := range w.needs {
-			set = append(set, "params."+name+" != ''")
-		}
-		chosen = strings.TrimSuffix(strings.Join(set, " && ")+" ? "+chosen+" : "+none, " ? true : false")
-	}
-	exceptions := map[string]any{}
-	for _, t := range tenants {
-		if !slices.Equal(w.has[t], w.expected(t)) {
-			exceptions[t.name], _ = w.written(w.has[t])
-		}
-	}
-	if len(exceptions) > 0 {
-		chosen = w.table("ByNamespace", exceptions) + "[?ns.name].orValue(" + chosen + ")"
-	}
-	res, entry := w.members[0].resource, "item"
-	if len(w.gaps) > 0 {
-		res.ForEach = chosen
-	} else if chosen != "true" {
-		res.When = chosen
-	}
-	if len(w.gaps) > 0 && !w.isShortText() {
-		entries := map[string]any{}
-		for v := range maps.Keys(w.used) {
-			entries[escaped("", v.name)] = w.entry(slices.Index(w.variants, v))
-		}
-		entry = w.table("Variants", entries) + "[item]"
-	}
-	if res.Copy == nil {
-		res.Manifest = encode(w.filled(w.outline.manifest, entry))
-	}
-	w.spec.Resources = append(w.spec.Resources, res)
-}
-
-func (w *familyWriter) table(suffix string, entries map[string]any) string {
-	w.spec.Variables = append(w.spec.Variables, v1alpha1.Variable{Name: w.prefix + suffix, Value: *encode(entries)})
-	return "vars." + w.prefix + suffix
-}
-
-// written returns a choice as an entry of a table, and as CEL. It is a list, or with only one variant true or false.
-func (w *familyWriter) written(c choice) (entry any, cel string) {
-	if len(w.gaps) == 0 {
-		return len(c) > 0, fmt.Sprint(len(c) > 0)
-	}
-	entries, sources := []any{}, []string{}
-	for _, v := range c {
-		item := expr.Constant(v.name)
-		if w.used[v] = true; w.isShortText() {
-			item = w.expressions[fmt.Sprint(w.entry(slices.Index(w.variants, v)))]
-		}
-		entries, sources = append(entries, item.Template()), append(sources, item.CEL())
-	}
-	return entries, "[" + strings.Join(sources, ", ") + "]"
 }

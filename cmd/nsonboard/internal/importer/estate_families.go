@@ -73,7 +73,7 @@ func groupBy[T any](all []T, key func(T) string) [][]T {
 func (e *estate) isMost(count int) bool { return 2*count > len(e.tenants) }
 
 // isNearlyAll is the measure for what gives access, which a large team must not meet by itself.
-func (e *estate) isNearlyAll(count int) bool { return 4*count >= 3*len(e.tenants) }
+func (e *estate) isNearlyAll(count int) bool { return 10*count >= 9*len(e.tenants) }
 
 // families returns those that are worth a resource, and the other objects.
 func (e *estate) families(members []*member) (families []*family, rest []*member) {
@@ -113,7 +113,13 @@ func (e *estate) families(members []*member) (families []*family, rest []*member
 func (e *estate) familiesOfKind(members []*member) (families []*family) {
 	kind := members[0].kind
 	var strays []*member
-	for _, group := range e.namesakes(members) {
+	groups := e.namesakes(members)
+	// Many that each have a few namespaces, such as a Role for each team, are one table.
+	few := max(1, len(e.tenants)/4)
+	if small := slices.DeleteFunc(slices.Clone(groups), func(g []*member) bool { return len(g) == 1 || len(g) > few }); len(small) < 4 {
+		few = 1
+	}
+	for _, group := range groups {
 		f := newFamily(group)
 		// A namespace has the quota small or the quota large, and not both.
 		rival := slices.IndexFunc(families, func(other *family) bool { return render.IsLimit(kind) && !other.meets(f) })
@@ -121,7 +127,7 @@ func (e *estate) familiesOfKind(members []*member) (families []*family) {
 		case rival >= 0:
 			families[rival].members = append(families[rival].members, group...)
 			maps.Copy(families[rival].has, f.has)
-		case len(f.has) == 1 && render.IsGuardrail(kind) && (len(families) > 0 || !render.IsLimit(kind)):
+		case len(f.has) <= few && render.IsGuardrail(kind) && (len(families) > 0 || !render.IsLimit(kind)):
 			strays = append(strays, group...)
 		default:
 			families = append(families, f)

@@ -13,8 +13,9 @@ import (
 var (
 	notInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 	// describes is a path that decides nothing.
-	describes = regexp.MustCompile(`^metadata\.(labels|annotations)\b`)
-	paramRead = regexp.MustCompile(`\bparams\.(\w+)`)
+	describes    = regexp.MustCompile(`^metadata\.(labels|annotations)\b`)
+	namesSubject = regexp.MustCompile(`^(metadata|subjects\[\d+])\.name$`)
+	paramRead    = regexp.MustCompile(`\bparams\.(\w+)`)
 )
 
 // generalize writes each text in the way that most objects of its kind have in that field. So shop becomes ${ns.name}
@@ -38,7 +39,10 @@ func (e *estate) generalize(members []*member) {
 			most := 0
 			for _, way := range m.waysToWrite(path, text) {
 				count := counts[use{m.kind.String(), path, way.Interpolated()}]
-				if count > most && (count >= least || !paramRead.MatchString(way.CEL()) || most == 0) {
+				isParam := most > 0 && paramRead.MatchString(way.CEL())
+				// The group pay-admins is a team's, even if only that team's namespaces have such a binding.
+				isTeams := isParam && count == most && best.Is(text) && render.IsBinding(m.kind) && namesSubject.MatchString(path)
+				if count > most && (count >= least || !isParam) || isTeams && count > 1 {
 					best, most = way, count
 				}
 			}

@@ -128,6 +128,12 @@ func TestANewNamespaceNeverGetsATeamsAccess(t *testing.T) {
 		"and the others have no admin": {func(i int, ns string) string {
 			return strings.Repeat(binding(ns, "admins", "admin", "blue"), min(1, 13/(i+1)))
 		}, nil},
+		"and the others have another role": {func(i int, ns string) string {
+			return binding(ns, team(i, 16), map[bool]string{true: "admin", false: "edit"}[i < 16], team(i, 16))
+		}, nil},
+		"its cloud role": {func(i int, ns string) string {
+			return fmt.Sprintf("---\n{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: %s, name: app, annotations: {example.com/role: %s}}}\n", ns, team(i, 16))
+		}, nil},
 		"beside the platform's": {func(i int, ns string) string { return binding(ns, "admins", "admin", "sre", team(i, 16)) }, nil},
 		"the platform has its own": {func(i int, ns string) string {
 			return binding(ns, "admin-"+team(i, 16), "admin", team(i, 16)) + strings.Repeat(binding(ns, "admin-sre", "admin", "sre"), min(1, i))
@@ -145,6 +151,29 @@ func TestANewNamespaceNeverGetsATeamsAccess(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAGroupThatIsNamedForALabelFollowsIt(t *testing.T) {
+	files := tenants(func(_ int, ns string) (string, string) {
+		return "team: blue", binding(ns, "admins", "admin", "blue-admins")
+	})
+	result := importText(t, files, importer.Options{})
+	result.changesNothing(files)
+	result.newcomer("")
+	contains(t, result.newcomer("team: red", "RoleBinding new/admins"), "red-admins")
+}
+
+func TestARoleForEachTeamIsOneResource(t *testing.T) {
+	files := tenants(func(i int, ns string) (string, string) {
+		name := fmt.Sprint("ops-of-", i/2)
+		return "", binding(ns, name, name, fmt.Sprint("team", i/2)) +
+			fmt.Sprintf("---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: %s, name: %s}, rules: [{verbs: [get]}]}\n", ns, name)
+	})
+	result := importText(t, files, importer.Options{})
+	if taken, all := result.changesNothing(files); taken != all || result.resources() != 2 {
+		t.Errorf("%d resources take over %d of %d objects", result.resources(), taken, all)
+	}
+	result.newcomer("")
 }
 
 // TestAnyEstateIsKept has names, labels and texts that run into each other.

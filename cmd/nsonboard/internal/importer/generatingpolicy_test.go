@@ -114,26 +114,26 @@ func TestAGeneratingPolicysEvaluation(t *testing.T) {
 
 func TestAGeneratingPolicyThatIsNotTranslatedIsNamed(t *testing.T) {
 	generate := func(expression string) string { return fmt.Sprintf("generate: [{expression: %q}]", expression) }
-	doubling := "{name: v0, expression: object.metadata.name}"
+	doubling := []string{"{name: v0, expression: object.metadata.name}"}
 	for i := range 40 {
-		doubling += fmt.Sprintf(", {name: v%d, expression: 'variables.v%d + variables.v%[2]d'}", i+1, i)
+		doubling = append(doubling, fmt.Sprintf("{name: v%d, expression: 'variables.v%d + variables.v%[2]d'}", i+1, i))
 	}
 	for spec, want := range map[string]string{
 		"novelty: 1": "spec.novelty: unknown field",
 		"matchConstraints: {resourceRules: [{" + strings.Replace(onCreate, "namespaces", "secrets", 1) + "}]}": "a Namespace's creation",
 		generate("APPLY ["): "this is no CEL",
-		generate("APPLY [MAP(request.userInfo.username)MAP])"):                                   "not who created it",
-		generate("APPLY [MAP(oldObject.metadata.name)MAP])"):                                     "the variable oldObject",
-		generate("APPLY [MAP(LABELS.a.find('x'))MAP])"):                                          "find",
-		generate("LABELS.all(a, a != 'env' && APPLY [MAP(a)MAP]))"):                              "that always holds",
-		generate("APPLY [object])"):                                                              "as a whole",
-		generate("APPLY [MAP(resource.get('v1', 'secrets', 'a', 'b').type)MAP])"):                "no expression may read",
-		generate("APPLY [resource.get('v1', 'secrets', 'a', object.metadata.name)])"):            "the same for every namespace",
-		generate("APPLY [resource.list('networking.k8s.io/v1', 'networkpolicies', 'a')])"):       "no NetworkPolicy",
-		generate("LABELS.all(a, LABELS.all(b, APPLY [MAP(a + b)MAP])))"):                         "a loop within a loop",
-		"generate: [{template: {interpolate: cel, value: 'a: (( b'}}]":                           "has no CEL and ))",
-		"generate: [{template: {value: '{apiVersion: v1, kind: Secret, metadata: {name: a}}'}}]": "the namespace is missing",
-		"variables: [" + doubling + "], " + generate("APPLY [MAP(variables.v40)MAP])"):           "too long",
+		generate("APPLY [MAP(request.userInfo.username)MAP])"):                                             "not who created it",
+		generate("APPLY [MAP(oldObject.metadata.name)MAP])"):                                               "the variable oldObject",
+		generate("APPLY [MAP(LABELS.a.find('x'))MAP])"):                                                    "find",
+		generate("LABELS.all(a, a != 'env' && APPLY [MAP(a)MAP]))"):                                        "that always holds",
+		generate("APPLY [object])"):                                                                        "as a whole",
+		generate("APPLY [MAP(resource.get('v1', 'secrets', 'a', 'b').type)MAP])"):                          "no expression may read",
+		generate("APPLY [resource.get('v1', 'secrets', 'a', object.metadata.name)])"):                      "the same for every namespace",
+		generate("APPLY [resource.list('networking.k8s.io/v1', 'networkpolicies', 'a')])"):                 "no NetworkPolicy",
+		generate("LABELS.all(a, LABELS.all(b, APPLY [MAP(a + b)MAP])))"):                                   "a loop within a loop",
+		"generate: [{template: {interpolate: cel, value: 'a: (( b'}}]":                                     "has no CEL and ))",
+		"generate: [{template: {value: '{apiVersion: v1, kind: Secret, metadata: {name: a}}'}}]":           "the namespace is missing",
+		"variables: [" + strings.Join(doubling, ", ") + "], " + generate("APPLY [MAP(variables.v40)MAP])"): "too long",
 	} {
 		t.Run(want, func(t *testing.T) {
 			result := generating(t, spec)

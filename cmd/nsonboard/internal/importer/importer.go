@@ -140,7 +140,7 @@ func (r *Result) addPolicy(policy manifests.Object) error {
 
 func noPolicy(found []manifests.Origin) error {
 	if len(found) == 0 {
-		return errors.New("there is no ClusterPolicy or GeneratingPolicy to import")
+		return errors.New("there is no policy or other object to import")
 	}
 	return found[0].Errorf("kind", "this is no Kyverno policy; plain manifests are imported with --name NAME")
 }

@@ -165,13 +165,14 @@ func TestBadInput(t *testing.T) {
 		fmt.Fprintf(&many, settings, fmt.Sprint("c", i), "a", "x")
 	}
 	for _, c := range []struct{ text, name, want string }{
-		{"", "", "there is no ClusterPolicy"},
+		{"", "", "there is no policy"},
 		{"", "c", "there is no object"},
 		{fmt.Sprintf(settings, "c", "a", "x"), "", "stdin:2: ConfigMap c: this is no Kyverno policy"},
 		{"apiVersion: kyverno.io/v1\nkind: ClusterPolicy\nmetadata: {name: p}\nspec:\n  rules: 3", "", "stdin:5: ClusterPolicy p: spec:"},
 		{fmt.Sprintf(settings+settings, "c", "a", "x", "c", "a", "z"), "c", "stdin:4: ConfigMap c: it comes twice"},
 		{"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, namespace: a}", "c", "import what `kubectl kustomize` prints"},
 		{"{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}, spec: {novelty: 1}}", "", "PolicyException e: spec.novelty: unknown field"},
+		{fmt.Sprintf(settings+settings+settings, "c", "a", "x", "c", "b", "x", "c", "''", "x"), "", "stdin:6: ConfigMap c: metadata.namespace: an estate's objects need one"},
 		{many.String(), "c", "stdin:402: ConfigMap c200: a Component takes at most 200"},
 	} {
 		_, err := importer.FromFiles(read(t, c.text), importer.Options{Name: c.name})

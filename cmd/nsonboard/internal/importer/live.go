@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -126,6 +127,9 @@ func (r *Result) list(ctx context.Context, c *cluster.Cluster, within string, wa
 			})
 			err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 				if content, ok := item.(*unstructured.Unstructured); ok && wanted.Has(content.GetNamespace()) {
+					if whyLeftOut(content) != "" { // an estate's pods would fill the memory
+						maps.DeleteFunc(content.Object, func(field string, _ any) bool { return field == "spec" || field == "status" || field == "data" })
+					}
 					object := manifests.Object{Unstructured: content}
 					object.Origin = object.Origin.Titled(title(object))
 					lists[i] = append(lists[i], object)

@@ -88,8 +88,8 @@ func (t projectTemplate) resource(content map[string]any) (res *v1alpha1.Resourc
 	if len(t.Labels) > 0 {
 		object.SetLabels(labels.Merge(object.GetLabels(), t.Labels))
 	}
-	switch kind := object.GroupVersionKind().GroupKind().String(); {
-	case kind == "Project.project.openshift.io", kind == "Namespace":
+	switch object.GroupVersionKind().GroupKind().String() {
+	case "Project.project.openshift.io", "Namespace":
 		dropFields(content, "", func(path string, value any) bool {
 			return path == "spec" || strings.HasPrefix(path, "metadata.annotations.openshift.io/") && strings.HasPrefix(fmt.Sprint(value), "${PROJECT_")
 		})
@@ -98,7 +98,7 @@ func (t projectTemplate) resource(content map[string]any) (res *v1alpha1.Resourc
 		}
 		content["apiVersion"], content["kind"], res.Mode = "v1", "Namespace", v1alpha1.ModePatch
 		notes = append(notes, "OpenShift sets its labels and annotations once. Here they are put back")
-	case kind == "Secret":
+	case "Secret":
 		notes = append(notes, "as in the template, its values stand in the manifest. A copy would keep them out")
 	}
 	object.SetNamespace("") // OpenShift puts each object into the project

@@ -40,8 +40,7 @@ func (q query) translate(node jmespath.ASTNode, current *Value) (v Value, err er
 	switch node.NodeType {
 	case jmespath.ASTLiteral:
 		if text, ok := node.Value.(string); ok {
-			v, err = q.fill(text)
-			return q.told(v), err
+			return q.told(q.fill(text)), nil
 		}
 		if q.occursIn(fmt.Sprint(node.Value)) {
 			return v, errors.New("a variable within a JSON literal is not translated")
@@ -116,11 +115,7 @@ func (q query) apply(node jmespath.ASTNode, operands []Value) (Value, error) {
 }
 
 func (q query) field(name string, of *Value) (Value, error) {
-	key, err := q.fill(name)
-	if err != nil {
-		return key, err
-	}
-	key = q.told(key)
+	key := q.told(q.fill(name))
 	name, isConstant := key.ConstantText()
 	switch {
 	case of == nil && isConstant:

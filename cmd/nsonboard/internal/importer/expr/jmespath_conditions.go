@@ -129,12 +129,13 @@ func (s Scope) equals(key, value Value) Value {
 func (s Scope) membership(value Value) (func(Value) Value, error) {
 	if text, ok := value.ConstantText(); ok {
 		var listed []any
-		if numberRange.MatchString(text) {
+		switch {
+		case numberRange.MatchString(text):
 			return nil, fmt.Errorf("the range %s is not translated", text)
-		} else if !json.Valid([]byte(text)) {
+		case !json.Valid([]byte(text)):
 			listed = []any{text}
-		} else if json.Unmarshal([]byte(text), &listed) != nil || HasWildcard(text) {
-			return nil, fmt.Errorf("Kyverno reads the value %s as JSON; write it as a list", text)
+		case json.Unmarshal([]byte(text), &listed) != nil || HasWildcard(text):
+			return nil, fmt.Errorf("the value %s is read as JSON; write it as a list", text)
 		}
 		value = Constant(listed)
 	}

@@ -45,7 +45,7 @@ func (p *placeholders) add(v Value) string {
 func (p *placeholders) occursIn(text string) bool { return strings.Contains(text, p.mark) }
 
 // fill returns a text with its variables. One that is the whole text keeps its type.
-func (p *placeholders) fill(text string) (Value, error) {
+func (p *placeholders) fill(text string) Value {
 	var pieces []Value
 	parts := strings.Split(text, p.mark)
 	for i, part := range parts {
@@ -56,9 +56,9 @@ func (p *placeholders) fill(text string) (Value, error) {
 		}
 	}
 	if len(parts) == 3 && parts[0] == "" && parts[2] == "" {
-		return pieces[1], nil
+		return pieces[1]
 	}
-	return Concatenate(each(pieces, p.told)...), nil
+	return Concatenate(each(pieces, p.told)...)
 }
 
 // substitute translates a text's variables from the inside out, and puts placeholders in their stead.
@@ -124,7 +124,7 @@ func (s Scope) nullableValue(document any) (v Value, err error) {
 	case string:
 		q, text, err := s.substitute(typed)
 		if err == nil {
-			v, err = q.fill(text)
+			v = q.fill(text)
 		}
 		if err == nil && len(v.cel) > maxResult {
 			err = errTooLong

@@ -148,7 +148,7 @@ func (f *family) describe(v *variant) string {
 		return "the role " + roleOf(v.manifest) + " for " + strings.Join(subjects, ", ")
 	case len(f.variants) == 1:
 		return "it"
-	case len(f.variants[1].members) == len(v.members):
+	case len(f.usual) == 1 && len(f.variants[1].members) == len(v.members):
 		return "the one that " + v.members[0].tenant.name + " has, though another is as common"
 	default:
 		return "the one that " + v.members[0].tenant.name + " has"

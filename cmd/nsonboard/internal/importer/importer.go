@@ -80,6 +80,8 @@ func FromFiles(files *manifests.Set, o Options) (*Result, error) {
 	switch estate := estateIn(files.Namespaces, others); {
 	case o.Namespace == "" && estate != nil && (o.Name != "" || len(policies) == 0):
 		err = r.addEstate(cmp.Or(o.Name, DefaultEstateName), estate, others, nil)
+	case o.Name != "" && len(files.Objects) == 1 && len(r.drafts) == 1 && isProjectTemplate(policies[0]):
+		r.drafts[0].name = o.Name
 	case o.Name != "":
 		err = r.addManifests(others, files, o)
 	default:

@@ -28,17 +28,22 @@ objects:
 `
 
 func TestAProjectTemplateIsUnpacked(t *testing.T) {
-	for _, o := range []importer.Options{{}, {Name: "tenant"}} {
-		result := importText(t, projectRequest, o)
-		contains(t, strings.Join(result.Refusals, "\n"), "stdin:18: Template project-request: ConfigMap key is not imported: the generated parameter KEY")
-		result.Refusals = nil
-		result.renders(`
+	result := importText(t, projectRequest, importer.Options{})
+	contains(t, strings.Join(result.Refusals, "\n"), "stdin:18: Template project-request: ConfigMap key is not imported: the generated parameter KEY")
+	result.Refusals = nil
+	result.renders(`
 - {apiVersion: v1, kind: Namespace, metadata: {name: shop-prod, labels: {mesh: "on"}}}
 - {apiVersion: v1, kind: ResourceQuota, metadata: {name: shop-prod-quota, namespace: shop-prod, annotations: {run: 'echo ${HOME}'}}, spec: {hard: {pods: 20}}}`)
-		given := result.applied("{apiVersion: v1, kind: Namespace, metadata: {name: old, annotations: {openshift.io/requester: ann, nsonboard.dev/requested-by: admin}}}")
-		contains(t, given["RoleBinding old/admin"], `"name":"ann"`)
-		contains(t, result.output, "annotation: openshift.io/requester\n      default: \"\"\n      restricted: true")
-	}
+	given := result.applied("{apiVersion: v1, kind: Namespace, metadata: {name: old, annotations: {openshift.io/requester: ann, nsonboard.dev/requested-by: admin}}}")
+	contains(t, given["RoleBinding old/admin"], `"name":"ann"`)
+	contains(t, result.output, "annotation: openshift.io/requester\n      default: \"\"\n      restricted: true")
+}
+
+func TestATemplatesComponentTakesTheGivenName(t *testing.T) {
+	whole, _, _ := strings.Cut(projectRequest, "- {apiVersion: v1, kind: ConfigMap")
+	result := importText(t, whole, importer.Options{Name: "tenant"})
+	result.gives("/shop-prod shop-prod/shop-prod-quota /ci-dev ci-dev/ci-dev-quota /bare bare/bare-quota")
+	contains(t, result.output, "name: tenant\n")
 }
 
 func TestAnotherToolsGeneratorIsNeverHandedOut(t *testing.T) {

@@ -3,6 +3,7 @@ package importer_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -304,4 +305,9 @@ func TestAnExceptionIsImportedWithItsRule(t *testing.T) {
 	if contains(t, fmt.Sprint(result.Refusals), "rule deny-all is not imported: PolicyException e"); result.output != "" {
 		t.Errorf("the rule is imported without its exception:\n%s", result.output)
 	}
+}
+
+func TestAPolicyOfTooManyObjectsIsRefused(t *testing.T) {
+	result := policy(t, slices.Repeat([]string{onNamespaces + makesOne}, 201)...)
+	contains(t, fmt.Sprint(result.Refusals), "stdin:205: ClusterPolicy p: not imported: it makes more than the limit of 200")
 }

@@ -241,6 +241,9 @@ func (r *rule) addGenerated(made expr.Generated, earlier []expr.Value) error {
 	if made.When.Is(false) {
 		return nil
 	}
+	if len(r.resources) == maxResources {
+		return fmt.Errorf("a Component takes at most %d resources", maxResources)
+	}
 	if made.Source == nil {
 		manifest, _ := mapTexts(made.Object.Template(), "", func(_, text string) any { return text }, sameKey).(map[string]any)
 		res.name, _ = made.Object.Field("metadata", "name")

@@ -21,6 +21,13 @@ import (
 // addRules gives the rules of a policy one Component. A rule gets its own if it can fail, so that it fails alone as in
 // Kyverno, or if it needs other lookups or another removalPolicy.
 func (r *Result) addRules(policy manifests.Object, rules []*rule) {
+	count := 0
+	for _, rule := range rules {
+		if count += len(rule.resources); count > maxResources {
+			r.refuse(policy.Origin.Errorf(rule.path, "not imported: it makes more than the limit of %d objects; split it", maxResources))
+			return
+		}
+	}
 	resolveOverlaps(rules)
 	var groups []group
 	for _, next := range rules {

@@ -10,6 +10,8 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/nsonboard/nsonboard/internal/render"
 )
 
 // Generated is an object that a GeneratingPolicy makes: one that is written out, or the clones of a Source.
@@ -151,6 +153,7 @@ func together(made []Generated) []Generated {
 	for _, one := range made {
 		all = append(all, one.Blocking()...)
 	}
+	all = distinct(all)
 	for i, one := range made {
 		made[i].Needs = distinct(slices.Concat(all, one.Object.Needs(), one.Namespace.Needs()))
 	}
@@ -206,7 +209,9 @@ func (p *Program) visit(terms []term, above Generated, visit visitor) (made []Ge
 		if err != nil {
 			return nil, err
 		}
-		made = append(made, more...)
+		if made = append(made, more...); len(made) > render.MaxObjects {
+			return nil, fmt.Errorf("it makes more than the limit of %d objects", render.MaxObjects)
+		}
 	}
 	return made, nil
 }

@@ -2,8 +2,6 @@ module github.com/nsonboard/nsonboard/test/tools/kyverno
 
 go 1.26.8
 
-require github.com/kyverno/kyverno v1.19.0 // indirect
-
 require (
 	buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go v1.36.11-20260415201107-50325440f8f2.1 // indirect
 	cel.dev/expr v0.25.2 // indirect
@@ -188,6 +186,7 @@ require (
 	github.com/kylelemons/godebug v1.1.0 // indirect
 	github.com/kyverno/api v0.0.1-alpha.3.0.20260723090831-fb2785727f98 // indirect
 	github.com/kyverno/go-jmespath v0.4.1-0.20231124160150-95e59c162877 // indirect
+	github.com/kyverno/kyverno v1.19.0 // indirect
 	github.com/kyverno/sdk v0.0.0-20260703121625-e0dc6fb8661a // indirect
 	github.com/lestrrat-go/blackmagic v1.0.4 // indirect
 	github.com/lestrrat-go/dsig v1.2.1 // indirect

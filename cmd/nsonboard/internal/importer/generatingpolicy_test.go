@@ -144,3 +144,13 @@ func TestAGeneratingPolicyThatIsNotTranslatedIsNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEntryThatFailsStopsTheLaterOnes(t *testing.T) {
+	for first, want := range map[string]string{
+		"APPLY [MAP(LABELS.team.lowerAscii())MAP])":                                     "shop-prod/web shop-prod/last",
+		"object.metadata.annotations.groups.split(',').all(g, APPLY [MAP(g)MAP]))":      "shop-prod/dev shop-prod/ops shop-prod/last",
+		"object.metadata.name.split('-').all(word, APPLY [MAP(word + LABELS.env)MAP]))": "shop-prod/shopprod shop-prod/prodprod shop-prod/last ci-dev/cidev ci-dev/devdev ci-dev/last",
+	} {
+		generating(t, fmt.Sprintf(`generate: [{expression: %q}, {expression: "APPLY [MAP('last')MAP])"}]`, first)).gives(want)
+	}
+}

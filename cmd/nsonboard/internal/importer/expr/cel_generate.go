@@ -84,7 +84,10 @@ func (p *Program) calls(t term, above Generated) ([]Generated, error) {
 			return nil, err
 		}
 		made, err := p.objects(operands[1], above)
-		return together(made), err
+		if above.List != nil { // a call for each entry, and all(…) goes on after a failure
+			return together(made, Generated.needed), err
+		}
+		return together(made, Generated.Blocking), err
 	case function == ".all" && len(operands) == 3 && !mayBeFalse(operands[2]): // or the loop would end there
 		return p.loop(operands, above, p.calls)
 	case function == operators.Conditional:
@@ -148,10 +151,10 @@ func mayBeFalse(t term) bool {
 }
 
 // together gives each object the needs of all, since Kyverno works them all out before it makes any.
-func together(made []Generated) []Generated {
+func together(made []Generated, needs func(Generated) []Value) []Generated {
 	var all []Value
 	for _, one := range made {
-		all = append(all, one.Blocking()...)
+		all = append(all, needs(one)...)
 	}
 	all = distinct(all)
 	for i, one := range made {
@@ -162,10 +165,19 @@ func together(made []Generated) []Generated {
 
 // Blocking returns what the objects after this one need, since Kyverno stops at a failure.
 func (g Generated) Blocking() []Value {
-	if g.List != nil {
-		return nil
+	if g.List == nil {
+		return g.needed()
 	}
-	return Choose(g.When, listOf([]Value{g.Object.Required(), g.Namespace}), Constant(nil)).Needs()
+	needs := g.List.Needs()
+	if each := All(g.needed()...); !each.Is(true) {
+		needs = append(needs, operate(".all", []Value{g.List.sure(), Text("item"), each.sure()}))
+	}
+	return needs
+}
+
+// needed is for one entry of the List.
+func (g Generated) needed() []Value {
+	return Choose(g.When, listOf([]Value{g.Object, g.Namespace}), Constant(nil)).Needs()
 }
 
 func (p *Program) objects(t term, above Generated) (made []Generated, err error) {
@@ -270,7 +282,7 @@ func (p *Program) Template(documents []any, interpolate bool) (made []Generated,
 		namespace, _ := object.Field("metadata", "namespace")
 		made = append(made, Generated{Object: object, Namespace: namespace, When: Constant(true)})
 	}
-	return together(made), nil
+	return together(made, Generated.Blocking), nil
 }
 
 func (p *Program) interpolated(document any) (_ Value, err error) {

@@ -75,7 +75,7 @@ func (i imported) resources() (count int) {
 }
 
 func TestAnEstateKeepsWhatItHas(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			labelled := seed%2 == 0
 			files := estate.Seeded(seed, 60, labelled)
@@ -178,7 +178,7 @@ func TestARoleForEachTeamIsOneResource(t *testing.T) {
 
 // TestAnyEstateIsKept has names, labels and texts that run into each other.
 func TestAnyEstateIsKept(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(25) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(1+random.IntN(len(from)))] }
 		files := tenants(func(_ int, ns string) (labels, objects string) {

@@ -110,6 +110,7 @@ func TestAnImportedEstateChangesNothing(t *testing.T) {
 func TestImportFromTwoNamespacesTakesBoth(t *testing.T) {
 	s := scenario.Shared(t)
 	one, two := s.PlainNamespace("one"), s.PlainNamespace("two")
+	s.WaitObject(scenario.ServiceAccount(two, "default")) // which is nothing to import, and does not count
 	s.Kubectl("create", "quota", "quota", "-n", one, "--hard=pods=11")
 	s.Kubectl("create", "quota", "quota", "-n", two, "--hard=pods=22")
 	exits(t, nsonboard(s, "import", "--from-namespace", one, "--from-namespace", two), 0, `pods: "11"`, `pods: "22"`, "2 of 2 objects in 2 namespaces")

@@ -37,6 +37,8 @@ type estate struct {
 	params map[string]*v1alpha1.Parameter
 	// expressions holds each generalized text, by how a manifest writes it.
 	expressions map[string]expr.Value
+	// listed counts the objects that are not imported.
+	listed int
 }
 
 type tenant struct {
@@ -118,7 +120,7 @@ func (r *Result) addEstate(name string, namespaces []*corev1.Namespace, objects 
 	if taken == 0 && len(r.Refusals) == 0 {
 		return errors.New(strings.Join(append(r.Remarks, "there is no object to import in "+screen.Count(len(e.tenants), "namespace")), "\n"))
 	}
-	r.Remarks = append(r.Remarks, fmt.Sprintf("The Components take over %d of %s in %s.", taken, screen.Count(len(kept), "object"), screen.Count(len(e.tenants), "namespace")))
+	r.Remarks = append(r.Remarks, fmt.Sprintf("The Components take over %d of %s in %s.", taken, screen.Count(taken+e.listed, "object"), screen.Count(len(e.tenants), "namespace")))
 	return nil
 }
 
@@ -177,6 +179,7 @@ func (e *estate) members(objects []declared) (members []*member) {
 }
 
 func (e *estate) leave(object declared, why error) {
+	e.listed++
 	place := strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
 	e.refuse(object.Origin.Titled(object.GetKind()+" "+place).Errorf("", "not imported: %v", why))
 }

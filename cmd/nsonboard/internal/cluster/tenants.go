@@ -31,9 +31,9 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 	if asked := onboard.String(); err == nil && asked != "" && !slices.ContainsFunc(all, func(ns *corev1.Namespace) bool { return onboard.Matches(labels.Set(ns.Labels)) }) {
 		return nil, nil, fmt.Errorf("--onboard %s matches no namespace", asked)
 	}
-	requester := nsmeta.UnknownRequester
+	var caller string
 	if _, onboards := onboard.Requirements(); err == nil && onboards {
-		requester, err = c.user(ctx)
+		caller, err = c.user(ctx)
 	}
 	for _, ns := range all {
 		phase := v1alpha1.Phase(ns.Labels[v1alpha1.LabelPhase])
@@ -43,11 +43,11 @@ func (c *Cluster) Tenants(ctx context.Context, selector string, onboard labels.S
 		case optIn.Reserved(ns.Name) || ns.Name == serverNamespace || ns.DeletionTimestamp != nil:
 		case joins:
 			ns.Labels = labels.Merge(ns.Labels, labels.Set{v1alpha1.LabelPhase: string(v1alpha1.PhasePending)})
+			requester := nsmeta.UnknownRequester
 			if !optIn.Matches(ns.Labels) {
-				ns.Labels = labels.Merge(ns.Labels, optIn.Example())
-				ns.Annotations = labels.Merge(nsmeta.NewStamp(requester, time.Now()), ns.Annotations)
+				ns.Labels, requester = labels.Merge(ns.Labels, optIn.Example()), caller
 			}
-			ns.Annotations = labels.Merge(nsmeta.NewStamp(nsmeta.UnknownRequester, time.Now()), ns.Annotations)
+			ns.Annotations = labels.Merge(nsmeta.NewStamp(requester, time.Now()), ns.Annotations)
 			tenants = append(tenants, ns)
 		default:
 			others = append(others, ns)

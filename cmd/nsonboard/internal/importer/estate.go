@@ -21,6 +21,9 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
+// DefaultEstateName is what the names of an estate's Components start with, unless another is given.
+const DefaultEstateName = "estate"
+
 // estate turns the objects of many namespaces into Components that give each just what it has. The steps are:
 //
 //  1. generalize: a text that follows from its namespace's name or labels becomes an expression.
@@ -77,7 +80,10 @@ func estateIn(given []manifests.Namespace, objects []manifests.Object) []*corev1
 }
 
 func (r *Result) addEstate(name string, namespaces []*corev1.Namespace, objects []manifests.Object, selector *metav1.LabelSelector) error {
-	e := &estate{Result: r, name: name, selector: selector, params: map[string]*v1alpha1.Parameter{}, expressions: map[string]expr.Value{}}
+	e := &estate{
+		Result: r, name: cmp.Or(name, DefaultEstateName), selector: selector,
+		params: map[string]*v1alpha1.Parameter{}, expressions: map[string]expr.Value{},
+	}
 	e.addTenants(namespaces)
 	var placed []manifests.Object
 	for _, object := range objects {

@@ -64,12 +64,15 @@ func (e *estate) isATeams(f *family, v *variant) bool {
 	if render.IsBinding(f.kind()) {
 		return !e.isEveryones(v)
 	}
+	if f.topic() != "access" && f.topic() != "network" || e.isNearlyAll(len(v.members)) {
+		return false
+	}
 	// Others have the same with other names in it, such as their cloud role, or the namespaces that they let in.
 	shape := func(v *variant) string {
 		return expr.JSON(mapTexts(v.manifest, "", func(_, text string) any { return strings.Contains(text, "${") }, sameKey))
 	}
-	return (f.topic() == "access" || f.topic() == "network") && !e.isNearlyAll(len(v.members)) &&
-		slices.ContainsFunc(f.variants, func(other *variant) bool { return other != v && shape(other) == shape(v) })
+	own := shape(v)
+	return slices.ContainsFunc(f.variants, func(other *variant) bool { return other != v && shape(other) == own })
 }
 
 // isEveryones reports whether a new namespace may get a binding. Each subject must follow from the namespace, or else have

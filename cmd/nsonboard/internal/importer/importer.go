@@ -2,7 +2,6 @@
 package importer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,7 +78,7 @@ func FromFiles(files *manifests.Set, o Options) (*Result, error) {
 	var err error
 	switch estate := estateIn(files.Namespaces, others); {
 	case o.Namespace == "" && estate != nil && (o.Name != "" || len(policies) == 0):
-		err = r.addEstate(cmp.Or(o.Name, DefaultEstateName), estate, others, nil)
+		err = r.addEstate(o.Name, estate, others, nil)
 	case o.Name != "" && len(files.Objects) == 1 && len(r.drafts) == 1 && isProjectTemplate(policies[0]):
 		r.drafts[0].name = o.Name
 	case o.Name != "":

@@ -32,12 +32,13 @@ const parallelLists = 8
 // firstKinds are those that other objects need, or that bound them. Resources are applied in order.
 var firstKinds = []string{"ResourceQuota", "LimitRange", "NetworkPolicy", "ServiceAccount", "Secret", "ConfigMap", "PersistentVolumeClaim", "Role", "RoleBinding"}
 
-// DefaultEstateName is what the names of an estate's Components start with, unless another is given.
-const DefaultEstateName = "estate"
-
 // FromNamespaces imports what some live namespaces hold. Several are an estate. It only reads.
 func FromNamespaces(ctx context.Context, c *cluster.Cluster, names []string, name string) (*Result, error) {
 	r := &Result{}
+	kinds, err := r.kinds(c)
+	if err != nil {
+		return nil, err
+	}
 	var namespaces []*corev1.Namespace
 	var objects []manifests.Object
 	for _, one := range sets.List(sets.New(names...)) {
@@ -46,7 +47,7 @@ func FromNamespaces(ctx context.Context, c *cluster.Cluster, names []string, nam
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, fmt.Errorf("read the namespace: %w", err)
 		}
-		found, err := r.list(ctx, c, one, sets.New(one))
+		found, err := r.list(ctx, c, kinds, one, sets.New(one))
 		if err != nil {
 			return nil, err
 		}
@@ -54,7 +55,7 @@ func FromNamespaces(ctx context.Context, c *cluster.Cluster, names []string, nam
 		namespaces, objects = append(namespaces, ns), append(objects, found...)
 	}
 	if len(namespaces) > 1 {
-		return r, r.addEstate(cmp.Or(name, DefaultEstateName), namespaces, objects, nil)
+		return r, r.addEstate(name, namespaces, objects, nil)
 	}
 	m := &plainImport{Result: r, namespace: names[0], draft: &draft{
 		name: cmp.Or(name, names[0]), comments: []string{"From the objects in the namespace " + names[0] + ", without its own labels and annotations."},
@@ -84,11 +85,15 @@ func FromSelector(ctx context.Context, c *cluster.Cluster, selector labels.Selec
 	if err != nil {
 		return nil, err
 	}
-	objects, err := r.list(ctx, c, metav1.NamespaceAll, names)
+	kinds, err := r.kinds(c)
 	if err != nil {
 		return nil, err
 	}
-	return r, r.addEstate(cmp.Or(name, DefaultEstateName), namespaces, objects, scope)
+	objects, err := r.list(ctx, c, kinds, metav1.NamespaceAll, names)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.addEstate(name, namespaces, objects, scope)
 }
 
 func asLabelSelector(selector labels.Selector) (converted *metav1.LabelSelector, err error) {
@@ -107,14 +112,10 @@ func asLabelSelector(selector labels.Selector) (converted *metav1.LabelSelector,
 	return converted, nil
 }
 
-// list returns the objects of every kind that are in the wanted namespaces, which are within one or all.
-func (r *Result) list(ctx context.Context, c *cluster.Cluster, within string, wanted sets.Set[string]) ([]manifests.Object, error) {
-	kinds, err := declarableKinds(c)
-	if discovery.IsGroupDiscoveryFailedError(err) {
-		r.refuse(fmt.Errorf("not imported: %w", err))
-	} else if err != nil {
-		return nil, fmt.Errorf("find the cluster's kinds: %w", err)
-	}
+// list returns the objects of some kinds that are in the wanted namespaces, which are within one or all.
+func (r *Result) list(ctx context.Context, c *cluster.Cluster, kinds []schema.GroupVersionKind,
+	within string, wanted sets.Set[string],
+) ([]manifests.Object, error) {
 	lists, forbidden := make([][]manifests.Object, len(kinds)), make([]string, len(kinds))
 	var reading errgroup.Group
 	reading.SetLimit(parallelLists)
@@ -154,9 +155,14 @@ func (r *Result) list(ctx context.Context, c *cluster.Cluster, within string, wa
 	return slices.Concat(lists...), nil
 }
 
-// declarableKinds also returns what it has found if some API groups do not answer.
-func declarableKinds(c *cluster.Cluster) (kinds []schema.GroupVersionKind, err error) {
+// kinds returns those that a person can declare. An API group that does not answer is refused.
+func (r *Result) kinds(c *cluster.Cluster) (kinds []schema.GroupVersionKind, err error) {
 	lists, err := c.Kube.Discovery().ServerPreferredNamespacedResources()
+	if discovery.IsGroupDiscoveryFailedError(err) {
+		r.refuse(fmt.Errorf("not imported: %w", err))
+	} else if err != nil {
+		return nil, fmt.Errorf("find the cluster's kinds: %w", err)
+	}
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "create", "patch"}}, lists) {
 		for _, found := range list.APIResources {
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, found.Kind)
@@ -168,5 +174,5 @@ func declarableKinds(c *cluster.Cluster) (kinds []schema.GroupVersionKind, err e
 	slices.SortFunc(kinds, func(a, b schema.GroupVersionKind) int {
 		return cmp.Or(rank(firstKinds, a.Kind)-rank(firstKinds, b.Kind), cmp.Compare(a.GroupKind().String(), b.GroupKind().String()))
 	})
-	return kinds, err
+	return kinds, nil
 }

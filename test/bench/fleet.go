@@ -39,7 +39,7 @@ func (b *bench) fleet(ctx context.Context) error {
 }
 
 func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
-	before, err := r.apiWrites(ctx)
+	before, err := r.apiRequests(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,11 +51,11 @@ func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
 	if err := r.settle(ctx); err != nil {
 		return err
 	}
-	after, err := r.apiWrites(ctx)
+	after, err := r.apiRequests(ctx)
 	if err != nil {
 		return err
 	}
-	b.add("fleet: API writes a namespace, by all clients", (after-before)/float64(b.fleetSize))
+	b.add("fleet: API writes a namespace, by all clients", (after.writes-before.writes)/float64(b.fleetSize))
 	b.add("fleet: burst until Onboarded, s", large.onboarded)
 	b.add("fleet: time a namespace ÷ that at 1,000", (large.onboarded/float64(b.fleetSize))/(small.onboarded/smallFleet))
 
@@ -89,7 +89,7 @@ func (b *bench) largeFleet(ctx context.Context, r *rig, small timing) error {
 
 // rest spans two sweeps.
 func (b *bench) rest(ctx context.Context, r *rig) error {
-	before, err := r.apiWrites(ctx)
+	before, err := r.apiRequests(ctx)
 	if err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (b *bench) rest(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	after, err := r.apiWrites(ctx)
+	after, err := r.apiRequests(ctx)
 	if err != nil {
 		return err
 	}
-	b.add("at rest: API writes a minute, leases aside", after-before)
+	b.add("at rest: API writes a minute, leases aside", after.writes-before.writes)
 	b.add("at rest: nsonboard's CPU a minute, s", cpu.nsonboard)
 	return nil
 }
@@ -187,11 +187,19 @@ func (r *rig) paced(ctx context.Context, more func(done int) bool) (timing, erro
 }
 
 // awaitChanges returns when the count of a resource's changes reached want.
-func (r *rig) awaitChanges(ctx context.Context, resource string, want int) (last time.Time, err error) {
+func (r *rig) awaitChanges(ctx context.Context, resource string, want int) (time.Time, error) {
+	return awaitAll(ctx, "changes of "+resource, func() (int, time.Time) {
+		changed, last := r.changesOf(resource)
+		return want - changed, last
+	})
+}
+
+// awaitAll waits until none is to come, and returns when the last did.
+func awaitAll(ctx context.Context, what string, toCome func() (int, time.Time)) (last time.Time, err error) {
 	err = harness.Poll(ctx, patience, func(context.Context) error {
-		var changed int
-		if changed, last = r.changesOf(resource); changed < want {
-			return fmt.Errorf("%d changes of %s are still to come", want-changed, resource)
+		var count int
+		if count, last = toCome(); count > 0 {
+			return fmt.Errorf("%d %s are still to come", count, what)
 		}
 		return nil
 	})
@@ -235,7 +243,7 @@ func (b *bench) besideFailures(ctx context.Context, r *rig) error {
 		return err
 	}
 	failing := func(ctx context.Context) (*tenant, error) {
-		return r.create(ctx, "failing", labels.Merge(r.Server.OptIn, nil))
+		return r.create(ctx, "failing", r.optInLabels())
 	}
 	if _, err := r.burst(ctx, failingCount, failing, failed); err != nil {
 		return err

@@ -16,8 +16,8 @@ import (
 
 // bench holds the flags, and what has been measured so far.
 type bench struct {
-	runs, burstSize, fleetRuns, fleetSize int
-	profiles, against                     string
+	runs, burstSize, changeSize, fleetRuns, fleetSize int
+	profiles, against                                 string
 	// controllers keeps kube-controller-manager running, and account runs nsonboard as a ServiceAccount.
 	controllers, account bool
 	results
@@ -32,20 +32,21 @@ type suite struct {
 var suites = []suite{
 	{"burst", repeated((*bench).bursts)}, {"single", repeated((*bench).singles)}, {"webhook", repeated((*bench).webhook)},
 	{"costs", (*bench).costs}, {"requests", (*bench).requests}, {"wide", (*bench).wide}, {"slow", (*bench).slow}, {"cramped", (*bench).cramped},
-	{"teams", (*bench).teams}, {"lists", (*bench).lists}, {"budgets", (*bench).budgets}, {"fleet", (*bench).fleet},
+	{"changes", (*bench).changes}, {"teams", (*bench).teams}, {"lists", (*bench).lists}, {"budgets", (*bench).budgets}, {"fleet", (*bench).fleet},
 }
 
 func main() {
 	var b bench
 	flag.IntVar(&b.runs, "runs", 5, "runs of each suite but the fleet")
 	flag.IntVar(&b.burstSize, "burst-size", 500, "namespaces in a burst")
+	flag.IntVar(&b.changeSize, "change-size", smallFleet, "namespaces that a change has to reach")
 	flag.IntVar(&b.fleetRuns, "fleet-runs", 3, "runs of the fleet, each on control planes of its own")
 	flag.IntVar(&b.fleetSize, "fleet-size", 10_000, "namespaces in the fleet")
 	flag.StringVar(&b.profiles, "profiles", "", "folder for profiles of nsonboard and the API server; taking them costs a little speed")
-	flag.StringVar(&b.against, "against", "", "other builds of nsonboard, with commas, that take turns with this one in burst, single and webhook")
+	flag.StringVar(&b.against, "against", "", "other builds of nsonboard, with commas, that take turns with this one in burst, single, webhook and changes")
 	flag.BoolVar(&b.controllers, "controller-manager", false, "keep kube-controller-manager running, which adds the same work to both sides")
 	flag.BoolVar(&b.account, "service-account", true, "run nsonboard as a ServiceAccount, as the chart does, and not as an administrator")
-	chosen := flag.String("suites", "burst,single,webhook,costs,requests,wide,slow,cramped,teams,lists,budgets,fleet", "suites to run")
+	chosen := flag.String("suites", "burst,single,webhook,costs,requests,wide,slow,cramped,changes,teams,lists,budgets,fleet", "suites to run")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -58,7 +59,7 @@ func main() {
 }
 
 func (b *bench) run(ctx context.Context, names []string) error {
-	if b.runs < 1 || b.burstSize < 1 || b.fleetRuns < 1 || b.fleetSize < smallFleet {
+	if b.runs < 1 || b.burstSize < 1 || b.changeSize < 1 || b.fleetRuns < 1 || b.fleetSize < smallFleet {
 		return fmt.Errorf("give at least one run and one namespace, and a fleet of at least %d", smallFleet)
 	}
 	var chosen []suite

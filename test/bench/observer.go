@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -41,8 +40,19 @@ type observer struct {
 	changedAt map[string]time.Time
 }
 
-// observe starts the watches, which last as long as ctx.
-func (r *rig) observe(ctx context.Context) error {
+func (r *rig) watch(what string, informer cache.SharedIndexInformer, handler cache.ResourceEventHandler) error {
+	_, err := informer.AddEventHandler(handler)
+	go informer.RunWithContext(r.lifetime)
+	if err == nil && !cache.WaitForCacheSync(r.lifetime.Done(), informer.HasSynced) {
+		err = r.lifetime.Err()
+	}
+	if err != nil {
+		return fmt.Errorf("watch %s: %w", what, err)
+	}
+	return nil
+}
+
+func (r *rig) observe() error {
 	o := &observer{tenants: map[string]*tenant{}, changes: map[string]int{}, changedAt: map[string]time.Time{}}
 	r.observer = o
 	client, err := metadata.NewForConfig(r.Admin.Config)
@@ -50,19 +60,11 @@ func (r *rig) observe(ctx context.Context) error {
 		return err
 	}
 	watch := func(resource string, informer cache.SharedIndexInformer, added func(any)) error {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		return r.watch(resource, informer, cache.ResourceEventHandlerFuncs{
 			AddFunc:    added,
 			UpdateFunc: func(old, object any) { o.updated(resource, old, object) },
 			DeleteFunc: func(any) { o.changed(resource) },
 		})
-		go informer.RunWithContext(ctx)
-		if err == nil && !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-			err = ctx.Err()
-		}
-		if err != nil {
-			return fmt.Errorf("watch %s: %w", resource, err)
-		}
-		return nil
 	}
 	factory := metadatainformer.NewSharedInformerFactory(client, 0)
 	for _, resource := range append([]schema.GroupVersionResource{components, secrets}, workloadResources...) {

@@ -104,22 +104,27 @@ func (r *rig) settle(ctx context.Context) error {
 	})
 }
 
-// apiWrites is the API server's own count of write requests from all its clients, leases aside.
-func (r *rig) apiWrites(ctx context.Context) (float64, error) {
+// requestCount is the API server's own, of all its clients. Leases, lists and watches are left out, and a dry run is a write.
+type requestCount struct{ writes, reads float64 }
+
+func (r *rig) apiRequests(ctx context.Context) (requestCount, error) {
 	text, err := r.kube.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("read the API server's metrics: %w", err)
+		return requestCount{}, fmt.Errorf("read the API server's metrics: %w", err)
 	}
 	metrics, err := harness.ParseMetrics(string(text))
-	var writes float64
-	for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"} {
+	sum := func(verbs ...string) (sum float64) {
 		const name = "apiserver_request_total"
-		writes += metrics.Sum(name, labels.Set{"verb": verb}) - metrics.Sum(name, labels.Set{"verb": verb, "resource": "leases"})
+		for _, verb := range verbs {
+			sum += metrics.Sum(name, labels.Set{"verb": verb}) - metrics.Sum(name, labels.Set{"verb": verb, "resource": "leases"})
+		}
+		return sum
 	}
-	if err == nil && writes == 0 {
+	count := requestCount{sum("POST", "PUT", "PATCH", "APPLY", "DELETE", "DELETECOLLECTION"), sum("GET")}
+	if err == nil && count.writes == 0 {
 		err = errors.New("the API server has counted no write at all")
 	}
-	return writes, err
+	return count, err
 }
 
 // admissions returns how often the namespace webhook's handler has run, and for how many seconds in all.

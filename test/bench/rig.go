@@ -26,8 +26,9 @@ const (
 // rig is a control plane with nsonboard, its embedded NATS and the standard workload.
 type rig struct {
 	// binary is empty for the checkout's.
-	binary  string
-	proxied bool
+	binary string
+	// bare leaves out the workload.
+	bare, proxied bool
 
 	*harness.Stack
 	*observer
@@ -37,6 +38,8 @@ type rig struct {
 	pprof       string
 	controllers bool
 	created     atomic.Int64
+	// lifetime ends with the rig, and its watches with it.
+	lifetime context.Context
 }
 
 // withRig starts the rig, and calls use once it has onboarded a few namespaces, so that every watch and cache is open.
@@ -53,6 +56,7 @@ func (b *bench) withRig(ctx context.Context, r *rig, use func(*rig) error) (err 
 	}
 	ctx, stopWatches := context.WithCancel(ctx)
 	defer stopWatches()
+	r.lifetime = ctx
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
@@ -84,7 +88,7 @@ func (r *rig) prepare(ctx context.Context) (err error) {
 	if r.kube, err = kubernetes.NewForConfig(r.Admin.Config); err != nil {
 		return err
 	}
-	if err := r.observe(ctx); err != nil {
+	if err := r.observe(); err != nil || r.bare {
 		return err
 	}
 	manifests, err := harness.StandardWorkload()
@@ -112,8 +116,11 @@ func (r *rig) create(ctx context.Context, prefix string, set labels.Set) (*tenan
 }
 
 func (r *rig) optIn(ctx context.Context) (*tenant, error) {
-	return r.create(ctx, "team", labels.Merge(r.Server.OptIn, nil))
+	return r.create(ctx, "team", r.optInLabels())
 }
+
+// optInLabels returns a copy, since a client decodes its answer into the object that it sent.
+func (r *rig) optInLabels() labels.Set { return labels.Merge(r.Server.OptIn, nil) }
 
 // goal lists what to wait for in a namespace.
 type goal func(*tenant) []chan struct{}

@@ -13,28 +13,33 @@ import (
 
 const singleSize = 100
 
-// repeated runs a measure several times on one rig for each build. The builds take turns, so that a slow spell of the machine meets them all.
+// repeated is inTurns on the standard workload.
 func repeated(measure func(*bench, context.Context, *rig, int) error) func(*bench, context.Context) error {
 	return func(b *bench, ctx context.Context) error {
-		rigs := []*rig{{}}
-		for _, binary := range strings.FieldsFunc(b.against, func(r rune) bool { return r == ',' }) {
-			rigs = append(rigs, &rig{binary: binary})
-		}
-		defer func() { b.prefix = "" }()
-		return b.withRigs(ctx, rigs, func() error {
-			for run := range b.runs {
-				for _, r := range rigs {
-					if b.prefix = ""; r.binary != "" {
-						b.prefix = filepath.Base(r.binary) + ": "
-					}
-					if err := measure(b, ctx, r, run); err != nil {
-						return err
-					}
+		return b.inTurns(ctx, false, func(r *rig, run int) error { return measure(b, ctx, r, run) })
+	}
+}
+
+// inTurns runs a measure several times on one rig for each build. The builds take turns, so that a slow spell of the machine meets them all.
+func (b *bench) inTurns(ctx context.Context, bare bool, measure func(r *rig, run int) error) error {
+	rigs := []*rig{{bare: bare}}
+	for _, binary := range strings.FieldsFunc(b.against, func(r rune) bool { return r == ',' }) {
+		rigs = append(rigs, &rig{binary: binary, bare: bare})
+	}
+	defer func() { b.prefix = "" }()
+	return b.withRigs(ctx, rigs, func() error {
+		for run := range b.runs {
+			for _, r := range rigs {
+				if b.prefix = ""; r.binary != "" {
+					b.prefix = filepath.Base(r.binary) + ": "
+				}
+				if err := measure(r, run); err != nil {
+					return err
 				}
 			}
-			return nil
-		})
-	}
+		}
+		return nil
+	})
 }
 
 func (b *bench) withRigs(ctx context.Context, rigs []*rig, use func() error) error {

@@ -44,10 +44,10 @@ func (b *bench) teams(ctx context.Context) error {
 			return err
 		}
 		var made atomic.Int64
-		member := func(ctx context.Context) (*tenant, error) {
+		teamMember := func(ctx context.Context) (*tenant, error) {
 			return r.create(ctx, "member", labels.Merge(r.Server.OptIn, labels.Set{"team": fmt.Sprint(made.Add(1) % teamCount)}))
 		}
-		if _, err := r.burst(ctx, smallFleet, member, onboarded); err != nil {
+		if _, err := r.burst(ctx, smallFleet, teamMember, onboarded); err != nil {
 			return err
 		}
 		for run := range b.runs {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -37,13 +38,11 @@ type Applier struct {
 	harmless *lru.Cache
 	// fights holds a fight for each object that was lately repaired.
 	fights *lru.Cache
-	// changed holds the Leaves of each object that was lately changed.
-	changed *lru.Cache
 }
 
 // New returns an Applier.
 func New(objects *inventory.Inventory, store *records.Store) *Applier {
-	return &Applier{inventory: objects, records: store, harmless: lru.New(4096), fights: lru.New(16384), changed: lru.New(4096)}
+	return &Applier{inventory: objects, records: store, harmless: lru.New(4096), fights: lru.New(16384)}
 }
 
 // Request is a Case, less what follows from the stored object.
@@ -83,10 +82,10 @@ type object struct {
 	manifest *unstructured.Unstructured
 	// shared is set once that has been given entries of the platform's.
 	shared bool
-	// whole is the stored object, if it has been read. Written is the API server's answer to our write.
-	whole, written *unstructured.Unstructured
-	// before is set ahead of a change.
-	before fields.Leaves
+	// whole is the stored object, if it has been read. Written is the API server's answer to our write, and answer its summary.
+	whole   *unstructured.Unstructured
+	written client.Object
+	answer  *ownership.Object
 }
 
 func (a *Applier) open(ctx context.Context, request Request, version string) (o *object, err error) {
@@ -229,7 +228,7 @@ func (o *object) act(ctx context.Context, d decide.Decision) error {
 		case d.Marks == o.Stored.Marks:
 			return o.repair(ctx)
 		default:
-			err = o.orRevoke(ctx, o.orRecreate(ctx, o.update(ctx)))
+			err = o.orRevoke(ctx, o.orRecreate(ctx, o.update(ctx, d.Marks)))
 		}
 	}
 	if err == nil {

@@ -2,9 +2,12 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -137,21 +140,21 @@ func (o *object) noteHarmless(answer *ownership.Object) {
 
 // checkAnswer notes what admission has altered of our write. Another write would only meet the same webhook.
 func (o *object) checkAnswer() error {
-	answer := o.mirror.Get(o.key)
-	if answer == nil || answer.ResourceVersion != o.written.GetResourceVersion() {
-		answer = new(fields.Summarize(o.Ref.Kind, o.written))
-	}
-	if o.Altered = nil; o.Desired.Hash == ownership.HashOnce || o.isHarmless(answer) {
+	if o.Altered = nil; o.Desired.Hash == ownership.HashOnce || o.isHarmless(o.answer) {
 		return nil
 	}
-	managed, err := o.compare(o.written, o.manifest)
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(o.written)
+	if err != nil {
+		return fmt.Errorf("read the answer: %w", err)
+	}
+	managed, err := o.compare(&unstructured.Unstructured{Object: content}, o.manifest)
 	if err != nil {
 		return err
 	}
 	if o.Altered = managed.Difference(true).Paths; len(o.Altered) == 0 {
-		o.noteHarmless(answer)
+		o.noteHarmless(o.answer)
 	} else {
-		o.harmless.Add(alteration{answer.UID, answer.Fingerprint}, nil)
+		o.harmless.Add(alteration{o.answer.UID, o.answer.Fingerprint}, nil)
 	}
 	return nil
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nsonboard/nsonboard/internal/budget"
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
-	"github.com/nsonboard/nsonboard/internal/fields"
 	"github.com/nsonboard/nsonboard/internal/kube"
 	"github.com/nsonboard/nsonboard/internal/ownership"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -74,15 +74,16 @@ func (o *object) drain(ctx context.Context, marks ownership.Marks) error {
 		return err
 	}
 	patch := map[string]any{"metadata": marks.Patch(o.Ref, o.whole), "spec": map[string]any{"hard": o.Stored.Quota.Zeros().Fields()}}
-	before := fields.LeavesOf(o.whole)
+	var drained *unstructured.Unstructured
 	if err := o.mirror.Write(o.key, func() (_ metav1.Object, err error) {
-		o.written, err = o.handle.Patch(ctx, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: ownership.FieldManager})
-		return o.written, err
+		drained, err = o.handle.Patch(ctx, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: ownership.FieldManager})
+		return drained, err
 	}); err != nil {
 		return fmt.Errorf("set it to zeros: %w", err)
 	}
-	o.before, o.whole, o.Stored = before, o.written, new(fields.Summarize(o.Ref.Kind, o.written))
+	o.noteAnswer(drained)
 	o.setReport(&Report{Reason: Changed})
+	o.whole, o.Stored = drained, o.answer
 	if d := o.decide(); !d.Drain {
 		return o.act(ctx, d)
 	}

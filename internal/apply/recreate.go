@@ -68,10 +68,7 @@ func (o *object) thaw(ctx context.Context) error {
 		o.manifest = twin
 		return o.recreate(ctx)
 	}
-	if err := o.replace(ctx, twin, func() error {
-		_, err := o.handle.Create(ctx, twin, thawManager)
-		return err
-	}); err != nil {
+	if err := o.replace(ctx, twin, func() error { return o.handle.Create(ctx, twin, thawManager) }); err != nil {
 		return err
 	}
 	if _, err := o.patchMetadata(ctx, map[string]any{"uid": twin.GetUID(), "managedFields": o.whole.GetManagedFields()}); err != nil {

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
 	"github.com/nsonboard/nsonboard/internal/decide"
@@ -84,8 +84,9 @@ func (r Report) Message(component string) string {
 }
 
 // ReferenceTo names a stored object in a Report.
-func ReferenceTo(object *unstructured.Unstructured) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: object.GetAPIVersion(), Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
+func ReferenceTo(object client.Object) corev1.ObjectReference {
+	version, kind := object.GetObjectKind().GroupVersionKind().ToAPIVersionAndKind()
+	return corev1.ObjectReference{APIVersion: version, Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID()}
 }
 
 // reportOf returns what to tell once a decision is carried out, if anything. A repair of values makes its own.
@@ -104,7 +105,10 @@ func (o *object) reportOf(ctx context.Context, d decide.Decision) (*Report, erro
 	case (d.Action == decide.Adopt || d.Action == decide.HandOver) && o.Stored.Component != o.Component:
 		reason = Adopted
 	case d.Action == decide.Update && !d.Repair && d.Marks.Enforced() && d.Marks.Hash != o.Stored.Hash:
-		return &Report{Reason: Changed}, o.readLeaves(ctx)
+		if o.Stored.Leaves != nil {
+			return &Report{Reason: Changed}, nil
+		}
+		return &Report{Reason: Changed}, o.readWhole(ctx)
 	case !d.Repair || d.Marks == o.Stored.Marks:
 		return nil, nil
 	}
@@ -130,34 +134,17 @@ func (o *object) changeReport(reason string, managed *fields.Managed, enforced b
 	return report
 }
 
-// version names an object as it was stored at one time.
-type version struct {
-	uid             types.UID
-	resourceVersion string
-}
-
-// readLeaves takes no request for an object that is as our last change left it.
-func (o *object) readLeaves(ctx context.Context) error {
-	cached, _ := o.changed.Get(version{o.Stored.UID, o.Stored.ResourceVersion})
-	if o.before, _ = cached.(fields.Leaves); o.before != nil {
-		return nil
-	}
-	err := o.readWhole(ctx)
-	if err == nil {
-		o.before = fields.LeavesOf(o.whole)
-	}
-	return err
-}
-
 func (o *object) setReport(report *Report) {
 	if o.Report = report; report == nil {
 		return
 	}
 	if report.Reason == Changed && o.written != nil {
-		after := fields.LeavesOf(o.written)
-		o.changed.Remove(version{o.Stored.UID, o.Stored.ResourceVersion})
-		o.changed.Add(version{o.written.GetUID(), o.written.GetResourceVersion()}, after)
-		report.Fields, report.Recreated = ownership.WithoutMarks(o.before.Changed(after)), o.Action == decide.Recreate
+		before, after := o.Stored.Leaves, o.answer.Leaves
+		// Whole objects also show the defaults, and others' fields, that have gone with the change.
+		if written, whole := o.written.(*unstructured.Unstructured); whole && o.whole != nil {
+			before, after = fields.LeavesOf(o.whole), fields.LeavesOf(written)
+		}
+		report.Fields, report.Recreated = ownership.WithoutMarks(before.Changed(after)), o.Action == decide.Recreate
 	}
 	if report.Namespace = o.Namespace; o.written != nil {
 		report.Object = ReferenceTo(o.written)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/nsonboard/nsonboard/internal/cause"
@@ -19,7 +20,10 @@ import (
 )
 
 // update gives a stored object a new manifest.
-func (o *object) update(ctx context.Context) error {
+func (o *object) update(ctx context.Context, marks ownership.Marks) error {
+	if typed, ok := plain(ctx, o.manifest); ok && o.onlyValuesChange(marks) {
+		return o.setValues(ctx, typed)
+	}
 	// Only a spec has defaults that follow from other fields.
 	if !o.Stored.OtherWriters && o.manifest.Object["spec"] == nil && !fields.SharesWithPlatform(o.manifest) {
 		return o.apply(ctx, o.Stored.ResourceVersion)
@@ -128,18 +132,27 @@ func (o *object) patchMetadata(ctx context.Context, metadata map[string]any) (ve
 }
 
 func (o *object) apply(ctx context.Context, version string) error {
-	return o.write(func() (*unstructured.Unstructured, error) { return o.send(ctx, version) })
+	return o.write(func() (client.Object, error) { return o.send(ctx, version) })
 }
 
 // write makes a request that sends the manifest.
-func (o *object) write(request func() (*unstructured.Unstructured, error)) error {
-	if err := o.mirror.Write(o.key, func() (stored metav1.Object, err error) {
-		o.written, err = request()
-		return o.written, err
+func (o *object) write(request func() (client.Object, error)) error {
+	var written client.Object
+	if err := o.mirror.Write(o.key, func() (_ metav1.Object, err error) {
+		written, err = request()
+		return written, err
 	}); err != nil {
 		return err
 	}
+	o.noteAnswer(written)
 	return o.checkAnswer()
+}
+
+func (o *object) noteAnswer(written client.Object) {
+	o.written, o.answer = written, o.mirror.Get(o.key)
+	if o.answer == nil || o.answer.ResourceVersion != written.GetResourceVersion() || o.answer.Leaves == nil {
+		o.answer = new(fields.Summarize(o.Ref.Kind, written))
+	}
 }
 
 // send applies the manifest onto one resourceVersion.

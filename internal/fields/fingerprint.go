@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"strconv"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,7 +23,7 @@ import (
 // seed is new in each process, so that nobody can work out two sets of values with one sum.
 var seed = maphash.MakeSeed()
 
-// Summarize is ownership.Read, with the fingerprint of the fields that we have written. The object is
+// Summarize is ownership.Read, with the fingerprint and the leaves of the fields that we have written. The object is
 // unstructured, or of a built-in kind that has one version.
 func Summarize(kind schema.GroupKind, stored metav1.Object) ownership.Object {
 	summary := ownership.Read(kind, stored)
@@ -44,29 +45,52 @@ func Summarize(kind schema.GroupKind, stored metav1.Object) ownership.Object {
 	if version, _ := content["apiVersion"].(string); version == "" || version == managed.version {
 		content, _ = project(content, managed.ours).(map[string]any)
 	}
-	summary.Fingerprint = fingerprint(content, summary.For)
+	summary.Fingerprint, summary.Leaves = fingerprint(content, summary.For)
 	return summary
 }
 
 // Deviation sums up how a stored object differs from its manifest.
 func Deviation(stored *ownership.Object, manifest *unstructured.Unstructured) uint64 {
-	return stored.Fingerprint - fingerprint(withLimitDefaults(manifest).Object, stored.For)
+	sum, _ := fingerprint(withLimitDefaults(manifest).Object, stored.For)
+	return stored.Fingerprint - sum
+}
+
+// LeavesOf returns those of all of an object, whoever has written them.
+func LeavesOf(object *unstructured.Unstructured) ownership.Leaves {
+	_, leaves := fingerprint(object.Object, "")
+	return leaves
 }
 
 // fingerprint leaves out the object's identity, its status and our marks.
-func fingerprint(content map[string]any, tenant string) (sum uint64) {
+func fingerprint(content map[string]any, tenant string) (sum uint64, leaves ownership.Leaves) {
+	leaves = ownership.Leaves{}
+	// The path is for people, and can stand for several fields. The key is for the hash, and cannot.
+	var add func(path string, key []byte, value any)
+	add = func(path string, key []byte, value any) {
+		fields, isMap := value.(map[string]any)
+		for name, field := range fields {
+			add(path+"."+name, strconv.AppendQuote(key, name), field)
+		}
+		if len(fields) > 0 {
+			return
+		}
+		own := sumOf(key, value)
+		if sum += own; !isMap {
+			leaves = append(leaves, ownership.Leaf{Path: unique.Make(path), Sum: own})
+		}
+	}
 	for name, value := range content {
 		if name != "apiVersion" && name != "kind" && name != "metadata" && name != "status" {
-			sum += sumOf([]byte(name), value)
+			add(name, []byte(name), value)
 		}
 	}
 	metadata, _ := content["metadata"].(map[string]any)
 	for name, value := range ownership.Unmarked(metadata, tenant) {
 		if name == "labels" || name == "annotations" || name == "finalizers" || name == "ownerReferences" {
-			sum += sumOf([]byte("metadata\x00"+name), value)
+			add("metadata."+name, []byte("metadata\x00"+name), value)
 		}
 	}
-	return sum
+	return sum, leaves
 }
 
 func sumOf(path []byte, value any) (sum uint64) {

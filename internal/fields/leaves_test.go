@@ -6,10 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/nsonboard/nsonboard/internal/ownership"
 )
 
 func TestLeavesNameWhatHasChanged(t *testing.T) {
-	leaves := func(text string) Leaves {
+	leaves := func(text string) ownership.Leaves {
 		object := &unstructured.Unstructured{}
 		if err := kyaml.Unmarshal([]byte(text), &object.Object); err != nil {
 			t.Fatal(err)

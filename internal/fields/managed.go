@@ -56,7 +56,7 @@ func readManagers(entries []metav1.ManagedFieldsEntry) (*Managed, error) {
 		switch {
 		case ownership.IsOurApply(entry):
 			m.ours, m.version = set, entry.APIVersion
-		case entry.Manager == ownership.CreateManager:
+		case entry.Manager == ownership.PlainManager:
 			m.created, m.version = m.created.Union(set.Leaves()), cmp.Or(m.version, entry.APIVersion)
 		default:
 			m.others = append(m.others, manager{entry, set})

@@ -99,6 +99,7 @@ func (v *Inventory) Owned(ctx context.Context, kind schema.GroupKind, namespace 
 			PageSize: kube.PageSize(kind),
 			Trim: func(stored metav1.Object) *ownership.Object {
 				if o := fields.Summarize(kind, stored); o.Component == v.Component && o.Watched() {
+					o.Leaves = o.Leaves.IfFew()
 					return &o
 				}
 				return nil

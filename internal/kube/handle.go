@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -131,21 +130,29 @@ func (h Handle) patch(ctx context.Context, kind types.PatchType, data []byte, op
 	})
 }
 
-// Create makes an object of a built-in kind, in protobuf, and returns it as stored.
-func (h Handle) Create(ctx context.Context, object client.Object, manager string) (*unstructured.Unstructured, error) {
-	_, err := Timed(ctx, h.ref.Kind.Kind, func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, h.client.typed.Create(ctx, object, client.FieldOwner(manager))
+// Create makes an object of a built-in kind, in protobuf, and leaves it as stored. It knows nothing of a dry run.
+func (h Handle) Create(ctx context.Context, object client.Object, manager string) error {
+	return h.typed(ctx, object, func(ctx context.Context) error {
+		return h.client.typed.Create(ctx, object, client.FieldOwner(manager))
 	})
+}
+
+// Merge is Create for a merge patch. The caller vouches for the fields, since validation would parse them twice more.
+func (h Handle) Merge(ctx context.Context, object client.Object, patch map[string]any, manager string) error {
+	data, err := json.Marshal(patch)
 	if err != nil {
-		return nil, h.withRule(err)
+		return fmt.Errorf("encode the patch: %w", err)
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	if err != nil {
-		return nil, fmt.Errorf("read the answer: %w", err)
-	}
-	stored := &unstructured.Unstructured{Object: content}
-	stored.SetGroupVersionKind(h.ref.Kind.WithVersion(h.version))
-	return stored, nil
+	return h.typed(ctx, object, func(ctx context.Context) error {
+		return h.client.typed.Patch(ctx, object, client.RawPatch(types.MergePatchType, data),
+			client.FieldOwner(manager), client.FieldValidation(metav1.FieldValidationIgnore))
+	})
+}
+
+func (h Handle) typed(ctx context.Context, object client.Object, request func(context.Context) error) error {
+	_, err := Timed(ctx, h.ref.Kind.Kind, func(ctx context.Context) (struct{}, error) { return struct{}{}, request(ctx) })
+	object.GetObjectKind().SetGroupVersionKind(h.ref.Kind.WithVersion(h.version))
+	return h.withRule(withoutObject(err))
 }
 
 // TryCreate runs a create as a dry run.

@@ -23,8 +23,8 @@ import (
 const (
 	// FieldManager is one for all Components, so that a takeover drops the old one's fields.
 	FieldManager = "nsonboard"
-	// CreateManager has the fields of an object that was made by a plain create. They are ours, as an apply's are.
-	CreateManager = "nsonboard-create"
+	// PlainManager has the fields that we have set by a create or a merge patch. They are ours, as an apply's are.
+	PlainManager = "nsonboard-create"
 
 	// annotationApplied is hash[,keep][,keep-on-exit][,prune][,adopted][,copy][,shared][,for=namespace].
 	annotationApplied = "nsonboard.dev/applied"
@@ -67,8 +67,9 @@ type Object struct {
 	Marks
 	UID             types.UID
 	ResourceVersion string
-	// Fingerprint sums up the values that we have written. Package fields sets it.
+	// Fingerprint sums up the values that we have written, and Leaves lists them unless it is nil. Package fields sets both.
 	Fingerprint uint64
+	Leaves      Leaves
 	// Terminating means that it is being deleted, and Finalizers that it has some.
 	Terminating, Finalizers bool
 	// Tampered means that we have applied the object, and someone else has since removed or rewritten its owner annotation.
@@ -177,9 +178,9 @@ func (o *Object) readManagers(entries []metav1.ManagedFieldsEntry) {
 		if entry.FieldsV1 == nil {
 			continue
 		}
-		written = written || IsOurApply(entry) || entry.Manager == CreateManager
+		written = written || IsOurApply(entry) || entry.Manager == PlainManager
 		o.OtherWriters = o.OtherWriters || (!IsOurApply(entry) && entry.Subresource != "status")
-		if entry.Manager == CreateManager || entry.Manager == FieldManager {
+		if entry.Manager == PlainManager || entry.Manager == FieldManager {
 			ownsMark = ownsMark || strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+v1alpha1.AnnotationOwner+`"`)
 		}
 	}

@@ -32,7 +32,7 @@ ownerReferences: [{apiVersion: v1, kind: Namespace, name: shop, uid: u1}]`
 		t.Fatal(err)
 	}
 
-	if got := Read(ref.Kind, stored); got != (Object{Marks: marks}) {
+	if got := Read(ref.Kind, stored); !reflect.DeepEqual(got, Object{Marks: marks}) {
 		t.Errorf("read %+v, want %+v", got, marks)
 	}
 	written := &metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}
@@ -53,7 +53,7 @@ func FuzzRead(f *testing.F) {
 			Namespace: ref.Namespace, Name: ref.Name, Labels: map[string]string{v1alpha1.LabelComponent: component},
 			Annotations:     map[string]string{v1alpha1.AnnotationOwner: ownerText(component, ref), annotationApplied: applied},
 			OwnerReferences: []metav1.OwnerReference{referenceTo("forger", types.UID(uid))},
-			ManagedFields:   []metav1.ManagedFieldsEntry{{Manager: CreateManager, FieldsV1: metav1.NewFieldsV1(applied)}},
+			ManagedFields:   []metav1.ManagedFieldsEntry{{Manager: PlainManager, FieldsV1: metav1.NewFieldsV1(applied)}},
 		}).Marks
 		for _, name := range []string{got.Component, got.For} {
 			if name != "" && len(validation.IsDNS1123Label(name)) > 0 {

@@ -93,9 +93,9 @@ func (p *Plan) warnOfDropped(ctx context.Context, c *cluster.Cluster, planned ku
 			if applied.UnmarshalJSON([]byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation])) != nil || render.FoldStringData(applied.Object) != nil {
 				applied.Object = nil
 			}
-			has, had := fields.LeavesOf(given), fields.LeavesOf(applied)
-			if left := slices.DeleteFunc(slices.Sorted(maps.Keys(fields.LeavesOf(stored))), func(path string) bool {
-				return has[path] != 0 || had[path] != 0 || (!strings.HasPrefix(path, "data.") && !strings.HasPrefix(path, "metadata.labels."))
+			named := sets.New(slices.Concat(fields.LeavesOf(given), fields.LeavesOf(applied)).Paths()...)
+			if left := slices.DeleteFunc(fields.LeavesOf(stored).Paths(), func(path string) bool {
+				return named.Has(path) || (!strings.HasPrefix(path, "data.") && !strings.HasPrefix(path, "metadata.labels."))
 			}); len(left) > 0 {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s: the plan drops %s, which the file lacks. kubectl replace does too, but kubectl apply would leave them",
 					ref, strings.Join(cause.Shortened(left), ", ")))

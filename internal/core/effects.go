@@ -42,6 +42,8 @@ type (
 		Priority  Priority
 		After     time.Duration
 	}
+	// TrailStatus is ScheduleStatus for a write that can wait until the Component's other namespaces have had their turn.
+	TrailStatus struct{ Key queue.Key }
 	// ScheduleSync asks for a SyncDue. Unless Now is set it can wait a second, for more to report.
 	ScheduleSync struct {
 		Component string
@@ -91,6 +93,7 @@ type (
 
 func (Enqueue) effect()         {}
 func (ScheduleStatus) effect()  {}
+func (TrailStatus) effect()     {}
 func (ScheduleSync) effect()    {}
 func (Sift) effect()            {}
 func (Search) effect()          {}

@@ -35,6 +35,10 @@ func (s *State) scheduleStatus(ns *namespace, priority Priority) {
 	}
 }
 
+func (ns *namespace) staysActive() bool {
+	return ns.phase() == v1alpha1.PhaseActive && !ns.anyPart(func(p *part) bool { return p.inProgress() || p.status.Phase != "" && !p.is(v1alpha1.PhaseActive) })
+}
+
 // StatusDue says that a ScheduleStatus has had its turn. If the Namespace already says what it should, it has no answer.
 type StatusDue struct{ Namespace string }
 

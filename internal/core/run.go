@@ -177,7 +177,12 @@ func (e RunEnded) answer(s *State) (redeliver bool) {
 		}
 		// As a rule no goal changes. To work each out after each run would grow with the square of the Components.
 		if p.goal.action == provision && ns.loop == nil && !ns.anyPart((*part).depends) && p.nextGoal() == p.goal {
-			s.scheduleStatus(ns, demand.Priority)
+			// A status costs the API server twice what an object does, so one that only notes the new revision goes last.
+			if demand.Priority == Background && ns.staysActive() {
+				s.emit(TrailStatus{e.Job.Key})
+			} else {
+				s.scheduleStatus(ns, demand.Priority)
+			}
 			return redeliver
 		}
 	}

@@ -177,6 +177,8 @@ func (l *leader) carryOut(effects []core.Effect) {
 			l.enqueue(e.Key, e.Trigger, l.latency())
 		case core.ScheduleStatus:
 			l.scheduleStatus(e.Namespace, e.After)
+		case core.TrailStatus:
+			l.scheduleStatus(e.Key.Namespace, 10*l.latency())
 		case core.ScheduleSync:
 			l.scheduleSync(e.Component, map[bool]time.Duration{true: 20 * time.Millisecond, false: time.Second}[e.Now])
 		case core.Timer:

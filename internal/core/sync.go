@@ -13,6 +13,7 @@ import (
 
 	"github.com/nsonboard/nsonboard/internal/queue"
 	"github.com/nsonboard/nsonboard/internal/removals"
+	"github.com/nsonboard/nsonboard/internal/restrictions"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
@@ -114,7 +115,7 @@ func (e Synced) answer(s *State) (next NextSync) {
 	return next
 }
 
-// MetadataDue sees to the finalizer and the label, and takes off an approval that has done its work. It also comes before a Component's first run.
+// MetadataDue sees to the finalizer and the labels, and takes off an approval that has done its work. It also comes before a Component's first run.
 type MetadataDue struct{ Component string }
 
 func (e MetadataDue) answer(s *State) *ComponentUpdate {
@@ -122,9 +123,7 @@ func (e MetadataDue) answer(s *State) *ComponentUpdate {
 		if c.guard.MayClear(&object.Status) {
 			delete(object.Annotations, v1alpha1.AnnotationApproveRemovals)
 		}
-		if delete(object.Labels, v1alpha1.LabelRestricted); slices.ContainsFunc(object.Spec.Parameters, func(p v1alpha1.Parameter) bool { return p.Restricted }) {
-			metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LabelRestricted, "true")
-		}
+		restrictions.Label(object)
 		switch at := slices.Index(object.Finalizers, v1alpha1.FinalizerCleanup); {
 		case at < 0 && !c.deleting():
 			if !NeedsMigration(object) {
@@ -132,7 +131,8 @@ func (e MetadataDue) answer(s *State) *ComponentUpdate {
 			}
 			object.Finalizers = append(object.Finalizers, v1alpha1.FinalizerCleanup)
 		case at >= 0 && c.deletion.WithCRD,
-			at >= 0 && c.deleting() && c.deletion.asked() && c.inspectedLatest() && c.mayYetShow() <= 0 && !c.anyPart(func(p *part) bool { return !p.over() }):
+			at >= 0 && c.deleting() && len(object.Status.Restrictions) == 0 &&
+				c.deletion.asked() && c.inspectedLatest() && c.mayYetShow() <= 0 && !c.anyPart(func(p *part) bool { return !p.over() }):
 			object.Finalizers = slices.Delete(object.Finalizers, at, at+1)
 		}
 	})

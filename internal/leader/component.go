@@ -134,6 +134,7 @@ func (c *component) run(ctx context.Context) {
 	var background sync.WaitGroup
 	defer func() {
 		background.Wait()
+		c.outbox.flush()
 		c.mu.Lock()
 		objects := c.worker.Inventory
 		c.mu.Unlock()

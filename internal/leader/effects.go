@@ -52,6 +52,9 @@ func (l *Leader) carryOut(effect core.Effect) {
 		}
 	case core.ScheduleStatus:
 		l.statusQueue.AddWithOpts(priorityqueue.AddOpts{Priority: new(int(e.Priority)), After: e.After}, e.Namespace)
+	case core.TrailStatus:
+		l.statusQueue.AddWithOpts(priorityqueue.AddOpts{After: maxTrail}, e.Key.Namespace)
+		l.components[e.Key.Component].outbox.afterwards(func() { l.statusQueue.Add(e.Key.Namespace) })
 	case core.ScheduleSync:
 		if c := l.components[e.Component]; c != nil && e.Now {
 			c.syncNow.send()

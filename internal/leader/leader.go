@@ -83,6 +83,7 @@ type Leader struct {
 	sweepNow      signal
 	searchNow     signal
 	summarizeNow  signal
+	listNow       signal
 	started       chan struct{}
 	running       sync.WaitGroup
 
@@ -98,7 +99,7 @@ func New(cfg Config) (*Leader, error) {
 	l := &Leader{
 		Config: cfg, throttle: kube.NewThrottle(), broadcaster: record.NewBroadcaster(record.WithCorrelatorOptions(everyEvent)), counted: map[string]v1alpha1.Phase{},
 		countsLimiter: rate.NewLimiter(countsPerSecond, 2*countsPerSecond), sweepNow: newSignal(), searchNow: newSignal(), summarizeNow: newSignal(),
-		started: make(chan struct{}), state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
+		listNow: newSignal(), started: make(chan struct{}), state: core.New(cfg.Config), components: map[string]*component{}, launch: func(*component) {},
 	}
 	if err := l.connect(); err != nil {
 		return nil, fmt.Errorf("make the leader's Kubernetes clients: %w", err)
@@ -150,6 +151,7 @@ func (l *Leader) Start(ctx context.Context) error {
 	l.running.Go(func() { l.sweepEvery(ctx) })
 	l.running.Go(func() { l.searchWhenAsked(ctx) })
 	l.running.Go(func() { l.publishSummary(ctx) })
+	l.running.Go(func() { l.listRestrictions(ctx) })
 	err := l.Queue.ServeReports(ctx, l.takeReport, l.refuseReport)
 	if err != nil && ctx.Err() == nil {
 		return err

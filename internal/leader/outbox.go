@@ -13,7 +13,9 @@ import (
 )
 
 const (
-	window = 4
+	// The window widens while messages are answered within prompt, which means that nothing is short of time.
+	narrowWindow, wideWindow = 4, 12
+	prompt                   = 30 * time.Millisecond
 	// overdue is when an unanswered message leaves the window, so that a hang does not close it.
 	overdue       = 250 * time.Millisecond
 	maxRetryDelay = 2 * time.Second
@@ -25,13 +27,16 @@ type outbox struct {
 	mu       sync.Mutex
 	requests map[string]core.Demand
 	lines    [2][]string
+	window   int
 	inWindow map[string]time.Time
 	sending  string
-	wake     signal
+	// behind is what waits for the lines to be empty.
+	behind []func()
+	wake   signal
 }
 
 func newOutbox() *outbox {
-	return &outbox{requests: map[string]core.Demand{}, inWindow: map[string]time.Time{}, wake: newSignal()}
+	return &outbox{requests: map[string]core.Demand{}, window: narrowWindow, inWindow: map[string]time.Time{}, wake: newSignal()}
 }
 
 // add asks for a message for the namespace.
@@ -43,6 +48,14 @@ func (o *outbox) add(namespace string, demand core.Demand) {
 	}
 	o.requests[namespace] = demand
 	o.lines[demand.Priority] = append(o.lines[demand.Priority], namespace)
+	o.wake.send()
+}
+
+// afterwards calls do once no request waits.
+func (o *outbox) afterwards(do func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.behind = append(o.behind, do)
 	o.wake.send()
 }
 
@@ -65,7 +78,11 @@ func (o *outbox) held() []string {
 func (o *outbox) done(namespace string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if _, ok := o.inWindow[namespace]; ok {
+	if since, ok := o.inWindow[namespace]; ok {
+		if o.window--; time.Since(since) < prompt {
+			o.window += 2
+		}
+		o.window = min(max(o.window, narrowWindow), wideWindow)
 		delete(o.inWindow, namespace)
 		o.wake.send()
 	}
@@ -76,6 +93,9 @@ func (o *outbox) run(ctx context.Context, publish func(ctx context.Context, name
 	for failures := 0; ctx.Err() == nil; {
 		namespace, next, wait := o.take()
 		if namespace == "" {
+			if wait == nil {
+				o.flush()
+			}
 			select {
 			case <-ctx.Done():
 			case <-o.wake:
@@ -99,10 +119,15 @@ func (o *outbox) take() (string, core.Demand, <-chan time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.sending = ""
-	maps.DeleteFunc(o.inWindow, func(_ string, since time.Time) bool { return time.Since(since) >= overdue })
+	for namespace, since := range o.inWindow {
+		if time.Since(since) >= overdue {
+			delete(o.inWindow, namespace)
+			o.window = narrowWindow
+		}
+	}
 	for _, priority := range []core.Priority{core.Urgent, core.Background} {
 		for len(o.lines[priority]) > 0 {
-			if priority == core.Background && len(o.inWindow) >= window {
+			if priority == core.Background && len(o.inWindow) >= o.window {
 				return "", core.Demand{}, time.After(overdue / 4)
 			}
 			namespace := o.lines[priority][0]
@@ -120,4 +145,14 @@ func (o *outbox) take() (string, core.Demand, <-chan time.Time) {
 		}
 	}
 	return "", core.Demand{}, nil
+}
+
+func (o *outbox) flush() {
+	o.mu.Lock()
+	behind := o.behind
+	o.behind = nil
+	o.mu.Unlock()
+	for _, do := range behind {
+		do()
+	}
 }

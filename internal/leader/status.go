@@ -23,6 +23,8 @@ import (
 const (
 	statusWriters = 16
 	drainTimeout  = 2 * time.Second
+	// maxTrail is how long a status may wait for its Component's other namespaces.
+	maxTrail = 30 * time.Second
 )
 
 func newStatusQueue() priorityqueue.PriorityQueue[string] {

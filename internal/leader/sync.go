@@ -169,32 +169,38 @@ func (c *component) update(ctx context.Context, question core.Question[*core.Com
 	}
 	c.updating.Lock()
 	defer c.updating.Unlock()
-	request := func(object *v1alpha1.Component, do func(context.Context) error) error {
-		return c.componentMirror.Write(mirror.Key{Name: c.name}, func() (metav1.Object, error) {
-			return kube.Timed(ctx, "Component", func(ctx context.Context) (*v1alpha1.Component, error) { return object, do(ctx) })
-		})
-	}
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		e := askOf(c, question) // again, since another's write may have done for this one too
 		if wrote = e != nil; !wrote {
 			return nil
 		}
-		changed := e.Changed.DeepCopy() // the client decodes its answer into it
-		err := request(changed, func(ctx context.Context) error {
-			if e.Status {
-				return c.componentClient.Status().Update(ctx, changed)
-			}
-			return c.componentClient.Patch(ctx, changed, client.MergeFromWithOptions(e.Stored, client.MergeFromWithOptimisticLock{}))
-		})
-		if fresh := (&v1alpha1.Component{}); apierrors.IsConflict(err) {
-			return cmp.Or(request(fresh, func(ctx context.Context) error {
-				return c.componentClient.Get(ctx, client.ObjectKey{Name: c.name}, fresh)
-			}), err)
-		}
+		_, err := c.writeComponent(ctx, *e)
 		return err
 	})
 	if err != nil {
 		return false, fmt.Errorf("write Component %s: %w", c.name, err)
 	}
 	return wrote, nil
+}
+
+// writeComponent returns the Component as stored. After a conflict the mirror has the newer one.
+func (l *Leader) writeComponent(ctx context.Context, e core.ComponentUpdate) (*v1alpha1.Component, error) {
+	request := func(object *v1alpha1.Component, do func(context.Context) error) error {
+		return l.componentMirror.Write(mirror.Key{Name: e.Stored.Name}, func() (metav1.Object, error) {
+			return kube.Timed(ctx, "Component", func(ctx context.Context) (*v1alpha1.Component, error) { return object, do(ctx) })
+		})
+	}
+	changed := e.Changed.DeepCopy() // the client decodes its answer into it
+	err := request(changed, func(ctx context.Context) error {
+		if e.Status {
+			return l.componentClient.Status().Update(ctx, changed)
+		}
+		return l.componentClient.Patch(ctx, changed, client.MergeFromWithOptions(e.Stored, client.MergeFromWithOptimisticLock{}))
+	})
+	if fresh := (&v1alpha1.Component{}); apierrors.IsConflict(err) {
+		return nil, cmp.Or(request(fresh, func(ctx context.Context) error {
+			return l.componentClient.Get(ctx, client.ObjectKey{Name: e.Stored.Name}, fresh)
+		}), err)
+	}
+	return changed, err
 }

@@ -81,6 +81,7 @@ func (l *Leader) mirrorComponents() *mirror.Mirror[v1alpha1.Component] {
 
 func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 	event := core.ComponentChanged{Name: change.Key.Name, Object: change.New, Own: change.Own}
+	l.listNow.send()
 	var loaded *render.Component
 	if old, object := change.Old, change.New; object != nil && (old == nil || old.UID != object.UID || old.Generation != object.Generation) {
 		event.Deletion = l.whyDeleted(context.Background(), object) // a request has its own timeout

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,30 +54,32 @@ func (m *Mirror[T]) listAndWatch(ctx context.Context, relist time.Duration) erro
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var watchErr error
-	watched := false
+	watching := false
 	source := &cache.ListWatch{
 		ListWithContextFunc: m.list,
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			events, err := m.startWatch(ctx, options)
-			if err != nil {
-				// The reflector would only log this.
+			switch {
+			case apierrors.IsTooManyRequests(err): // the reflector resumes, and spares a busy server the list
+				watching = false
+				m.report(fmt.Errorf("watch: %w", err))
+			case err != nil: // the reflector would only log this
 				watchErr = fmt.Errorf("watch: %w", err)
 				stop()
 				return watch.NewFake(), nil
-			}
-			if !watched {
-				watched = true
+			case !watching:
+				watching = true
 				m.report(nil)
 				if relist > 0 {
 					timer := time.AfterFunc(wait.Jitter(relist, 0.1), stop)
 					context.AfterFunc(ctx, func() { timer.Stop() })
 				}
 			}
-			return events, nil
+			return events, err
 		},
 	}
 	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(source, pagedLists{}), nil, store[T]{m},
-		cache.ReflectorOptions{Name: "mirror"})
+		cache.ReflectorOptions{Name: "mirror", Backoff: &wait.Backoff{Duration: firstRetry, Cap: lastRetry, Steps: 6, Factor: 2, Jitter: 0.2}})
 	if err := reflector.ListAndWatchWithContext(ctx); err != nil && ctx.Err() == nil {
 		return unwrapList(err)
 	}
@@ -88,7 +91,9 @@ func (m *Mirror[T]) startWatch(ctx context.Context, options metav1.ListOptions) 
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(requestTimeout, cancel)
 	events, err := m.cfg.Source.Watch(ctx, options)
-	timer.Stop()
+	if !timer.Stop() && err != nil { // as when the client has spent the time on one Retry-After after another
+		err = apierrors.NewTooManyRequests("the API server has not taken the request in "+requestTimeout.String(), 0)
+	}
 	if err != nil {
 		cancel()
 		return nil, err

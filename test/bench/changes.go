@@ -64,6 +64,8 @@ type valueWatch struct {
 	// has and lastAt are guarded by the observer's mutex.
 	has    map[string]int
 	lastAt time.Time
+	// notedAt is when a member's Namespace last changed. That mutex guards it too.
+	notedAt time.Time
 }
 
 // populate makes namespaces that have one ConfigMap of nsonboard's, and one for the floor.
@@ -84,8 +86,15 @@ func (r *rig) populate(ctx context.Context, c change, size int) (*valueWatch, er
 	}, onboarded); err != nil {
 		return nil, err
 	}
-	informer := informers.NewSharedInformerFactory(r.kube, 0).Core().V1().ConfigMaps().Informer()
-	return w, errors.Join(r.watch("values", informer, cache.ResourceEventHandlerFuncs{UpdateFunc: w.updated}), r.settle(ctx))
+	core := informers.NewSharedInformerFactory(r.kube, 0).Core().V1()
+	return w, errors.Join(r.watch("values", core.ConfigMaps().Informer(), cache.ResourceEventHandlerFuncs{UpdateFunc: w.updated}),
+		r.watch("members", core.Namespaces().Informer(), cache.ResourceEventHandlerFuncs{UpdateFunc: w.noted}), r.settle(ctx))
+}
+
+func (w *valueWatch) noted(_, _ any) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.notedAt = time.Now()
 }
 
 func (w *valueWatch) updated(old, item any) {
@@ -121,7 +130,9 @@ func (w *valueWatch) patchAll(ctx context.Context, value string) error {
 
 // spread is what it took until every member had a value. Only the seconds leave out the aftermath.
 type spread struct {
-	seconds  float64
+	seconds float64
+	// noted is how long it took until the last Namespace was written, if any was.
+	noted    float64
 	cpu      cpuUse
 	requests requestCount
 }
@@ -131,9 +142,10 @@ func (b *bench) spreadOf(ctx context.Context, w *valueWatch, name, value string,
 	if err != nil {
 		return s, err
 	}
+	var began time.Time
 	s.cpu, err = w.cpuOf(ctx, func() error {
 		return b.profiling(ctx, w.rig, name, func() error {
-			began := time.Now()
+			began = time.Now()
 			if err := begin(); err != nil {
 				return err
 			}
@@ -142,6 +154,9 @@ func (b *bench) spreadOf(ctx context.Context, w *valueWatch, name, value string,
 			return err
 		})
 	})
+	w.mu.Lock()
+	s.noted = w.notedAt.Sub(began).Seconds()
+	w.mu.Unlock()
 	after, readErr := w.apiRequests(ctx)
 	s.requests = requestCount{after.writes - before.writes, after.reads - before.reads}
 	return s, errors.Join(err, readErr)
@@ -169,6 +184,9 @@ func (b *bench) timeChange(ctx context.Context, w *valueWatch, c change, run int
 	b.add(name+"floor, ms a namespace", floor.seconds*1000/size)
 	b.add(name+"ms a namespace", ours.seconds*1000/size)
 	b.add(name+"time ÷ floor", ours.seconds/floor.seconds)
+	if ours.noted > 0 {
+		b.add(name+"time ÷ floor, until the Namespaces say so", ours.noted/floor.seconds)
+	}
 	if run == 0 { // it meets the objects as they were created, and a process that has never changed them
 		b.add(name+"time ÷ floor, the first", ours.seconds/floor.seconds)
 	}

@@ -32,7 +32,8 @@ type suite struct {
 var suites = []suite{
 	{"burst", repeated((*bench).bursts)}, {"single", repeated((*bench).singles)}, {"webhook", repeated((*bench).webhook)},
 	{"costs", (*bench).costs}, {"requests", (*bench).requests}, {"wide", (*bench).wide}, {"slow", (*bench).slow}, {"cramped", (*bench).cramped},
-	{"changes", (*bench).changes}, {"teams", (*bench).teams}, {"lists", (*bench).lists}, {"budgets", (*bench).budgets}, {"fleet", (*bench).fleet},
+	{"changes", (*bench).changes}, {"restricted", (*bench).restricted},
+	{"teams", (*bench).teams}, {"lists", (*bench).lists}, {"budgets", (*bench).budgets}, {"fleet", (*bench).fleet},
 }
 
 func main() {
@@ -46,7 +47,7 @@ func main() {
 	flag.StringVar(&b.against, "against", "", "other builds of nsonboard, with commas, that take turns with this one in burst, single, webhook and changes")
 	flag.BoolVar(&b.controllers, "controller-manager", false, "keep kube-controller-manager running, which adds the same work to both sides")
 	flag.BoolVar(&b.account, "service-account", true, "run nsonboard as a ServiceAccount, as the chart does, and not as an administrator")
-	chosen := flag.String("suites", "burst,single,webhook,costs,requests,wide,slow,cramped,changes,teams,lists,budgets,fleet", "suites to run")
+	chosen := flag.String("suites", "burst,single,webhook,costs,requests,wide,slow,cramped,changes,restricted,teams,lists,budgets,fleet", "suites to run")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -67,6 +67,8 @@ const (
 	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
 	// LabelRestricted is "true" on a Component that has a restricted parameter. The admission policy looks at no other.
 	LabelRestricted = "nsonboard.dev/restricted"
+	// LabelListed is on a Component whose restricted parameters are in another's status.restrictions, where the policy reads them.
+	LabelListed = "nsonboard.dev/restrictions-listed"
 	// AnnotationFormat numbers the format in which nsonboard has stored the Component's marks and records.
 	AnnotationFormat = "nsonboard.dev/format"
 	// FinalizerCleanup keeps a deleted Component until it has left every namespace.

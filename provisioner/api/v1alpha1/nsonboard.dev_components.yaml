@@ -879,6 +879,94 @@ spec:
                 required:
                 - count
                 type: object
+              restrictions:
+                description: Restrictions lists the restricted parameters of other
+                  Components, so that the admission policy finds them all in one.
+                items:
+                  description: Restriction is a restricted parameter, and the Components
+                    that have it.
+                  properties:
+                    annotation:
+                      type: string
+                    components:
+                      items:
+                        description: RestrictedComponent says which namespaces a Component
+                          is for.
+                        properties:
+                          match:
+                            type: string
+                          name:
+                            type: string
+                          namespaceSelector:
+                            description: |-
+                              A label selector is a label query over a set of resources. The result of matchLabels and
+                              matchExpressions are ANDed. An empty label selector matches all objects. A null
+                              label selector matches no objects.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    default:
+                      type: string
+                    label:
+                      type: string
+                    name:
+                      type: string
+                    selectsBy:
+                      description: SelectsBy holds the labels that their selectors
+                        read, and * if one has a match.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - components
+                  - name
+                  type: object
+                type: array
               revision:
                 description: Revision is a hash of the fields that decide what a namespace
                   gets.

@@ -41,9 +41,30 @@ type ComponentStatus struct {
 	// objects. A kind is added before its first object is made.
 	Kinds []string `json:"kinds,omitempty"`
 
+	// Restrictions lists the restricted parameters of other Components, so that the admission policy finds them all in one.
+	Restrictions []Restriction `json:"restrictions,omitempty"`
+
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Restriction is a restricted parameter, and the Components that have it.
+type Restriction struct {
+	Name       string                `json:"name"`
+	Label      string                `json:"label,omitempty"`
+	Annotation string                `json:"annotation,omitempty"`
+	Default    *string               `json:"default,omitempty"`
+	Components []RestrictedComponent `json:"components"`
+	// SelectsBy holds the labels that their selectors read, and * if one has a match.
+	SelectsBy []string `json:"selectsBy,omitempty"`
+}
+
+// RestrictedComponent says which namespaces a Component is for.
+type RestrictedComponent struct {
+	Name              string                `json:"name"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	Match             string                `json:"match,omitempty"`
 }
 
 // NamespaceCounts counts a Component's parts by phase.

@@ -144,6 +144,7 @@ func (o *outbox) take() (string, core.Demand, <-chan time.Time) {
 			return namespace, next, nil
 		}
 	}
+	o.requests, o.lines = map[string]core.Demand{}, [2][]string{} // or they would stay as large as the fleet
 	return "", core.Demand{}, nil
 }
 

@@ -106,7 +106,7 @@ func (l *Leader) componentChanged(change mirror.Change[v1alpha1.Component]) {
 func shrink(ns *corev1.Namespace) *corev1.Namespace {
 	ns.ManagedFields, ns.Spec = nil, corev1.NamespaceSpec{}
 	delete(ns.Annotations, corev1.LastAppliedConfigAnnotation)
-	ns.Labels, ns.Annotations = withSharedKeys(ns.Labels), withSharedKeys(ns.Annotations)
+	ns.Labels, ns.Annotations = withSharedTexts(ns.Labels), withSharedTexts(ns.Annotations)
 	for i := range ns.Status.Conditions {
 		c := &ns.Status.Conditions[i]
 		c.Type, c.Status, c.Reason, c.Message = shared(c.Type), shared(c.Status), shared(c.Reason), shared(c.Message)
@@ -114,10 +114,10 @@ func shrink(ns *corev1.Namespace) *corev1.Namespace {
 	return ns
 }
 
-func withSharedKeys(set map[string]string) map[string]string {
+func withSharedTexts(set map[string]string) map[string]string {
 	result := make(map[string]string, len(set))
 	for key, value := range set {
-		result[shared(key)] = value
+		result[shared(key)] = shared(value)
 	}
 	return result
 }

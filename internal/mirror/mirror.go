@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"unique"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -238,5 +239,5 @@ func parseVersion(text string) uint64 {
 }
 
 func keyOf(object metav1.Object) Key {
-	return Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+	return Key{Namespace: object.GetNamespace(), Name: unique.Make(object.GetName()).Value()} // most are in every namespace
 }

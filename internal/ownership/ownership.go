@@ -135,7 +135,7 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 		Protected: labels[v1alpha1.LabelProtected] == "true", Released: labels[v1alpha1.LabelComponent] != component,
 	}
 	if len(applied[0]) <= maxHash {
-		o.Hash = strings.Clone(applied[0])
+		o.Hash = unique.Make(applied[0]).Value()
 	}
 	if namespace, ok := strings.CutPrefix(applied[len(applied)-1], "for="); ok {
 		o.For = validName(namespace)
@@ -166,7 +166,7 @@ func validName(text string) string {
 func OwnerIn(object metav1.Object, namespace string) types.UID {
 	for _, reference := range object.GetOwnerReferences() {
 		if reference.APIVersion == "v1" && reference.Kind == "Namespace" && reference.Name == namespace && len(reference.UID) <= maxUID {
-			return reference.UID
+			return unique.Make(reference.UID).Value()
 		}
 	}
 	return ""

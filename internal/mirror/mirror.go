@@ -48,7 +48,7 @@ type Config[T any] struct {
 	Changed func(Change[T])
 	// Seen, if set, is told of every event, even of an object that is not kept.
 	Seen func(Key)
-	// Health, if set, is told of each new error, and of nil each time a list is complete and watched.
+	// Health, if set, is told of each new error, and of nil each time the watch starts after a list or an error.
 	Health func(error)
 }
 

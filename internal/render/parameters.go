@@ -12,7 +12,7 @@ import (
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 )
 
-// MaxRestrictedParameters is how many the admission policy checks for one Component, well within its cost limit.
+// MaxRestrictedParameters lets a namespace claim all of two Components' at once: the admission policy checks 16 values a request.
 const MaxRestrictedParameters = 8
 
 var identifier = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,62}$`)

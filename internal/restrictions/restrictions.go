@@ -41,14 +41,15 @@ type Step struct {
 }
 
 // Next returns the next write, if one is due. Their order keeps every restriction in force throughout.
+// An entry moves between two lists that stay only to the later, so of each sort the last is taken.
 func Next(all []*v1alpha1.Component) *Step {
 	all = slices.SortedFunc(slices.Values(all), func(a, b *v1alpha1.Component) int { return cmp.Compare(a.Name, b.Name) })
 	lists, labels := plan(all)
 	var unlist, start, amend, end, list *v1alpha1.Component
 	for _, c := range all {
-		_, listed := c.Labels[v1alpha1.LabelListed]
+		label, listed := c.Labels[v1alpha1.LabelListed]
 		switch has, wants := c.Status.Restrictions, lists[c.Name]; {
-		case listed && labels[c.Name] == "":
+		case listed && label != labels[c.Name]:
 			unlist = c
 		case len(has) == 0 && len(wants) > 0:
 			start = c
@@ -56,7 +57,7 @@ func Next(all []*v1alpha1.Component) *Step {
 			end = c
 		case !equality.Semantic.DeepEqual(has, wants):
 			amend = c
-		case c.Labels[v1alpha1.LabelListed] != labels[c.Name]:
+		case label != labels[c.Name]:
 			list = c
 		}
 	}

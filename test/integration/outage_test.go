@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -71,4 +72,25 @@ func TestWorkGoesOnAfterAPIServerTrouble(t *testing.T) {
 	s.Delete(settingsIn(name))
 	s.WaitObject(settingsIn(name))
 	onboarded(s, "after")
+}
+
+func TestAWatchThatGetsA429ResumesWithoutAList(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true})
+	s.Component("config", settings("one"))
+	name := onboarded(s, "team")
+	watches := harness.Match{Verbs: []string{"watch"}, Resource: "configmaps"}
+	lift := s.Inject(harness.Fault{Match: watches, Status: http.StatusTooManyRequests})
+	s.Proxy.Forget()
+	cut := s.Proxy.CutWatches(watches) // which itself leads to a list
+	s.WaitRequests(watches, 2*cut)
+
+	s.Proxy.Forget()
+	s.Delete(settingsIn(name))
+	s.WaitLog(harness.FaultMessage) // the client has used up its own retries
+	lift()
+
+	s.WaitObject(settingsIn(name))
+	s.Eventually("every watch to be back", func() error { return equal("watches", len(s.Proxy.InFlight(watches)), cut) })
+	s.Must(none("lists", s.Proxy.Requests(harness.Match{Verbs: []string{"list"}, Resource: "configmaps"})))
+	s.WaitField(scenario.Component(s.Name("config")), `.status.conditions[?(@.type=="Ready")].status`, "True")
 }

@@ -106,7 +106,7 @@ func plan(sorted []*v1alpha1.Component) (lists map[string][]v1alpha1.Restriction
 func with(list []v1alpha1.Restriction, r v1alpha1.Restriction) []v1alpha1.Restriction {
 	for i, other := range list {
 		if other.Name == r.Name && other.Label == r.Label && other.Annotation == r.Annotation && ptr.Equal(other.Default, r.Default) {
-			list[i].Components = append(other.Components, r.Components...)
+			list[i].Components = append(list[i].Components, r.Components...)
 			list[i].SelectsBy = sets.List(sets.New(other.SelectsBy...).Insert(r.SelectsBy...))
 			return list
 		}
@@ -140,11 +140,11 @@ func selectsBy(spec *v1alpha1.ComponentSpec) []string {
 
 // digest takes in the UID, since a backup brings the label back but not the list.
 func digest(c *v1alpha1.Component, own []v1alpha1.Restriction) string {
-	written := string(c.UID)
+	written := []byte(c.UID)
 	for _, r := range own {
-		written += text(r)
+		written = append(written, text(r)...)
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(written)))
+	return fmt.Sprintf("%.8x", sha256.Sum256(written))
 }
 
 func text(r v1alpha1.Restriction) string {

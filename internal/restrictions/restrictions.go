@@ -2,7 +2,7 @@
 // Component that its binding selects, and converts the whole Namespace each time. So the first Component with a
 // restricted parameter carries the others' in its status, and a label takes those out of the binding.
 //
-// A Component without that label stands for itself, so nothing waits for the list.
+// A Component without that label stands for itself, so nothing waits for the list, and losing its labels is safe.
 package restrictions
 
 import (
@@ -23,14 +23,20 @@ import (
 // minEntrySize or more, and the next Component carries another.
 const maxListSize, minEntrySize = 64 << 10, 128
 
+// nothingToList is the label of a Component that has no restricted parameter.
+const nothingToList = "none"
+
 // Label has the policy read the Component, unless it has nothing to say or is listed as it is now.
 func Label(c *v1alpha1.Component) {
 	own := of(c)
-	if delete(c.Labels, v1alpha1.LabelRestricted); len(own) > 0 || len(c.Status.Restrictions) > 0 {
-		metav1.SetMetaDataLabel(&c.ObjectMeta, v1alpha1.LabelRestricted, "true")
-	}
 	if c.Labels[v1alpha1.LabelListed] != digest(c, own) {
 		delete(c.Labels, v1alpha1.LabelListed)
+	}
+	switch delete(c.Labels, v1alpha1.LabelRestricted); {
+	case len(own) > 0:
+		metav1.SetMetaDataLabel(&c.ObjectMeta, v1alpha1.LabelRestricted, "true")
+	case len(c.Status.Restrictions) == 0:
+		metav1.SetMetaDataLabel(&c.ObjectMeta, v1alpha1.LabelListed, nothingToList)
 	}
 }
 
@@ -70,7 +76,7 @@ func Next(all []*v1alpha1.Component) *Step {
 	case unlist:
 		delete(step.Changed.Labels, v1alpha1.LabelListed)
 	case list:
-		step.Changed.Labels[v1alpha1.LabelListed] = labels[stored.Name]
+		metav1.SetMetaDataLabel(&step.Changed.ObjectMeta, v1alpha1.LabelListed, labels[stored.Name])
 	default:
 		step.Changed.Status.Restrictions = lists[stored.Name]
 	}
@@ -83,8 +89,11 @@ func plan(sorted []*v1alpha1.Component) (lists map[string][]v1alpha1.Restriction
 	carrier, room := "", 0
 	for _, c := range sorted {
 		own := of(c)
+		if len(own) == 0 && len(c.Status.Restrictions) == 0 && c.Labels[v1alpha1.LabelListed] == nothingToList {
+			labels[c.Name] = nothingToList
+		}
 		// The finalizer keeps a carrier until another has its list.
-		if len(own) == 0 || c.DeletionTimestamp != nil || c.Labels[v1alpha1.LabelRestricted] != "true" || !slices.Contains(c.Finalizers, v1alpha1.FinalizerCleanup) {
+		if len(own) == 0 || c.DeletionTimestamp != nil || !slices.Contains(c.Finalizers, v1alpha1.FinalizerCleanup) {
 			continue
 		}
 		for _, r := range own {

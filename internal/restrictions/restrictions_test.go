@@ -72,7 +72,7 @@ func (c *cluster) settle(t *testing.T) {
 func (c *cluster) evaluated() (names []string, inForce map[string]bool) {
 	inForce = map[string]bool{}
 	for name, component := range c.components {
-		if component.Labels[v1alpha1.LabelRestricted] != "true" || component.Labels[v1alpha1.LabelListed] != "" {
+		if component.Labels[v1alpha1.LabelListed] != "" {
 			continue
 		}
 		names = append(names, name)
@@ -127,6 +127,8 @@ func TestEveryRestrictionIsInForceAfterEveryWrite(t *testing.T) {
 				for name, component := range c.components {
 					component.UID, component.Status, c.unseen[name] = component.UID+"r", v1alpha1.ComponentStatus{}, true
 				}
+			case choice < 8 && exists: // kubectl replace keeps the status, and no label
+				c.components[name].Labels = nil
 			case choice < 24 && exists:
 				c.sync(name)
 			default:

@@ -64,7 +64,7 @@ func TestAdmissionHoldsWithNoServer(t *testing.T) {
 
 	applyRights(s, "")
 	s.Apply(`{apiVersion: nsonboard.dev/v1alpha1, kind: Component,
-		metadata: {name: teams, labels: {nsonboard.dev/restricted: "true"}},
+		metadata: {name: teams},
 		spec: {holdPods: true, parameters: [{name: team, label: team, restricted: true}], %s}}`, settings)
 	tenant := s.User("tenant", `[{apiGroups: [""], resources: [namespaces], verbs: [create, get, patch]}]`)
 	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: red, labels: {team: red}}}")

@@ -17,7 +17,7 @@ import (
 func waitEvaluated(s *scenario.Scenario, want ...string) {
 	s.T.Helper()
 	s.Eventually("the others to be listed", func() error {
-		got := s.Kubectl("get", "components", "-l", v1alpha1.LabelRestricted+",!"+v1alpha1.LabelListed, "-o", "jsonpath={.items[*].metadata.name}").Stdout
+		got := s.Kubectl("get", "components", "-l", "!"+v1alpha1.LabelListed, "-o", "jsonpath={.items[*].metadata.name}").Stdout
 		if got != strings.Join(want, " ") {
 			return fmt.Errorf("the policy is evaluated for %q", got)
 		}
@@ -35,6 +35,7 @@ func TestThePolicyIsEvaluatedOnceForAllComponents(t *testing.T) {
 		return alice.Create(s.Context(), s.NewNamespace("probe", labels.Set{key: value}), client.DryRunAll)
 	}
 	red := s.Namespace("red", labels.Set{"team": "red"})
+	s.Component("plain", configMap("plain", ""))
 	first, second := s.Component("a", restricting("first")), s.Component("b", restricting("second"))
 	selected := s.Component("c", "namespaceSelector: {matchLabels: {tier: gold}}\n"+restricting("team"))
 	matched := s.Component("d", "match: \"ns.annotations[?'plan'].orValue('') == 'gold'\"\n"+restricting("team"))
@@ -55,7 +56,13 @@ func TestThePolicyIsEvaluatedOnceForAllComponents(t *testing.T) {
 	s.Run("while nsonboard is down", func(s *scenario.Scenario) {
 		s.Server.Kill()
 		holds(s)
+		// As kubectl replace does.
+		s.Patch(scenario.Component(first), "metadata: {labels: null, finalizers: null}")
+		s.Patch(scenario.Component(selected), "metadata: {labels: null, finalizers: null}")
+		waitEvaluated(s, first, selected)
+		s.Consistently("the restrictions to hold", func() error { holds(s); return nil })
 		s.Must(s.Server.Start(s.Context()))
+		waitEvaluated(s, first)
 	})
 	s.Run("and while the one that lists them is deleted", func(s *scenario.Scenario) {
 		s.Delete(scenario.Component(first))

@@ -65,9 +65,9 @@ const (
 	// AnnotationApproveRemovals is a time in RFC 3339. It lets through the
 	// removals that wait at that time, or else those of the next change within ten minutes. Each value is good once.
 	AnnotationApproveRemovals = "nsonboard.dev/approve-removals"
-	// LabelRestricted is "true" on a Component that has a restricted parameter. The admission policy looks at no other.
+	// LabelRestricted is "true" on a Component that has a restricted parameter.
 	LabelRestricted = "nsonboard.dev/restricted"
-	// LabelListed is on a Component whose restricted parameters are in another's status.restrictions, where the policy reads them.
+	// LabelListed has the admission policy skip a Component: its restricted parameters, if any, are in another's status.restrictions.
 	LabelListed = "nsonboard.dev/restrictions-listed"
 	// AnnotationFormat numbers the format in which nsonboard has stored the Component's marks and records.
 	AnnotationFormat = "nsonboard.dev/format"

@@ -164,6 +164,5 @@ spec:
   paramRef:
     # Each evaluation converts the whole Namespace, so one Component lists the others: see internal/restrictions.
     selector:
-      matchLabels: {nsonboard.dev/restricted: "true"}
       matchExpressions: [{key: nsonboard.dev/restrictions-listed, operator: DoesNotExist}]
     parameterNotFoundAction: Allow

@@ -101,7 +101,9 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 	s.WaitField(scenario.Component(all), ".status.namespaces", `{"active":3,"failed":1,"pending":0,"removing":0,"total":4}`)
 	s.Must(s.Server.Stop())
 	const allButMarks = "['metadata.uid','metadata.generation','metadata.labels','spec','data']"
-	marked := map[scenario.Ref]string{scenario.Component(all): "", volume(fresh): "", volume(paused): ""}
+	const allButOurLabel = "['metadata.uid','metadata.generation','spec']"
+	component := s.Field(scenario.Component(all), allButOurLabel)
+	marked := map[scenario.Ref]string{volume(fresh): "", volume(paused): ""}
 	for _, name := range []string{adopted, fresh} {
 		marked[scenario.Secret(name, "registry")] = ""
 	}
@@ -132,6 +134,8 @@ func TestAnUpgradeChangesNoObjectAndCallsNoHook(t *testing.T) {
 		}
 	}
 	s.WaitField(scenario.Component(all), formatPath, "3")
+	s.WaitField(scenario.Component(all), ".metadata.labels", `{"nsonboard.dev/restrictions-listed":"none"}`)
+	s.Must(s.HasField(scenario.Component(all), allButOurLabel, component))
 	if calls.Load() != callsBefore {
 		t.Errorf("the hook got %d calls", calls.Load()-callsBefore)
 	}

@@ -113,14 +113,32 @@ func plan(sorted []*v1alpha1.Component) (lists map[string][]v1alpha1.Restriction
 
 // with joins the entries of one parameter, so that a value takes one question to the authorizer.
 func with(list []v1alpha1.Restriction, r v1alpha1.Restriction) []v1alpha1.Restriction {
-	for i, other := range list {
-		if other.Name == r.Name && other.Label == r.Label && other.Annotation == r.Annotation && ptr.Equal(other.Default, r.Default) {
-			list[i].Components = append(list[i].Components, r.Components...)
-			list[i].SelectsBy = sets.List(sets.New(other.SelectsBy...).Insert(r.SelectsBy...))
-			return list
-		}
+	at := slices.IndexFunc(list, func(other v1alpha1.Restriction) bool {
+		return other.Name == r.Name && other.Label == r.Label && other.Annotation == r.Annotation && ptr.Equal(other.Default, r.Default)
+	})
+	if at < 0 {
+		r.ByLabel = map[string]map[string][]int32{}
+		at, list = len(list), append(list, r)
+	} else {
+		list[at].Components = append(list[at].Components, r.Components...)
+		list[at].SelectsBy = sets.List(sets.New(list[at].SelectsBy...).Insert(r.SelectsBy...))
 	}
-	return append(list, r)
+	key, value := required(r.Components[0].NamespaceSelector)
+	index := list[at].ByLabel
+	if index[key] == nil {
+		index[key] = map[string][]int32{}
+	}
+	index[key][value] = append(index[key][value], int32(len(list[at].Components)-1)) //nolint:gosec // a list is short
+	return list
+}
+
+// required returns a label without which the selector matches nothing, if it has one.
+func required(selector *metav1.LabelSelector) (key, value string) {
+	if selector == nil || len(selector.MatchLabels) == 0 {
+		return "", ""
+	}
+	key = sets.List(sets.KeySet(selector.MatchLabels))[0]
+	return key, selector.MatchLabels[key]
 }
 
 func of(c *v1alpha1.Component) (own []v1alpha1.Restriction) {

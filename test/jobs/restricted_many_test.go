@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -34,11 +35,13 @@ func TestThePolicyIsEvaluatedOnceForAllComponents(t *testing.T) {
 	claim := func(key, value string) error {
 		return alice.Create(s.Context(), s.NewNamespace("probe", labels.Set{key: value}), client.DryRunAll)
 	}
-	red := s.Namespace("red", labels.Set{"team": "red"})
+	red := s.Namespace("red", labels.Set{"team": "red", "zone": ""})
 	s.Component("plain", configMap("plain", ""))
 	first, second := s.Component("a", restricting("first")), s.Component("b", restricting("second"))
 	selected := s.Component("c", "namespaceSelector: {matchLabels: {tier: gold}}\n"+restricting("team"))
 	matched := s.Component("d", "match: \"ns.annotations[?'plan'].orValue('') == 'gold'\"\n"+restricting("team"))
+	bronze := s.Component("e", "namespaceSelector: {matchLabels: {tier: bronze, zone: ''}}\n"+restricting("team"))
+	zoned := s.Component("f", "namespaceSelector: {matchExpressions: [{key: zone, operator: In, values: [east]}]}\n"+restricting("team"))
 	waitEvaluated(s, first)
 	waitRestricted(s, alice, "team")
 	s.WaitPhase(red, harness.Active)
@@ -47,6 +50,8 @@ func TestThePolicyIsEvaluatedOnceForAllComponents(t *testing.T) {
 		s.Refused(claim("team", "red"), "parameters/team")
 		s.Refused(mark(s, alice, red, "labels", "tier", "gold"), "of Component "+selected, `"red"`)
 		s.Refused(mark(s, alice, red, "annotations", "plan", "gold"), "of Component "+matched, `"red"`)
+		s.Refused(mark(s, alice, red, "labels", "tier", "bronze"), "of Component "+bronze)
+		s.Refused(mark(s, alice, red, "labels", "zone", "east"), "of Component "+zoned)
 		s.Must(claim("second", "free"))
 		s.Must(claim("team", "blue"))
 		s.Must(mark(s, alice, red, "labels", "tier", "silver", client.DryRunAll))
@@ -75,7 +80,9 @@ func TestThePolicyIsEvaluatedOnceForAllComponents(t *testing.T) {
 	})
 	s.Run("an edit reaches the list", func(s *scenario.Scenario) {
 		s.Component("c", restricting("cost"))
-		s.Component("d", configMap("d", ""))
+		for _, name := range []string{"d", "e", "f"} {
+			s.Component(name, configMap(name, ""))
+		}
 		waitRestricted(s, alice, "cost")
 		s.Eventually("team to be free", func() error { return claim("team", "red") })
 		waitEvaluated(s, second)
@@ -108,4 +115,10 @@ func TestTheLastOfTheLongestListIsChecked(t *testing.T) {
 	s.Must(mark(s, alice, all.Name, "labels", "other", "a"))
 	s.Refused(mark(s, alice, all.Name, "annotations", "a519", "b"), "parameters/p519")
 	s.Refused(mark(s, alice, all.Name, "labels", "c64", ""), "of Component c64")
+	var selectAll []string
+	for c := range components {
+		selectAll = append(selectAll, fmt.Sprintf(`"c%02d": ""`, c))
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%s}}}`, strings.Join(selectAll, ", "))
+	s.Refused(alice.Patch(s.Context(), all, client.RawPatch(types.MergePatchType, patch)), "at most 16 values")
 }

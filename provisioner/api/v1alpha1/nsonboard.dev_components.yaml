@@ -888,6 +888,18 @@ spec:
                   properties:
                     annotation:
                       type: string
+                    byLabel:
+                      additionalProperties:
+                        additionalProperties:
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        type: object
+                      description: ByLabel has each one's place in Components, under
+                        the key and the value of a label that it requires, or else
+                        under "" and "".
+                      type: object
                     components:
                       items:
                         description: RestrictedComponent says which namespaces a Component
@@ -963,6 +975,7 @@ spec:
                         type: string
                       type: array
                   required:
+                  - byLabel
                   - components
                   - name
                   type: object

@@ -58,6 +58,8 @@ type Restriction struct {
 	Components []RestrictedComponent `json:"components"`
 	// SelectsBy holds the labels that their selectors read, and * if one has a match.
 	SelectsBy []string `json:"selectsBy,omitempty"`
+	// ByLabel has each one's place in Components, under the key and the value of a label that it requires, or else under "" and "".
+	ByLabel map[string]map[string][]int32 `json:"byLabel"`
 }
 
 // RestrictedComponent says which namespaces a Component is for.

@@ -61,11 +61,11 @@ spec:
           'name': dyn(p.name), 'default': dyn(p.?default),
           'values': dyn(p.?label.orValue('') != '' ? variables.labels.map(labels, labels[?p.label]) :
             variables.annotations.map(annotations, annotations[?p.annotation])),
-          'selectsBy': dyn(has(p.components) ? p.?selectsBy.orValue([]) : ['*']),
+          'selectsBy': dyn(has(p.components) ? p.?selectsBy.orValue([]) : ['*']), 'byLabel': dyn(p.?byLabel.orValue({'': {'': [0]}})),
           'components': dyn(has(p.components) ? p.components : [{'name': dyn(params.metadata.name),
             ?'namespaceSelector': dyn(params.spec).?namespaceSelector, ?'match': dyn(params.spec).?match}])
         }).filter(p, p.values[0] != p.default)
-    # Each with the Components that the request brings its value to. That is all of them, if the value is new. Else they are
+    # Each with Components that the request brings its value to, if any. That is all of them, if the value is new. Else they are
     # those that select the namespace now (0) but may not have before (1). A policy cannot evaluate match, so any change of what
     # that reads might do it. Long texts cost less to compare in lists.
     - name: reached
@@ -74,7 +74,8 @@ spec:
           [p.values[0]] != [p.values[1]] ? p.components :
           !variables.optedIn[0] ? [] :
           variables.optedIn[1] && p.selectsBy.all(key, key != '*' && variables.labels[0][?key] == variables.labels[1][?key]) ? [] :
-          p.components.filter(c, [0, 1].all(i,
+          ([''] + p.selectsBy).map(key, p.byLabel[?key][?variables.labels[0][?key].orValue('')].orValue([])
+          .map(place, p.components[place]).filter(c, [0, 1].all(i,
             (i == 1 && (!variables.optedIn[1] ||
               (variables.relabelled && c.?match.orValue('').contains('labels') ||
                 c.?match.orValue('').contains('annotations') && variables.reannotated) && !(c.name in variables.parts))) ||
@@ -83,6 +84,7 @@ spec:
               c.?namespaceSelector.?matchExpressions.orValue([]).all(term,
                 (term.operator in ['In', 'Exists']) == (term.key in variables.labels[i] &&
                   (term.operator.contains('Exist') || variables.labels[i][term.key] in term.values)))))))
+          .filter(found, size(found) > 0)[?0].orValue([]))
         }).filter(p, size(p.components) > 0)
     # The values that take a right, without those of the Component's own that its list has too.
     - name: claims

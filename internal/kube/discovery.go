@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
@@ -28,6 +29,8 @@ type apiDiscovery struct {
 	config *rest.Config
 	// documents holds the publishedSchemas of each GroupVersion.
 	documents sync.Map
+	// builtIn holds the mapper's answer for each built-in GroupVersionKind, since it searches every group for one.
+	builtIn sync.Map
 
 	mu       sync.Mutex
 	mapper   meta.RESTMapper
@@ -38,6 +41,18 @@ func (d *apiDiscovery) current() meta.RESTMapper {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.mapper
+}
+
+func (d *apiDiscovery) mapping(kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	cached, _ := d.builtIn.Load(kind)
+	if mapping, ok := cached.(*meta.RESTMapping); ok {
+		return mapping, nil
+	}
+	mapping, err := d.current().RESTMapping(kind.GroupKind(), kind.Version)
+	if err == nil && scheme.Scheme.IsGroupRegistered(kind.Group) {
+		d.builtIn.Store(kind, mapping)
+	}
+	return mapping, err
 }
 
 func (d *apiDiscovery) restart() error {
@@ -53,6 +68,7 @@ func (d *apiDiscovery) restart() error {
 	mapper, err := apiutil.NewDynamicRESTMapper(d.config, httpClient)
 	if err == nil {
 		d.mapper, d.replaced = mapper, time.Now()
+		d.builtIn.Clear()
 	}
 	return err
 }
@@ -63,7 +79,7 @@ func served[T any](c *Client, kind schema.GroupVersionKind, request func(*meta.R
 		return result, c.err
 	}
 	try := func() (T, error) {
-		mapping, err := c.discovery.current().RESTMapping(kind.GroupKind(), kind.Version)
+		mapping, err := c.discovery.mapping(kind)
 		if meta.IsNoMatchError(err) { // the mapper has several wordings, by what it has seen before
 			err = &meta.NoKindMatchError{GroupKind: kind.GroupKind(), SearchedVersions: strings.Fields(kind.Version)}
 		}

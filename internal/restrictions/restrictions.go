@@ -32,7 +32,8 @@ func Label(c *v1alpha1.Component) {
 	if c.Labels[v1alpha1.LabelListed] != digest(c, own) {
 		delete(c.Labels, v1alpha1.LabelListed)
 	}
-	switch delete(c.Labels, v1alpha1.LabelRestricted); {
+	delete(c.Labels, v1alpha1.LabelRestricted)
+	switch {
 	case len(own) > 0:
 		metav1.SetMetaDataLabel(&c.ObjectMeta, v1alpha1.LabelRestricted, "true")
 	case len(c.Status.Restrictions) == 0:
@@ -47,7 +48,7 @@ type Step struct {
 }
 
 // Next returns the next write, if one is due. Their order keeps every restriction in force throughout.
-// An entry moves between two lists that stay only to the later, so of each sort the last is taken.
+// An entry can move on to a later list, which must have it first. So of each sort of write, the last Component's is taken.
 func Next(all []*v1alpha1.Component) *Step {
 	all = slices.SortedFunc(slices.Values(all), func(a, b *v1alpha1.Component) int { return cmp.Compare(a.Name, b.Name) })
 	lists, labels := plan(all)
@@ -117,18 +118,18 @@ func with(list []v1alpha1.Restriction, r v1alpha1.Restriction) []v1alpha1.Restri
 		return other.Name == r.Name && other.Label == r.Label && other.Annotation == r.Annotation && ptr.Equal(other.Default, r.Default)
 	})
 	if at < 0 {
-		r.ByLabel = map[string]map[string][]int32{}
-		at, list = len(list), append(list, r)
-	} else {
-		list[at].Components = append(list[at].Components, r.Components...)
-		list[at].SelectsBy = sets.List(sets.New(list[at].SelectsBy...).Insert(r.SelectsBy...))
+		at, list = len(list), append(list, v1alpha1.Restriction{
+			Name: r.Name, Label: r.Label, Annotation: r.Annotation, Default: r.Default, ByLabel: map[string]map[string][]int32{},
+		})
 	}
+	entry := &list[at]
 	key, value := required(r.Components[0].NamespaceSelector)
-	index := list[at].ByLabel
-	if index[key] == nil {
-		index[key] = map[string][]int32{}
+	if entry.ByLabel[key] == nil {
+		entry.ByLabel[key] = map[string][]int32{}
 	}
-	index[key][value] = append(index[key][value], int32(len(list[at].Components)-1)) //nolint:gosec // a list is short
+	entry.ByLabel[key][value] = append(entry.ByLabel[key][value], int32(len(entry.Components))) //nolint:gosec // a list is short
+	entry.Components = append(entry.Components, r.Components...)
+	entry.SelectsBy = sets.List(sets.New(entry.SelectsBy...).Insert(r.SelectsBy...))
 	return list
 }
 

@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, compat, neighbours]
+  build-tags: [e2e, compat, neighbours, prometheus, release]
   relative-path-mode: cfg
   allow-serial-runners: true
 

@@ -6,8 +6,6 @@ SHELL := bash
 .DELETE_ON_ERROR:
 
 MODULE := github.com/nsonboard/nsonboard
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS = -X $(MODULE)/cmd/nsonboard/internal/cli.version=$(VERSION)
 
 # cli-runtime brings kustomize, whose plugins would keep the linker from dropping unused code in a build with cgo.
 BUILD_TAGS := kustomize_disable_go_plugin_support
@@ -30,7 +28,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST) | sort
 
 build: ## Build bin/nsonboard
-	go build -tags $(BUILD_TAGS) -ldflags '$(LDFLAGS)' -o bin/nsonboard ./cmd/nsonboard
+	go build -tags $(BUILD_TAGS) -o bin/nsonboard ./cmd/nsonboard
 
 # Packages run one at a time because several of them start control planes.
 test: tools ## Run the unit and integration tests (PACKAGES, TESTFLAGS)

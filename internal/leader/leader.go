@@ -51,6 +51,7 @@ type Config struct {
 	// CheckLease returns an error once another replica may lead.
 	CheckLease func() error
 
+	Version  string
 	Selector nsmeta.Selector
 	// Namespace is where records and revisions live.
 	Namespace                    string

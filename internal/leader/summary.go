@@ -50,7 +50,7 @@ func (l *Leader) publishSummary(ctx context.Context) {
 }
 
 func (l *Leader) storeSummary(ctx context.Context, stored *mirror.Mirror[corev1.ConfigMap]) error {
-	all := summary.Summary{Selector: l.Selector.String(), Excluded: l.Selector.Excluded()}
+	all := summary.Summary{Version: l.Version, Selector: l.Selector.String(), Excluded: l.Selector.Excluded()}
 	l.mu.Lock()
 	for _, name := range slices.Sorted(maps.Keys(l.components)) {
 		if c := l.components[name]; c.summary != nil {

@@ -18,6 +18,8 @@ const (
 
 // Summary has the Components in order of name.
 type Summary struct {
+	// Version is the leader's.
+	Version string `json:"version"`
 	// Selector is the server's --selector, and Excluded holds the globs of the namespaces that are never onboarded.
 	Selector   string      `json:"selector,omitempty"`
 	Excluded   []string    `json:"excluded"`

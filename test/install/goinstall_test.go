@@ -39,7 +39,7 @@ func TestGoInstallGivesAServerThatOnboards(t *testing.T) {
 	binary := filepath.Join(dir, "nsonboard")
 	version, err := harness.Command{Path: binary, Args: []string{"version"}}.Run(t.Context())
 	s.Must(err)
-	if !strings.Contains(version.Stdout, "v0.0.1") {
+	if !strings.Contains(version.Stdout, ", build v0.0.1,") {
 		t.Errorf("its version is %s", version.Stdout)
 	}
 	s.Server.Command.Path, s.Server.Command.Dir = binary, dir

@@ -37,7 +37,10 @@ func exported() map[string][]string {
 	return labels
 }
 
-type alert struct{ Alert, Expr string }
+type alert struct {
+	Alert, Expr string
+	Annotations map[string]string
+}
 
 func alerts(t *testing.T) []alert {
 	t.Helper()
@@ -114,6 +117,9 @@ func TestEachAlertHasARunbookEntry(t *testing.T) {
 	var want, got []string
 	for _, rule := range alerts(t) {
 		want = append(want, rule.Alert)
+		if link := rule.Annotations["runbook_url"]; !strings.HasSuffix(link, "/docs/operations.md#"+strings.ToLower(rule.Alert)) {
+			t.Errorf("%s has the runbook_url %q", rule.Alert, link)
+		}
 	}
 	for _, heading := range regexp.MustCompile(`(?m)^### (Nsonboard\w+)$`).FindAllStringSubmatch(read(t, "docs", "operations.md"), -1) {
 		got = append(got, heading[1])

@@ -1,11 +1,15 @@
 package operate
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/nsonboard/nsonboard/charts"
 	"github.com/nsonboard/nsonboard/test/harness"
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
@@ -56,6 +60,22 @@ func TestDoctorFindsWhatIsAway(t *testing.T) {
 	diagnoses(s, 1, "x509", "caBundle does not vouch")
 	s.Server.Kill()
 	diagnoses(s, 1, "no replica renews the Lease")
+}
+
+func TestDoctorWarnsOfAServerOfAnotherRelease(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true, NoStart: true})
+	ours := s.Server.Command.Path
+	// The other release is this program with another number in the Chart.yaml that it holds.
+	version := charts.Version()
+	other := "9" + version[1:]
+	s.Server.Command.Path = filepath.Join(t.TempDir(), "nsonboard")
+	s.Must(os.WriteFile(s.Server.Command.Path, bytes.Replace(must(os.ReadFile(ours)), []byte("&version "+version), []byte("&version "+other), 1), 0o755))
+	s.Must(s.Server.Start(s.Context()))
+	diagnoses(s, 0, "warn     Version: the command is "+version+", and the server "+other)
+
+	s.Server.Command.Path = ours
+	s.Must(s.Server.Restart(s.Context()))
+	diagnoses(s, 0, "ok       Version")
 }
 
 // No pod runs here, so the test makes the objects of an installation by the chart, and writes their statuses.

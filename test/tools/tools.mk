@@ -7,6 +7,10 @@ NATS_CLI_VERSION := 0.5.0
 CONTROLLER_GEN_VERSION := 0.23.0
 GOLANGCI_LINT_VERSION := 2.12.2
 HELM_VERSION := 4.2.0
+GORELEASER_VERSION := 2.11.2
+SYFT_VERSION := 1.44.0
+CRANE_VERSION := 0.21.6
+KREW_VERSION := 0.5.0
 export SETUP_ENVTEST_VERSION := 0.25.3
 
 TOOLS := $(CURDIR)/.tools
@@ -24,6 +28,10 @@ NATS_CLI := $(TOOLS)/nats-$(NATS_CLI_VERSION)/bin/nats
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)/bin/controller-gen
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 HELM := $(TOOLS)/helm-$(HELM_VERSION)/bin/helm
+GORELEASER := $(TOOLS)/goreleaser-$(GORELEASER_VERSION)/bin/goreleaser
+SYFT := $(TOOLS)/syft-$(SYFT_VERSION)/bin/syft
+CRANE := $(TOOLS)/crane-$(CRANE_VERSION)/bin/crane
+KREW_BIN := $(TOOLS)/krew-$(KREW_VERSION)/bin
 
 # The harness looks here first, and then in .tools/bin.
 export TEST_TOOLS_PATH := $(KUBERNETES_BIN):$(dir $(NATS_SERVER))
@@ -63,3 +71,17 @@ $(GOLANGCI_LINT):
 
 $(HELM):
 	$(INSTALL_TOOL) conda-or-go $(@D) $(HELM_VERSION) kubernetes-helm helm.sh/helm/v4/cmd/helm
+
+$(GORELEASER):
+	$(INSTALL_TOOL) conda-or-go $(@D) $(GORELEASER_VERSION) goreleaser github.com/goreleaser/goreleaser/v2
+
+$(SYFT):
+	$(INSTALL_TOOL) conda-or-go $(@D) $(SYFT_VERSION) syft github.com/anchore/syft/cmd/syft
+
+$(CRANE):
+	$(INSTALL_TOOL) conda-or-go $(@D) $(CRANE_VERSION) crane github.com/google/go-containerregistry/cmd/crane
+
+# conda-forge names it kubectl-krew, and Go krew.
+$(KREW_BIN)/kubectl-krew:
+	$(INSTALL_TOOL) conda-or-go $(@D) $(KREW_VERSION) kubectl-krew sigs.k8s.io/krew/cmd/krew
+	[ -e $@ ] || mv $(@D)/krew $@

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# install.sh DIR: unpacks the programs of a Kubernetes node, and promtool, into DIR. Debian packages are
+# install.sh DIR: unpacks the programs of a Kubernetes node, and Prometheus, into DIR. Debian packages are
 # unpacked and not installed, so that no service starts on the machine.
 set -euo pipefail
 dir=$(realpath -m "${1:?usage: install.sh DIR}")

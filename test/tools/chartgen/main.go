@@ -1,5 +1,5 @@
 // Command chartgen writes the chart's values schema and values reference from the comments in
-// its values.yaml. Run it from the root of the repository.
+// its values.yaml, and the Component's JSON Schema from its CRD. Run it from the root of the repository.
 //
 // A key with a comment is a value, and any other is a closed group of values. A value has the
 // type of its default, and a comment line "@schema {…}" adds JSON Schema keywords to that.
@@ -21,6 +21,8 @@ const (
 	valuesFile    = "charts/nsonboard/values.yaml"
 	schemaFile    = "charts/nsonboard/values.schema.json"
 	referenceFile = "docs/values.md"
+
+	draft = "http://json-schema.org/draft-07/schema#"
 
 	referenceHead = `<!-- Generated from charts/nsonboard/values.yaml by make generate. -->
 # Chart values
@@ -66,17 +68,21 @@ func run() error {
 	if err := yaml.Unmarshal(definitionsYAML, &definitions); err != nil {
 		return fmt.Errorf("definitions.yaml: %w", err)
 	}
-	root["$schema"] = "http://json-schema.org/draft-07/schema#"
+	root["$schema"] = draft
 	root["definitions"] = definitions
 	// Helm hands this key to every subchart.
 	root["patternProperties"] = schema{"^global$": schema{"type": "object"}}
+	return errors.Join(
+		writeJSON(schemaFile, root), writeComponentSchema(definitions),
+		os.WriteFile(referenceFile, []byte(referenceHead+strings.Join(rows, "")), 0o644))
+}
+
+func writeJSON(file string, root schema) error {
 	encoded, err := json.MarshalIndent(root, "", "  ")
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", file, err)
 	}
-	return errors.Join(
-		os.WriteFile(schemaFile, append(encoded, '\n'), 0o644),
-		os.WriteFile(referenceFile, []byte(referenceHead+strings.Join(rows, "")), 0o644))
+	return os.WriteFile(file, append(encoded, '\n'), 0o644)
 }
 
 // table collects a row of the reference for each value that is visited.

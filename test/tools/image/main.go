@@ -26,7 +26,6 @@ func run(args []string) error {
 	flags := flag.NewFlagSet("image", flag.ExitOnError)
 	flags.StringVar(&p.pkg, "package", "", "the main package to compile")
 	flags.StringVar(&p.name, "program", "", "the program's file name in the image")
-	flags.StringVar(&p.ldflags, "ldflags", "", "more flags for the linker")
 	reference := flags.String("name", "", "the image's name, as REPOSITORY:TAG")
 	arches := flags.String("arch", "amd64,arm64", "the architectures, separated by commas")
 	tarball := flags.String("tarball", "", "write an OCI archive to this file instead of pushing")

@@ -28,7 +28,7 @@ const (
 
 // program is a Go main package, and the entrypoint of its image.
 type program struct {
-	pkg, name, ldflags string
+	pkg, name string
 }
 
 // entry is a file in a layer, or a folder when its name ends in a slash.
@@ -85,7 +85,7 @@ func (p program) compile(arch string) (binary []byte, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	output := filepath.Join(dir, p.name)
-	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-ldflags", "-s -w "+p.ldflags, "-o", output, p.pkg)
+	build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-ldflags", "-s -w", "-o", output, p.pkg)
 	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {

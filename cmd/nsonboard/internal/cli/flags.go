@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/nsonboard/nsonboard/charts"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/manifests"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
@@ -44,7 +45,7 @@ func (c *connection) connect() (*cluster.Cluster, error) {
 	// What the libraries would log also comes back as an error.
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
-	return cluster.Connect(c.ToRawKubeConfigLoader(), "nsonboard-cli/"+currentVersion())
+	return cluster.Connect(c.ToRawKubeConfigLoader(), "nsonboard-cli/"+charts.Version())
 }
 
 func (c *connection) completeNamespaces() cobra.CompletionFunc {

@@ -25,8 +25,8 @@ var errFound = errors.New("found")
 // fileError has a line for each fault, which starts with file:line so that an editor can go there.
 type fileError struct{ error }
 
-// Run runs a command line, and returns its exit code.
-func Run(ctx context.Context, args []string) int {
+// Run runs a command line, which starts with the program's name, and returns its exit code.
+func Run(ctx context.Context, line []string) int {
 	root := &cobra.Command{
 		Use:   "nsonboard",
 		Short: "Give every labelled namespace what it needs, or say what is missing",
@@ -45,7 +45,7 @@ func Run(ctx context.Context, args []string) int {
 	root.AddCommand(newStatusCommand(), newExplainCommand(), newRetryCommand(), newRenderCommand(), newPlanCommand(), newAuditCommand(), newApproveCommand(), newDoctorCommand())
 	root.AddCommand(newImportCommand(), newServeCommand(), newVersionCommand())
 	root.AddCommand(newChartHookCommand())
-	root.SetArgs(args)
+	setArgs(root, line)
 	return exitCode(root.ExecuteContextC(ctx))
 }
 

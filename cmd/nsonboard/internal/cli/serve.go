@@ -5,12 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nsonboard/nsonboard/charts"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/serve"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 )
 
 func newServeCommand() *cobra.Command {
-	o := serve.Options{Version: currentVersion()}
+	o := serve.Options{Version: charts.Version()}
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the webhooks and the provisioner", Args: cobra.NoArgs,
 		Example: `  # Against a control plane on this machine, with an embedded NATS server

@@ -75,7 +75,7 @@ func Examine(ctx context.Context, c *cluster.Cluster, serverNamespace string) (*
 		run  func(context.Context) error
 	}{
 		{"CRD", e.checkCRD}, {"Registration", e.checkRegistration}, {"Webhooks", e.checkWebhooks}, {"Certificate", e.checkCertificate},
-		{"Server", e.checkServer}, {"NATS", e.checkQueue},
+		{"Server", e.checkServer}, {"Version", e.checkVersion}, {"NATS", e.checkQueue},
 	} {
 		if err := e.run(ctx, check.name, check.run); err != nil {
 			return nil, err

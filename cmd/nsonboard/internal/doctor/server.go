@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/nsonboard/nsonboard/charts"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -116,6 +118,28 @@ func (e *exam) awaitObserved(ctx context.Context) (unseen []string, err error) {
 		return len(unseen) == 0, nil
 	})
 	return unseen, err
+}
+
+// checkVersion matters because plan, audit and status run this program's copy of the server's decisions.
+func (e *exam) checkVersion(ctx context.Context) error {
+	var server string
+	err := cluster.Await(ctx, patience, func() (bool, error) { // a new leader takes a moment to say
+		summary, err := e.Summary(ctx, e.server.Namespace)
+		server = summary.Version
+		return server == charts.Version() || !e.leads, client.IgnoreNotFound(err)
+	})
+	switch {
+	case err != nil:
+		return err
+	case server == charts.Version():
+		e.ok("the command and the server are of the same release")
+	case server == "" && !e.leads:
+		e.say(Unknown, "only a running server can tell", "")
+	default:
+		e.say(Warn, fmt.Sprintf("the command is %s, and the server %s, so plan and audit may not foretell what it does", charts.Version(), cmp.Or(server, "is older")),
+			"Use the command of the server's release, or upgrade the server.")
+	}
+	return nil
 }
 
 // checkQueue takes the leader's word, which looks at each durable every few seconds. NATS itself may be on the pod's loopback.

@@ -144,7 +144,7 @@ func (p *process) prepareCluster(ctx context.Context) error {
 
 func (p *process) addLeader(mgr manager.Manager) error {
 	provisioner, err := leader.New(leader.Config{
-		REST: p.leaderConfig, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector,
+		REST: p.leaderConfig, Mapper: p.client.RESTMapper(), Queue: p.queue, Log: p.log, Selector: p.selector, Version: p.Version,
 		Namespace: p.Namespace, SweepInterval: p.SweepInterval, CheckInterval: p.CheckInterval, CheckLease: p.lease.check,
 		Config: core.Config{AdmissionFailsClosed: p.servesWebhooks() && p.WebhookFailurePolicy == "Fail", EmbeddedNATS: p.NATS.URL == ""},
 	})

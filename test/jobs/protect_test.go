@@ -99,3 +99,46 @@ func TestProtectedObjects(t *testing.T) {
 		s.Refused(err, component+": anyone can set its restricted parameters", component+": tenants can change its protected objects")
 	})
 }
+
+func TestASubresourceCannotChangeTheMarksOfAProtectedObject(t *testing.T) {
+	s := scenario.Shared(t)
+	operator := s.User("operator", `[{apiGroups: ["", apps], verbs: [patch],
+  resources: [resourcequotas, resourcequotas/status, deployments/status, deployments/scale]}]`)
+	component := s.Component("guard", `resources:
+- {protect: true, manifest: {apiVersion: v1, kind: ResourceQuota, metadata: {name: quota}, spec: {hard: {pods: '1'}}}}
+- protect: true
+  manifest:
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata: {name: agent}
+    spec:
+      selector: {matchLabels: {app: agent}}
+      template: {metadata: {labels: {app: agent}}, spec: {containers: [{name: agent, image: agent}]}}`)
+	name := active(s, "team")
+	limits, agent := quota(name, "quota"), scenario.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: name, Name: "agent"}
+	through := func(subresource string, ref scenario.Ref, patch string) error {
+		return operator.SubResource(subresource).Patch(s.Context(), ref.Object(), client.RawPatch(types.MergePatchType, []byte(patch)), client.DryRunAll)
+	}
+	refusal := "is protected by Component " + component
+	waitRefused(s, func() error { return mergeAs(s, operator, limits, `{"spec": null}`, client.DryRunAll) }, refusal)
+
+	for _, metadata := range []string{
+		`{"labels": null, "annotations": null}`,
+		`{"labels": {"nsonboard.dev/protected": "false"}}`,
+		`{"labels": {"nsonboard.dev/component": null}}`,
+		`{"annotations": {"nsonboard.dev/owner": null}}`,
+		`{"annotations": {"nsonboard.dev/applied": "once"}}`,
+		`{"annotations": {"nsonboard.dev/budget-group": "other"}}`,
+		`{"annotations": {"nsonboard.dev/budget-resources": "cpu"}}`,
+		`{"ownerReferences": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "0"}]}`,
+	} {
+		s.Run(metadata, func(s *scenario.Scenario) {
+			s.Refused(through("status", limits, `{"metadata": `+metadata+`}`), refusal)
+		})
+	}
+	s.Refused(through("status", agent, `{"metadata": {"annotations": {"nsonboard.dev/owner": null}}}`), refusal)
+
+	s.Must(through("status", limits, `{"status": {"used": {"pods": "1"}}}`))
+	s.Must(through("status", agent, `{"metadata": {"annotations": {"example.com/seen": "1"}}, "status": {"collisionCount": 1}}`))
+	s.Must(through("scale", agent, `{"spec": {"replicas": 2}}`))
+}

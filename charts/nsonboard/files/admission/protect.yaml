@@ -12,7 +12,7 @@ spec:
     objectSelector:
       matchLabels: {nsonboard.dev/protected: "true"}
     resourceRules:
-      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*"], operations: [UPDATE, DELETE], scope: "*"}
+      - {apiGroups: ["*"], apiVersions: ["*"], resources: ["*/*"], operations: [UPDATE, DELETE], scope: "*"}
   matchConditions:
     # False of a tenant's copy. It reads the stored object, as a deletecollection names none.
     - name: owned
@@ -20,6 +20,16 @@ spec:
         oldObject.metadata.?annotations[?'nsonboard.dev/owner'].orValue('') ==
           params.metadata.name + '/' + oldObject.metadata.?namespace.orValue('') + '/' +
           request.kind.kind + (request.kind.group == '' ? '' : '.' + request.kind.group) + '/' + oldObject.metadata.name
+    # A subresource such as status is for controllers to write, but on some kinds it takes metadata too.
+    # An owner that is gone would have the garbage collector delete the object.
+    - name: guarded
+      expression: |-
+        request.?subResource.orValue('') == '' ||
+          ['nsonboard.dev/protected', 'nsonboard.dev/component'].exists(key,
+            object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]) ||
+          ['nsonboard.dev/owner', 'nsonboard.dev/applied', 'nsonboard.dev/budget-group', 'nsonboard.dev/budget-resources'].exists(key,
+            object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
+          object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences
   validations:
     # Anyone may finish a deletion, or another controller's finalizer would hold it up for ever.
     - expression: |-

@@ -40,6 +40,19 @@ func Registration(o Options, url string, caBundle []byte) ([]client.Object, erro
 	return objects, err
 }
 
+// StandalonePolicies returns the validating policies that need no webhook. Those for pods serve the gate, which does.
+func StandalonePolicies(o Options) ([]client.Object, error) {
+	var all []client.Object
+	for _, file := range []string{"marks.yaml", "protect.yaml", "restricted.yaml"} {
+		objects, err := readManifests(file, o, "")
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
 // MutatingPolicies returns the objects that stamp and gate a new namespace with no webhook,
 // for a cluster that serves MutatingAdmissionPolicy in that version.
 func MutatingPolicies(o Options, version string) ([]client.Object, error) {

@@ -28,7 +28,7 @@ func newServeCommand() *cobra.Command {
 	f.StringVar(&o.Namespace, "namespace", "nsonboard", "namespace of the lease, the records and the hooks' keys")
 	f.StringVar(&o.Selector, "selector", "", "label selector of the namespaces to onboard, in place of nsonboard.dev/enabled=true")
 	f.StringSliceVar(&o.Exclude, "exclude", []string{nsmeta.DefaultExclude}, "globs of the namespaces never to onboard, with commas, besides kube-system and --namespace")
-	f.BoolVar(&o.Install, "install", false, "apply the CRD, create --namespace and, with --webhook-url, register the webhooks")
+	f.BoolVar(&o.Install, "install", false, "apply the CRD and the admission policies, create --namespace and, with --webhook-url, register the webhooks")
 	f.BoolVar(&o.LeaderElect, "leader-elect", false, "provision only while holding the lease, so that several replicas can run")
 	f.DurationVar(&o.SweepInterval, "sweep-interval", 30*time.Second, "how often to republish parts whose message was lost")
 	f.DurationVar(&o.CheckInterval, "check-interval", 10*time.Minute, "how often to list everything afresh, for what a watch has missed")

@@ -40,10 +40,8 @@ func (p *process) install(ctx context.Context) error {
 		return err
 	}
 	// Ahead of the provisioner, which tells of them in GateGuaranteed.
-	if p.WebhookURL != "" {
-		if err := p.installMutatingPolicies(ctx); err != nil {
-			return err
-		}
+	if err := p.installPolicies(ctx); err != nil {
+		return err
 	}
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: p.Namespace}}
 	if err := p.client.Create(ctx, ns); client.IgnoreAlreadyExists(err) != nil {
@@ -61,6 +59,18 @@ func (p *process) checkCRD(ctx context.Context) error {
 	default:
 		return nil
 	}
+}
+
+// installPolicies closes no gate unless a webhook is to serve it. With one, the validating policies are part of its registration.
+func (p *process) installPolicies(ctx context.Context) error {
+	if p.WebhookURL != "" {
+		return p.installMutatingPolicies(ctx)
+	}
+	policies, err := webhook.StandalonePolicies(p.webhookOptions())
+	if err != nil {
+		return err
+	}
+	return p.apply(ctx, policies...)
 }
 
 // installMutatingPolicies does nothing on a cluster that has no MutatingAdmissionPolicy.

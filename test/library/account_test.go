@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nsonboard/nsonboard/provisioner"
 	"github.com/nsonboard/nsonboard/provisioner/provisionertest"
@@ -79,6 +80,62 @@ func TestServiceAccountsOfOthersAreLeftAlone(t *testing.T) {
 
 	s.Must(theirs())
 	s.Get(scenario.ServiceAccount(ns.Name, "other"))
+}
+
+// viewer is an account with a binding of each name to the ClusterRole view.
+func viewer(name string, bindings ...string) provisioner.ServiceAccount {
+	account := provisioner.ServiceAccount{Name: name}
+	for _, binding := range bindings {
+		account.Bindings = append(account.Bindings, provisioner.Binding{Name: binding, ClusterRole: "view"})
+	}
+	return account
+}
+
+func TestABindingThatIsNoLongerListedGoes(t *testing.T) {
+	for how, drop := range map[string]func(context.Context, client.Client, provisioner.Namespace, provisioner.ServiceAccount) error{
+		"Ensure": provisioner.EnsureServiceAccount, "Delete": provisioner.DeleteServiceAccount,
+	} {
+		t.Run(how, func(t *testing.T) {
+			s := scenario.Shared(t)
+			ns := plainTenant(s)
+			binding := func(name string) scenario.Ref { return scenario.RoleBinding(ns.Name, name) }
+			s.Must(provisioner.EnsureServiceAccount(s.Context(), s.Admin, ns, viewer("app", "listed", "dropped", "edited", "held", "shared", "old", "old-shared")))
+			s.Must(provisioner.EnsureServiceAccount(s.Context(), s.Admin, ns, viewer("app-two", "joined", "shared", "old-other", "old-shared")))
+			for _, name := range []string{"old", "old-other", "old-shared"} { // as an earlier release made them
+				s.SetAnnotation(binding(name), "nsonboard.dev/ensured-for", "")
+			}
+			s.Patch(binding("edited"), "subjects: [{kind: ServiceAccount, name: mine}]")
+			s.Patch(binding("held"), "metadata: {finalizers: [example.com/hold]}")
+			s.Patch(binding("joined"), "subjects: [{kind: ServiceAccount, name: app-two}, {kind: ServiceAccount, name: app}]")
+			s.Kubectl("-n", ns.Name, "create", "rolebinding", "theirs", "--clusterrole=view", "--serviceaccount="+ns.Name+":app")
+			copied := s.Get(binding("dropped"))
+			copied.SetName("copy")
+			copied.SetResourceVersion("")
+			s.Create(copied)
+			others := s.Unchanged(binding("theirs"), binding("copy"), binding("joined"), binding("old-other"))
+			all := s.Unchanged(binding("dropped"), binding("old"), binding("shared"))
+
+			s.Must(drop(s.Context(), s.Admin, provisioner.Namespace{Name: ns.Name, UID: "earlier"}, viewer("app", "listed")))
+			s.Must(all())
+			proxy := proxyAs(s, s.Admin)
+			s.Must(drop(s.Context(), proxy.User, ns, viewer("app", "listed")))
+
+			s.Must(errors.Join(
+				s.Absent(binding("dropped"), binding("edited"), binding("old")), others(),
+				equal("the listed one is gone", s.Absent(binding("listed")) == nil, how == "Delete"),
+				s.HasField(binding("held"), ".subjects[*].name", ""),
+				s.HasField(binding("shared"), ".subjects[*].name", "app-two"), s.HasField(binding("old-shared"), ".subjects[*].name", "app-two")))
+			proxy.Forget()
+			s.Must(drop(s.Context(), proxy.User, ns, viewer("app", "listed")))
+			s.Must(equal("writes", proxy.Requests(harness.Match{Verbs: harness.Writes}), nil))
+			proxy.Inject(harness.Fault{Match: harness.Match{Verbs: []string{"list"}}, Status: 403})
+			s.Refused(drop(s.Context(), proxy.User, ns, viewer("app", "listed")), "list the RoleBindings", harness.FaultMessage)
+
+			s.Patch(binding("held"), "metadata: {finalizers: null}")
+			s.Must(drop(s.Context(), s.Admin, ns, viewer("app-two")))
+			s.Must(s.Absent(binding("held"), binding("joined"), binding("shared"), binding("old-other"), binding("old-shared")))
+		})
+	}
 }
 
 func TestASubscriberWithAnAccountAndAnInformerPassesTheLifecycleCheck(t *testing.T) {

@@ -8,7 +8,7 @@ rules:
   - {apiGroups: [nsonboard.dev], resources: [components], resourceNames: [executor, buildermgr, router], verbs: [list, watch]}
   # EnsureServiceAccount and DeleteServiceAccount
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, create, delete]}
-  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get, create, update, delete]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [rolebindings], verbs: [get, list, create, update, delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [platform-fetcher, platform-builder], verbs: [bind]}
   # The informers and the reaper. A RoleBinding in each namespace would do for these.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, delete]}

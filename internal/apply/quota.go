@@ -34,7 +34,10 @@ func (o *object) checkBasis(ctx context.Context) (*budget.Quota, error) {
 	}
 	var quota *budget.Quota
 	if o.Stored != nil {
-		quota = budget.Read(o.whole)
+		var err error
+		if quota, err = budget.Read(o.whole); err != nil {
+			return nil, err
+		}
 	}
 	if quota.SameAs(o.Verdict.Basis) || kube.DryRunOf(ctx) != nil {
 		return quota, nil
@@ -62,7 +65,11 @@ func (o *object) actInBudget(ctx context.Context) error {
 			o.setReport(&Report{Reason: Changed})
 		}
 	}
-	if written := budget.Read(o.written); err == nil && written != nil && written.Scoped {
+	if err != nil {
+		return err
+	}
+	written, err := budget.Read(o.written)
+	if written != nil && written.Scoped {
 		return cause.New(v1alpha1.ReasonConflict, errors.New("admission gives it a scope, so it would not hold every pod to the budget"))
 	}
 	return err

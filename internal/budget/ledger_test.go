@@ -41,11 +41,15 @@ func (t tenant) join(l *budget.Ledger, name string) *budget.Ask {
 	l.SetStanding(name, "uid", budget.Member, true)
 	limit := amounts(cmp.Or(t.budget, "cpu=10,memory=10Gi"))
 	if t.has != "" {
-		l.SetQuota(name, "quota", budget.Read(&corev1.ResourceQuota{
+		quota, err := budget.Read(&corev1.ResourceQuota{
 			ObjectMeta: metav1.ObjectMeta{Name: "quota", Annotations: map[string]string{v1alpha1.AnnotationBudgetGroup: cmp.Or(t.forged, "web")}},
 			Spec:       corev1.ResourceQuotaSpec{Hard: corev1.ResourceList(amounts(t.has))},
 			Status:     corev1.ResourceQuotaStatus{Hard: corev1.ResourceList(amounts(t.has)), Used: corev1.ResourceList(amounts(t.uses))},
-		}))
+		})
+		if err != nil {
+			panic(err)
+		}
+		l.SetQuota(name, "quota", quota)
 	}
 	if t.has != "" && t.forged == "" {
 		l.SetClaim(name, budget.Claim{Shares: budget.Shares{"web": {}}}, true, now)

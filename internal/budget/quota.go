@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,14 +29,16 @@ type Quota struct {
 }
 
 // Read sums up a ResourceQuota, typed or not. It returns nil for anything else.
-func Read(stored metav1.Object) *Quota {
-	quota, typed := stored.(*corev1.ResourceQuota)
+func Read(stored metav1.Object) (*Quota, error) {
+	quota, _ := stored.(*corev1.ResourceQuota)
 	if untyped, ok := stored.(*unstructured.Unstructured); ok && untyped != nil {
 		quota = &corev1.ResourceQuota{}
-		typed = runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Object, quota) == nil
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(untyped.Object, quota); err != nil {
+			return nil, fmt.Errorf("read ResourceQuota %s/%s: %w", untyped.GetNamespace(), untyped.GetName(), err)
+		}
 	}
-	if !typed {
-		return nil
+	if quota == nil {
+		return nil, nil
 	}
 	q := &Quota{
 		Name: quota.Name, Group: quota.Annotations[v1alpha1.AnnotationBudgetGroup], Hard: Amounts(quota.Spec.Hard), Used: Amounts(quota.Status.Used),
@@ -47,7 +50,7 @@ func Read(stored metav1.Object) *Quota {
 	for name := range strings.FieldsFuncSeq(quota.Annotations[v1alpha1.AnnotationBudgetResources], func(r rune) bool { return r == ',' }) {
 		q.Resources = append(q.Resources, corev1.ResourceName(name))
 	}
-	return q
+	return q, nil
 }
 
 // SameAs reports whether two versions of a quota, which may be nil, give the same to the same group.

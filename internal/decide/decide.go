@@ -120,6 +120,8 @@ type Decision struct {
 // Object decides.
 func Object(c Case) Decision {
 	switch {
+	case c.Stored != nil && c.Stored.QuotaErr != nil: // it would pass for a quota that is in no budget
+		return Decision{Action: Conflict, Err: c.Stored.QuotaErr}
 	case c.Desired == nil:
 		return c.unrendered()
 	case c.Stored == nil && c.Restoring && !c.costsBackupNothing():

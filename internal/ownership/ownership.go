@@ -78,8 +78,9 @@ type Object struct {
 	OtherWriters bool
 	// Outdated means that its marks were read from an older format.
 	Outdated bool
-	// Quota is set for one that counts in a budget, if the whole object was read.
-	Quota *budget.Quota
+	// Quota is set for one that counts in a budget, if the whole object was read. QuotaErr says why it could not be.
+	Quota    *budget.Quota
+	QuotaErr error
 	// Clone is set if it has the marks of its like in another namespace. That alone does not make it ours.
 	Clone *Clone
 }
@@ -142,7 +143,7 @@ func Read(kind schema.GroupKind, stored metav1.Object) Object {
 	}
 	o.Owner = OwnerIn(stored, o.For)
 	if o.upgrade(kind, applied); kind == budget.QuotaKind && annotations[v1alpha1.AnnotationBudgetGroup] != "" {
-		o.Quota = budget.Read(stored)
+		o.Quota, o.QuotaErr = budget.Read(stored)
 	}
 	if here := stored.GetNamespace(); here != ref.Namespace {
 		if marks := o.Marks; marks.For == ref.Namespace && marks.For != "" {

@@ -56,7 +56,11 @@ func (c Cluster) ledgerOf(from *lists, state *core.State, component *render.Comp
 		}
 	}
 	for ref, object := range from.list(render.Ref{Kind: budget.QuotaKind}, "v1") {
-		marks, quota, ask := ownership.Read(ref.Kind, object), budget.Read(object), asks[ref.Namespace]
+		quota, err := budget.Read(object)
+		if err != nil {
+			return ledger, err
+		}
+		marks, ask := ownership.Read(ref.Kind, object), asks[ref.Namespace]
 		if _, known := standings[ref.Namespace]; known && marks.Watched() && marks.Component == component.Name && marks.Quota != nil {
 			ledger.SetQuota(ref.Namespace, ref.Name, quota)
 			if len(claims[ref.Namespace].Shares) == 0 {

@@ -68,7 +68,9 @@ func (w *Worker) findQuota(ctx context.Context, job Job, ask *budget.Ask, object
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	ask.Found = budget.Read(whole)
+	if ask.Found, err = budget.Read(whole); err != nil {
+		return err
+	}
 	for _, other := range w.records.Beside(job.Key, job.Tenant()) {
 		if other.Claim.Shares[ask.Found.Group] != nil {
 			ask.From = other.Component

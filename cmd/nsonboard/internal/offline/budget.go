@@ -9,11 +9,13 @@ import (
 
 // foresee gives each quota among the objects what its budget lets it have, and returns the Ledgers by Component.
 // Find, unless it is nil, adds to an ask the quota that is there before.
-func foresee(objects []Object, find func(Object), refused func(Object, error)) map[string]*budget.Ledger {
+func foresee(objects []Object, find func(Object) error, refused func(Object, error)) map[string]*budget.Ledger {
 	ledgers, verdicts := map[string]*budget.Ledger{}, map[string]map[string]budget.Verdict{}
 	for _, o := range objects {
 		if o.Ask != nil && find != nil {
-			find(o)
+			if err := find(o); err != nil {
+				refused(o, err)
+			}
 		}
 		if o.Ask != nil {
 			ledgers[o.Component] = cmp.Or(ledgers[o.Component], budget.New())
@@ -35,14 +37,16 @@ func foresee(objects []Object, find func(Object), refused func(Object, error)) m
 }
 
 // findQuota is for an object of this estate, which follows another.
-func (e *estate) findQuota(o Object, before *estate) {
+func (e *estate) findQuota(o Object, before *estate) (err error) {
 	if before == nil || len(before.owned[o.Ref]) == 0 {
-		return
+		return nil
 	}
 	had := before.owned[o.Ref][0]
 	giver := e.components[had.Component]
-	o.Ask.Found, o.Ask.From = budget.Read(had.Content), had.Component
+	o.Ask.From = had.Component
 	o.Ask.Arrives = giver != nil && giver.Revision.Budgeted && e.parts[had.key()] == nil
+	o.Ask.Found, err = budget.Read(had.Content)
+	return err
 }
 
 // Excesses tells of each group of a Component's that would hold more than its budget.

@@ -69,7 +69,7 @@ func (o Options) estate(set *manifests.Set, files files, before *estate) *estate
 		}
 	}
 	fail := func(o Object, err error) { e.parts[o.key()].fail(o.Ref, err) }
-	e.ledgers = foresee(all, func(o Object) { e.findQuota(o, before) }, fail)
+	e.ledgers = foresee(all, func(o Object) error { return e.findQuota(o, before) }, fail)
 	findConflicts(all, fail)
 	for _, o := range all {
 		if o.Spec.Mode != v1alpha1.ModePatch {
@@ -125,7 +125,8 @@ func (e *estate) stored(key queue.Key, ref render.Ref) (*unstructured.Unstructur
 	}
 	marks := decide.Object(decide.Case{Part: decide.Part{Component: o.Component, Namespace: o.Namespace}, Ref: ref, Desired: desired}).Marks
 	content := marked(o.Content, ref, marks)
-	return content, &ownership.Object{Marks: marks, Quota: ownership.Read(ref.Kind, content).Quota}, nil
+	read := ownership.Read(ref.Kind, content)
+	return content, &ownership.Object{Marks: marks, Quota: read.Quota}, read.QuotaErr
 }
 
 func marked(content *unstructured.Unstructured, ref render.Ref, marks ownership.Marks) *unstructured.Unstructured {

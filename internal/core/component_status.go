@@ -35,6 +35,7 @@ func (c *component) summarize(s *v1alpha1.ComponentStatus) {
 	s.UsedApprovals = c.guard.UsedApprovals()
 
 	ready, rolledOut := c.ready(&t), c.advanceRollout(s)
+	s.Revisions = c.revisionsInUse(s)
 	conditions := append([]metav1.Condition{ready, rolledOut, removalsHeld}, c.progress(underWay, outdated, ready, rolledOut, removalsHeld)...)
 	if c.object.Spec.HoldPods {
 		conditions = append(conditions, c.gateGuaranteed())
@@ -149,6 +150,29 @@ func (c *component) removalsOwed() *v1alpha1.RemovalsOwed {
 		return nil
 	}
 	return owed
+}
+
+// revisionsInUse has the latest too, since the spec can be edited while nsonboard is down.
+func (c *component) revisionsInUse(s *v1alpha1.ComponentStatus) (all []v1alpha1.RevisionInUse) {
+	if !c.external() {
+		return nil
+	}
+	names := sets.New(s.Revision, s.StableRevision)
+	for p := range c.parts() {
+		names.Insert(p.status.Hash.Revision, p.ran.Revision)
+	}
+	for _, name := range sets.List(names) {
+		if at := slices.IndexFunc(s.Revisions, func(r v1alpha1.RevisionInUse) bool { return r.Name == name }); at >= 0 {
+			all = append(all, s.Revisions[at]) // a part can show a revision that is pruned
+		} else if revision := c.revisions[name]; revision != nil {
+			entry := v1alpha1.RevisionInUse{Name: name}
+			for _, parameter := range revision.Parameters {
+				entry.Parameters = append(entry.Parameters, parameter.Parameter)
+			}
+			all = append(all, entry)
+		}
+	}
+	return all
 }
 
 // kindsInUse adds the kinds that are watched, and drops each that has provably no object left.

@@ -90,6 +90,9 @@ func (p *part) showFailure(reason, message string) {
 	if message = cause.Message(message); wasFailing && old.Reason == reason && old.Hash == p.goal.hash && sameError(old.Message, message) {
 		return
 	}
+	if c.external() && old.Hash.Revision != p.goal.hash.Revision {
+		c.statusChanged() // which lists the revisions in use
+	}
 	p.show(v1alpha1.PhaseFailed, reason, message)
 	p.status.Hash = p.goal.hash
 	if p.onTrial() && (!wasFailing || old.RegressedFrom == c.stable.baseline) {

@@ -175,7 +175,7 @@ func TestACallEndsWhenItsNamespaceLeaves(t *testing.T) {
 
 func TestNamespacesStayServedWhileTheirRemovalIsHeld(t *testing.T) {
 	s := scenario.Shared(t)
-	component := s.Component("dns", external)
+	component := s.Component("dns", sized)
 	calls := &recorder{}
 	r := subscribe(s, component, calls, provisioner.SubscribeOptions{})
 	var names []string
@@ -183,12 +183,15 @@ func TestNamespacesStayServedWhileTheirRemovalIsHeld(t *testing.T) {
 		names = append(names, onboarded(s, fmt.Sprintf("team%02d", i)))
 	}
 
-	s.Patch(scenario.Component(component), "spec: {namespaceSelector: {matchLabels: {typo: x}}}")
+	s.Patch(scenario.Component(component), "spec: {namespaceSelector: {matchLabels: {typo: x}}, rollout: {waves: [{size: 1}]}, parameters: null}")
 	for _, name := range names {
 		s.WaitPart(name, component, harness.Pending, "RemovalHeld")
 	}
-	restarted := subscribe(s, component, &recorder{}, provisioner.SubscribeOptions{})
+	later := &recorder{}
+	restarted := subscribe(s, component, later, provisioner.SubscribeOptions{})
 	s.Eventually("a new process serves them", func() error { return equal("the Snapshot", restarted.names(), names) })
+	s.Eventually("an add", later.saw(names[0], "add"))
+	s.Must(equal("the size, which the stable revision has", later.of(names[0])[0].ns.Params["size"], "small"))
 	restarted.stop()
 	s.Must(errors.Join(equal("the Snapshot", r.names(), names), calls.saw(names[0], "add")()))
 

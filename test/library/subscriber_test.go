@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/nsonboard/nsonboard/provisioner"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
 	"github.com/nsonboard/nsonboard/test/harness"
@@ -88,6 +91,44 @@ func TestANamespaceKeepsItsParametersUntilItsWave(t *testing.T) {
 	lastSize(early, "", "large")
 	s.SetLabel(scenario.Namespace(late), "round", "2")
 	lastSize(late, "2", "small")
+}
+
+func TestAProcessThatStartsInARolloutGivesEachNamespaceItsOwnParameters(t *testing.T) {
+	s := scenario.Shared(t)
+	edit := func(waves, size string) string {
+		return s.Component("dns", fmt.Sprintf(external+"rollout: {waves: [%s], pause: 1h}\nparameters: [{name: size, label: size, default: %s}]", waves, size))
+	}
+	component := s.Component("dns", external)
+	before := subscribe(s, component, &recorder{}, provisioner.SubscribeOptions{})
+	first, second, last := onboarded(s, "a"), onboarded(s, "b"), onboarded(s, "c")
+	edit("{size: 2}", "medium")
+	s.WaitField(scenario.Component(component), ".status.rollout.updated", "2")
+	edit("{size: 1}", "large")
+	s.WaitField(scenario.Component(component), ".status.observedGeneration", "3")
+	s.WaitField(scenario.Component(component), ".status.rollout.updated", "1")
+	before.stop()
+
+	calls := &recorder{}
+	user := s.User("dns", fmt.Sprintf(`[{apiGroups: [""], resources: [namespaces], verbs: [list, watch]},
+  {apiGroups: [nsonboard.dev], resources: [components], resourceNames: [%s], verbs: [list, watch]}]`, component))
+	p := newProvisioner(s, user, provisioner.Options{NATS: provisioner.NATSOptions{URL: "nats://" + unusedAddress(s)}})
+	s.Must(p.Subscribe(component, calls, provisioner.SubscribeOptions{}))
+	start(s, p)
+
+	s.Eventually("readiness with no NATS", func() error { return p.Ready(nil) })
+	for name, want := range map[string]string{first: "large", second: "medium", last: ""} {
+		s.Must(errors.Join(calls.saw(name, "add")(), equal("the size of "+name, calls.of(name)[0].ns.Params["size"], want)))
+	}
+
+	subscribe(s, component, &recorder{}, provisioner.SubscribeOptions{})
+	edit("", "large")
+	s.WaitField(scenario.Component(component), ".status.revisions[*].name", s.Field(scenario.Component(component), ".status.revision"))
+}
+
+func unusedAddress(s *scenario.Scenario) (address string) {
+	s.T.Helper()
+	s.Must(harness.ReserveAddresses(s.Context(), &address))
+	return address
 }
 
 func TestAParameterThatAWaveRefusesKeepsTheRolloutHalted(t *testing.T) {
@@ -290,10 +331,35 @@ func TestASubscriberLeavesABuiltInComponentAlone(t *testing.T) {
 	name := onboarded(s, "team")
 	s.Consistently("no call", calls.saw(name))
 
+	s.Delete(scenario.Component(component))
+	s.WaitGone(scenario.Component(component))
 	s.Component("config", external)
 
 	s.Eventually("an add, once it is external", func() error { return equal("first call", slices.Index(calls.verbs(name), "add"), 0) })
 	s.WaitPart(name, component, harness.Active, "its subscriber")
+	s.Must(s.Absent(scenario.ConfigMap(name, "settings")))
+}
+
+func TestAComponentCannotChangeSides(t *testing.T) {
+	s := scenario.Shared(t)
+	const resources = `[{"manifest": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}}]`
+	builtIn, served := s.Component("config", "resources: "+resources), s.Component("dns", external)
+	calls := &recorder{}
+	subscribe(s, served, calls, provisioner.SubscribeOptions{})
+	name := onboarded(s, "team")
+	edit := func(component, spec string) error {
+		return s.Admin.Patch(s.Context(), scenario.Component(component).Object(), client.RawPatch(types.MergePatchType, []byte(`{"spec": `+spec+`}`)))
+	}
+	const advice = "delete the Component"
+
+	s.Refused(edit(builtIn, `{"external": true, "resources": null}`), "spec.external", advice)
+	s.Refused(edit(served, `{"external": false, "resources": `+resources+`}`), "spec.external", advice)
+	s.Refused(edit(served, `{"external": null, "resources": `+resources+`}`), "spec.external", advice)
+	s.Must(edit(builtIn, `{"external": false}`))
+
+	s.Delete(scenario.Component(served))
+	s.WaitGone(scenario.Component(served))
+	s.Must(calls.saw(name, "add", "remove")())
 }
 
 func TestASubscriberThatCannotWatchNamespacesSaysSo(t *testing.T) {

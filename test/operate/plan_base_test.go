@@ -84,6 +84,9 @@ func TestAPlanBetweenFoldersIsThatAgainstTheCluster(t *testing.T) {
 	renamed := run(t, harness.Command{Args: []string{"plan", "--base", base, "-f", folder(strings.Replace(baseEstate, "{name: team}", "{name: crew}", 1))}})
 	exits(t, renamed, 1, "Component team (deleted)", "Plan: 8 to hand over, in 2 namespaces")
 	exits(t, run(t, harness.Command{Args: []string{"plan", "--base", t.TempDir(), "-f", base}}), 1, "Component team (new)", "8 to create")
+	switched := folder("---\n{apiVersion: nsonboard.dev/v1alpha1, kind: Component, metadata: {name: team}, spec: {external: true}}")
+	exits(t, nsonboard(s, "plan", "-f", switched), 2, "spec.external", "delete the Component")
+	exits(t, run(t, harness.Command{Args: []string{"plan", "--base", base, "-f", switched}}), 2, "spec.external", "delete the Component")
 
 	const outside = `  - {mode: Patch, manifest: {apiVersion: v1, kind: Namespace, metadata: {labels: {owner: '${params.team}'}}}}
   hooks: [{name: dns, url: 'https://dns.example.com', secretRef: {name: key}}]

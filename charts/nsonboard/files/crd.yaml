@@ -102,7 +102,7 @@ spec:
               external:
                 description: |-
                   External leaves the work to another program, which consumes the durable
-                  and reports the part. It excludes resources and hooks.
+                  and reports the part. It excludes resources and hooks, and cannot be changed.
                 type: boolean
               holdPods:
                 description: HoldPods admits no pod to a new namespace before this
@@ -650,6 +650,14 @@ spec:
                 - Namespace
                 type: string
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .external
+              message: 'cannot be changed, since neither side can remove what the
+                other has made: delete the Component and create it again, or use another
+                name'
+              reason: FieldValueForbidden
+              rule: (has(self.external) && self.external) == (has(oldSelf.external)
+                && oldSelf.external)
           status:
             default:
               observedGeneration: -1
@@ -984,6 +992,65 @@ spec:
                 description: Revision is a hash of the fields that decide what a namespace
                   gets.
                 type: string
+              revisions:
+                description: Revisions holds those in use of an external Component,
+                  for a subscriber that starts while namespaces are on an earlier
+                  one.
+                items:
+                  description: RevisionInUse is what a subscriber needs to know of
+                    a revision.
+                  properties:
+                    name:
+                      type: string
+                    parameters:
+                      items:
+                        description: Parameter is a string read from one label or
+                          annotation of the namespace.
+                        properties:
+                          annotation:
+                            description: Annotation is the annotation to read. Give
+                              this or label.
+                            type: string
+                          default:
+                            description: Default is used where the namespace has no
+                              value. Without it the parameter is required.
+                            type: string
+                          description:
+                            description: Description is a line for tenants. nsonboard
+                              explain shows it, and so does the part when the value
+                              is wrong.
+                            maxLength: 1024
+                            type: string
+                          enum:
+                            description: Enum lists the values allowed.
+                            items:
+                              type: string
+                            maxItems: 256
+                            type: array
+                          label:
+                            description: Label is the label to read. Give this or
+                              annotation.
+                            type: string
+                          name:
+                            description: Name is the key in params.
+                            type: string
+                          pattern:
+                            description: Pattern is a regular expression (RE2) that
+                              the value must match. Anchor it with ^ and $.
+                            type: string
+                          restricted:
+                            description: |-
+                              Restricted makes it take a right to set or change the value, or to opt in with it: the verb use on
+                              parameters/<name> in the group nsonboard.dev, with the value as the resource name. The default takes none.
+                            type: boolean
+                        required:
+                        - name
+                        type: object
+                      type: array
+                  required:
+                  - name
+                  type: object
+                type: array
               rollout:
                 description: Rollout is set while an edit goes out in waves.
                 properties:

@@ -45,6 +45,8 @@ type ComponentList struct {
 }
 
 // ComponentSpec says what a namespace gets, and which namespaces get it.
+//
+// +kubebuilder:validation:XValidation:rule="(has(self.external) && self.external) == (has(oldSelf.external) && oldSelf.external)",fieldPath=".external",reason=FieldValueForbidden,message="cannot be changed, since neither side can remove what the other has made: delete the Component and create it again, or use another name"
 type ComponentSpec struct {
 	// NamespaceSelector chooses among the enabled namespaces. Empty means all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
@@ -77,7 +79,7 @@ type ComponentSpec struct {
 	WatchScope WatchScope `json:"watchScope,omitempty"`
 
 	// External leaves the work to another program, which consumes the durable
-	// and reports the part. It excludes resources and hooks.
+	// and reports the part. It excludes resources and hooks, and cannot be changed.
 	External bool `json:"external,omitempty"`
 
 	// Parameters are values that a tenant sets on the namespace, seen by expressions as params.

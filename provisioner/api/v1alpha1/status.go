@@ -20,6 +20,8 @@ type ComponentStatus struct {
 	StableMatch string `json:"stableMatch,omitempty"`
 	// Rollout is set while an edit goes out in waves.
 	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// Revisions holds those in use of an external Component, for a subscriber that starts while namespaces are on an earlier one.
+	Revisions []RevisionInUse `json:"revisions,omitempty"`
 
 	// +optional
 	Namespaces NamespaceCounts `json:"namespaces"`
@@ -47,6 +49,12 @@ type ComponentStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// RevisionInUse is what a subscriber needs to know of a revision.
+type RevisionInUse struct {
+	Name       string      `json:"name"`
+	Parameters []Parameter `json:"parameters,omitempty"`
 }
 
 // Restriction is a restricted parameter, and the Components that have it.

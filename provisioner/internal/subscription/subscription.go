@@ -52,14 +52,12 @@ type subscription struct {
 	tenants map[string]*tenant
 	// calls holds each namespace's call, from its start until it is settled.
 	calls map[string]*call
-	// parameters holds, by revision, those that a staged rollout may still have in use.
-	parameters map[string][]v1alpha1.Parameter
 }
 
 func newSubscription(p *Process, cfg Config) *subscription {
 	s := &subscription{
 		Process: p, Config: cfg, log: p.log.With(zap.String("component", cfg.Component)), edited: make(chan struct{}, 1),
-		tenants: map[string]*tenant{}, calls: map[string]*call{}, parameters: map[string][]v1alpha1.Parameter{},
+		tenants: map[string]*tenant{}, calls: map[string]*call{},
 	}
 	s.dispatcher = dispatch.New(dispatch.Config{
 		Early: func(queue.Work) bool { return false }, Handle: s.handle, Settled: s.settled, Deadline: maxLag + cfg.Timeout, Log: s.log,
@@ -92,14 +90,6 @@ func (s *subscription) componentChanged(change mirror.Change[v1alpha1.Component]
 	default:
 	}
 	c := change.New
-	s.mu.Lock()
-	if c != nil && c.Status.ObservedGeneration == c.Generation {
-		s.parameters[c.Status.Revision] = c.Spec.Parameters
-		if c.Status.Rollout == nil {
-			maps.DeleteFunc(s.parameters, func(revision string, _ []v1alpha1.Parameter) bool { return revision != c.Status.Revision })
-		}
-	}
-	s.mu.Unlock()
 	if c == nil || change.Old == nil || change.Old.UID != c.UID || change.Old.Generation != c.Generation {
 		for _, ns := range s.namespaces.All() {
 			s.reconcile(ns.Name)

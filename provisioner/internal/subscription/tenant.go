@@ -108,16 +108,27 @@ func (s *subscription) plan(v view, t *tenant) (work queue.Work, ok bool) {
 	}
 	var err error
 	work.Hash = v.part.Hash.String()
-	work.Params, err = s.readParams(v)
+	work.Params, err = v.readParams()
 	// An error is one that nsonboard is about to fail the part for, with the same words.
 	return work, err == nil
 }
 
-func (s *subscription) readParams(v view) (map[string]string, error) {
-	specs, known := s.parameters[v.part.Hash.Revision]
-	if !known {
-		specs = v.component.Spec.Parameters
+// parameters returns those of the part's own revision. One that the status has yet to list is the spec's.
+func (v view) parameters() []v1alpha1.Parameter {
+	name := v.part.Hash.Revision
+	if v.part.Hash == nsmeta.Removal { // it is held, and no wave reaches a namespace that leaves
+		name = v.component.Status.StableRevision
 	}
+	for _, revision := range v.component.Status.Revisions {
+		if revision.Name == name {
+			return revision.Parameters
+		}
+	}
+	return v.component.Spec.Parameters
+}
+
+func (v view) readParams() (map[string]string, error) {
+	specs := v.parameters()
 	parameters := make([]nsmeta.Parameter, len(specs))
 	for i, spec := range specs {
 		var err error

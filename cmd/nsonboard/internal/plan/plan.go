@@ -140,10 +140,13 @@ func Compare(ctx context.Context, base, files *manifests.Set, o offline.Options)
 		deletions.Delete(c.Name)
 	}
 	p := &Plan{Components: []*Component{}, PassedOver: files.PassedOver(files.Revisions())}
-	if err := p.propose(request.All, files, sets.List(deletions), func(*Component, *v1alpha1.Component) error { return nil }); err != nil {
+	if err := p.propose(request.All, files, sets.List(deletions), (*Component).admitOffline); err != nil {
 		return nil, err
 	}
 	for _, component := range p.Components {
+		if component.Refused != "" {
+			continue
+		}
 		request.Component = component.proposed
 		if component.preview, err = preview.Foretell(ctx, request, comparison.Work); err != nil {
 			return nil, fmt.Errorf("plan Component %s: %w", component.Name, err)

@@ -107,6 +107,14 @@ func (c *Component) admit(ctx context.Context, in *cluster.Cluster, live *v1alph
 	return err
 }
 
+// admitOffline stands in for the CRD's one rule about edits.
+func (c *Component) admitOffline(base *v1alpha1.Component) error {
+	if base != nil && base.Spec.External != c.proposed.Spec.External {
+		c.Refused = "spec.external cannot be changed: delete the Component and create it again, or use another name"
+	}
+	return nil
+}
+
 func (c *Component) warn(live *v1alpha1.Component) {
 	// Admission does not see one that is unchanged, and may be older than this program.
 	for _, warning := range c.proposed.Warnings() {

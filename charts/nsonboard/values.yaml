@@ -1,5 +1,5 @@
 image:
-  # The image's repository. The default is the name in the tarball from `make image`.
+  # The image's repository. The default is the name in the release's image archive.
   # @schema {minLength: 1}
   repository: localhost/nsonboard
   # The image's tag. Empty means the chart's appVersion.

@@ -47,10 +47,7 @@ func run(ctx context.Context) (err error) {
   export KUBECONFIG=%q NATS_URL=%s
   export PATH=%q:%q:"$PATH"
 
-  kubectl delete serviceaccount fetcher -n team-a    # it comes straight back
-  nats consumer report NSONBOARD
-  tail -f %q
-
+Then follow docs/start.md. The server's log is %s.
 Ctrl-C stops everything and removes its data.
 `, stack.Admin.Kubeconfig, stack.Server.NATSURL, harness.Path(".tools", "bin"), filepath.Dir(stack.Server.Command.Path), stack.Server.LogFile)
 	<-ctx.Done()

@@ -22,11 +22,9 @@ func startPrometheus(s *scenario.Scenario) (api string) {
 	s.Must(err)
 	var address string
 	s.Must(harness.ReserveAddresses(s.Context(), &address))
-	target, err := url.Parse(s.Server.MetricsURL)
-	s.Must(err)
 	config := filepath.Join(s.Dir, "prometheus.yaml")
 	s.Must(os.WriteFile(config, fmt.Appendf(nil, `{global: {scrape_interval: 1s, evaluation_interval: 1s}, rule_files: [%q],
-  scrape_configs: [{job_name: nsonboard, static_configs: [{targets: [%q]}]}]}`, filepath.Join(chartDir, "files", "alerts.yaml"), target.Host), 0o600))
+  scrape_configs: [{job_name: nsonboard, static_configs: [{targets: [%q]}]}]}`, filepath.Join(chartDir, "files", "alerts.yaml"), s.Server.MetricsAddress), 0o600))
 	prometheus := &harness.Process{
 		Command: harness.Command{Path: program, Args: []string{"--config.file", config, "--web.listen-address", address, "--storage.tsdb.path", filepath.Join(s.Dir, "tsdb")}},
 		LogFile: filepath.Join(s.Dir, "prometheus.log"),

@@ -34,7 +34,7 @@ func TestTheGitOpsPage(t *testing.T) {
 	s.Must(err)
 	s.Server, err = s.NewServer(s.Context(), harness.ServerOptions{As: account, NoInstall: true})
 	s.Must(err)
-	examples := blocks(s, "gitops.md", "Flux", "yaml")
+	examples := s.Blocks("gitops.md", "Flux", "yaml")
 	network := examples[1]
 	deployment := scenario.Ref{APIVersion: "apps/v1", Kind: "Deployment", Namespace: "nsonboard", Name: "nsonboard"}
 

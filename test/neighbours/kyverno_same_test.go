@@ -85,7 +85,7 @@ func compareSeed(theirs, ours *scenario.Scenario, seed uint64) {
 		}
 		theirs.Apply("%s", manifests)
 	}
-	imported, err := theirs.Shell(theirs.Context(), strings.TrimSuffix(strings.TrimSpace(blocks(theirs, "migration.md", "Kyverno", "sh")[0]), "> components.yaml"))
+	imported, err := theirs.Shell(theirs.Context(), strings.TrimSuffix(strings.TrimSpace(theirs.Blocks("migration.md", "Kyverno", "sh")[0]), "> components.yaml"))
 	if imported.ExitCode != 1 {
 		theirs.Must(err)
 	}

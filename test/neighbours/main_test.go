@@ -6,7 +6,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,27 +16,11 @@ import (
 
 func TestMain(m *testing.M) { scenario.Main(m) }
 
-// blocks returns the code blocks in one language that a page has under a heading.
-func blocks(s *scenario.Scenario, page, heading, language string) (found []string) {
-	s.T.Helper()
-	text, err := os.ReadFile(harness.Path("docs", page))
-	s.Must(err)
-	_, section, _ := strings.Cut(string(text), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		found = append(found, match[1])
-	}
-	if len(found) == 0 {
-		s.T.Fatalf("%s has no %s under %q", page, language, heading)
-	}
-	return found
-}
-
 // follow runs the commands under a heading one by one, with some variables set. It asks wanted, if there is one, ahead of each.
 func follow(s *scenario.Scenario, page, heading, variables string, wanted func(command string) bool) {
 	s.T.Helper()
 	path := os.Getenv("TEST_TOOLS_PATH") + ":" + filepath.Dir(tool(s, "helm"))
-	for command := range strings.Lines(blocks(s, page, heading, "sh")[0]) {
+	for command := range strings.Lines(s.Blocks(page, heading, "sh")[0]) {
 		if wanted != nil && !wanted(command) {
 			continue
 		}

@@ -3,6 +3,7 @@ package operate
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -12,20 +13,14 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
-var (
-	consoleBlock = regexp.MustCompile("(?s)```console\n.*?```")
-	// A terminal shows only the last state of the progress bar.
-	earlierBars = regexp.MustCompile(`(?m)^(?:\[[#x.]+\] .*\n)+(\[[#x.]+\] )`)
-)
+var consoleBlock = regexp.MustCompile("(?s)```console\n.*?```")
 
 // exitCodes has the transcripts' commands that do not exit with 0, which a page does not show.
 var exitCodes = map[string]int{
-	"nsonboard render -f typo.yaml":                        2,
-	"nsonboard plan -f quota.yaml":                         1,
-	"nsonboard status --wait":                              1,
-	"kubectl delete component quota":                       1,
-	"nsonboard audit -f components.yaml --onboard env=dev": 1,
-	"nsonboard plan -f components.yaml --onboard env=dev":  1,
+	"nsonboard render -f typo.yaml":                       2,
+	"nsonboard plan -f quota.yaml":                        1,
+	"nsonboard plan -f team2.yaml":                        1,
+	"nsonboard plan -f components.yaml --onboard env=dev": 1,
 }
 
 func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
@@ -49,6 +44,22 @@ func TestTheTranscriptsInTheDocsAreReal(t *testing.T) {
 	s.WaitField(scenario.Component("access"), ".status.namespaces.active", "12")
 	exits(t, nsonboard(s, "status", "--wait"), 0)
 	replay(s, "rollouts.md", "test/operate/testdata/docs", nil)
+}
+
+func TestTheFirstTenMinutesAreReal(t *testing.T) {
+	s := scenario.Private(t, harness.StackOptions{EmbeddedNATS: true, NoProxy: true})
+	// This is what the demo's tour leaves.
+	s.Kubectl("apply", "-f", harness.Path("docs", "examples", "standard.yaml"))
+	for _, name := range []string{"team-a", "team-b"} {
+		s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {nsonboard.dev/enabled: 'true'}}}", name)
+		s.WaitPhase(name, harness.Active)
+	}
+	dir := t.TempDir()
+	for file, heading := range map[string]string{"team.yaml": "2. Say what a team gets", "shop.yaml": "3. Make the namespace"} {
+		s.Must(os.WriteFile(filepath.Join(dir, file), []byte(s.Blocks("start.md", heading, "yaml")[0]), 0o600))
+	}
+
+	replay(s, "start.md", dir, nil)
 }
 
 func TestTheWalkthroughIsRealAndMakesNoObjectAgain(t *testing.T) {
@@ -116,7 +127,7 @@ func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
 		if result.ExitCode != exitCodes[line] {
 			return fmt.Errorf("%s exits with %d, want %d:\n%s", line, result.ExitCode, exitCodes[line], result.Stdout)
 		}
-		if got = earlierBars.ReplaceAllString(result.Stdout, "$1"); steady(got) != steady(want) && !*update {
+		if got = result.Stdout; steady(got) != steady(want) && !*update {
 			return fmt.Errorf("%s (-update rewrites the page) gives:\n%s", line, got)
 		}
 		return nil

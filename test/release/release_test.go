@@ -3,9 +3,11 @@
 package release
 
 import (
+	"archive/zip"
 	"context"
 	"debug/buildinfo"
 	"debug/elf"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -33,10 +35,9 @@ type published struct {
 }
 
 // shell runs a script in an empty folder.
-func (p published) shell(script string) (stdout, dir string) {
+func (p published) shell(script string) (stdout string) {
 	p.T.Helper()
-	dir = p.T.TempDir()
-	return p.shellIn(dir, script), dir
+	return p.shellIn(p.T.TempDir(), script)
 }
 
 func (p published) shellIn(dir, script string) string {
@@ -99,11 +100,16 @@ func archives(p published) {
 		archive := filepath.Join(p.dist, "nsonboard_"+charts.Version()+"_"+suffix)
 		system, rest, _ := strings.Cut(suffix, "_")
 		arch, _, _ := strings.Cut(rest, ".")
-		unpack, program := "tar -xzf ", "nsonboard"
+		dir, program := p.T.TempDir(), "nsonboard"
 		if system == "windows" {
-			unpack, program = "unzip -q ", "nsonboard.exe"
+			program += ".exe"
+			zipped, err := zip.OpenReader(archive)
+			p.Must(err)
+			p.Must(errors.Join(os.CopyFS(dir, zipped), zipped.Close()))
+		} else {
+			p.shellIn(dir, "tar -xzf "+archive)
 		}
-		_, dir := p.shell(unpack + archive + "; ls LICENSE docs/start.md")
+		p.shellIn(dir, "ls LICENSE docs/start.md")
 		info, err := buildinfo.ReadFile(filepath.Join(dir, program))
 		p.Must(err)
 		p.Must(scenario.Contains(info.String(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0"))
@@ -126,7 +132,7 @@ func archives(p published) {
 }
 
 func pushed(p published) {
-	rendered, _ := p.shell("helm template nsonboard oci://$REGISTRY/charts/nsonboard --plain-http")
+	rendered := p.shell("helm template nsonboard oci://$REGISTRY/charts/nsonboard --plain-http")
 	p.Must(scenario.Contains(rendered, p.registry+"/nsonboard:"+charts.Version()))
 }
 
@@ -134,7 +140,7 @@ func krew(p published) {
 	p.Component("deployer", "resources: [manifest: {apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}]")
 	name := p.WaitPhase(p.Namespace("shop"), harness.Active).Name
 	// An empty index stands in for the public one, which krew would fetch.
-	printed, _ := p.shell(`export KREW_ROOT=$PWD PATH=$PWD/bin:$PATH KREW_NO_UPGRADE_CHECK=1
+	printed := p.shell(`export KREW_ROOT=$PWD PATH=$PWD/bin:$PATH KREW_NO_UPGRADE_CHECK=1
 git init --quiet index/default
 kubectl krew install --manifest $DIST/nsonboard.yaml
 eval "$(grep 'ln -s' $DIST/nsonboard.yaml)"

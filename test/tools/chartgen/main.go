@@ -1,5 +1,5 @@
-// Command chartgen writes the chart's values schema and values reference from the comments in
-// its values.yaml, and the Component's JSON Schema from its CRD. Run it from the root of the repository.
+// Command chartgen writes the chart's values schema from the comments in its values.yaml,
+// and the Component's JSON Schema from its CRD. Run it from the root of the repository.
 //
 // A key with a comment is a value, and any other is a closed group of values. A value has the
 // type of its default, and a comment line "@schema {…}" adds JSON Schema keywords to that.
@@ -18,20 +18,9 @@ import (
 )
 
 const (
-	valuesFile    = "charts/nsonboard/values.yaml"
-	schemaFile    = "charts/nsonboard/values.schema.json"
-	referenceFile = "docs/values.md"
-
-	draft = "http://json-schema.org/draft-07/schema#"
-
-	referenceHead = `<!-- Generated from charts/nsonboard/values.yaml by make generate. -->
-# Chart values
-
-The schema is closed, so Helm refuses a key that is not listed here. [Install](install.md) has examples.
-
-| value | default | meaning |
-|---|---|---|
-`
+	valuesFile = "charts/nsonboard/values.yaml"
+	schemaFile = "charts/nsonboard/values.schema.json"
+	draft      = "http://json-schema.org/draft-07/schema#"
 )
 
 //go:embed definitions.yaml
@@ -59,8 +48,7 @@ func run() error {
 	if err := yaml.Unmarshal(source, &document); err != nil {
 		return fmt.Errorf("%s: %w", valuesFile, err)
 	}
-	var rows table
-	root, err := rows.group("", document.Content[0])
+	root, err := group("", document.Content[0])
 	if err != nil {
 		return fmt.Errorf("%s: %w", valuesFile, err)
 	}
@@ -72,9 +60,7 @@ func run() error {
 	root["definitions"] = definitions
 	// Helm hands this key to every subchart.
 	root["patternProperties"] = schema{"^global$": schema{"type": "object"}}
-	return errors.Join(
-		writeJSON(schemaFile, root), writeComponentSchema(definitions),
-		os.WriteFile(referenceFile, []byte(referenceHead+strings.Join(rows, "")), 0o644))
+	return errors.Join(writeJSON(schemaFile, root), writeComponentSchema(definitions))
 }
 
 func writeJSON(file string, root schema) error {
@@ -85,19 +71,16 @@ func writeJSON(file string, root schema) error {
 	return os.WriteFile(file, append(encoded, '\n'), 0o644)
 }
 
-// table collects a row of the reference for each value that is visited.
-type table []string
-
-func (t *table) group(prefix string, mapping *yaml.Node) (schema, error) {
+func group(prefix string, mapping *yaml.Node) (schema, error) {
 	properties := schema{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		key, node := pair[0], pair[1]
 		var err error
 		switch path := prefix + key.Value; {
 		case key.HeadComment != "":
-			properties[key.Value], err = t.value(path, key.HeadComment, node)
+			properties[key.Value], err = value(path, key.HeadComment, node)
 		case node.Kind == yaml.MappingNode && len(node.Content) > 0:
-			properties[key.Value], err = t.group(path+".", node)
+			properties[key.Value], err = group(path+".", node)
 		default:
 			err = fmt.Errorf("%s has no comment", path)
 		}
@@ -108,18 +91,12 @@ func (t *table) group(prefix string, mapping *yaml.Node) (schema, error) {
 	return schema{"type": "object", "additionalProperties": false, "properties": properties}, nil
 }
 
-func (t *table) value(path, comment string, node *yaml.Node) (schema, error) {
+func value(path, comment string, node *yaml.Node) (schema, error) {
 	text, keywords, _ := strings.Cut(strings.ReplaceAll("\n"+comment, "\n# ", " "), "@schema ")
 	text = strings.TrimSpace(text)
 	result := schema{"type": jsonTypes[node.Tag], "description": text}
 	if err := yaml.Unmarshal([]byte(keywords), &result); err != nil {
 		return nil, fmt.Errorf("the @schema of %s: %w", path, err)
 	}
-	node.Style |= yaml.FlowStyle
-	shown, err := yaml.Marshal(node)
-	if err != nil {
-		return nil, fmt.Errorf("the default of %s: %w", path, err)
-	}
-	*t = append(*t, fmt.Sprintf("| `%s` | `%s` | %s |\n", path, strings.TrimSpace(string(shown)), text))
 	return result, nil
 }

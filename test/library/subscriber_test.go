@@ -95,8 +95,8 @@ func TestANamespaceKeepsItsParametersUntilItsWave(t *testing.T) {
 
 func TestAProcessThatStartsInARolloutGivesEachNamespaceItsOwnParameters(t *testing.T) {
 	s := scenario.Shared(t)
-	edit := func(waves, size string) string {
-		return s.Component("dns", fmt.Sprintf(external+"rollout: {waves: [%s], pause: 1h}\nparameters: [{name: size, label: size, default: %s}]", waves, size))
+	edit := func(waves, size string) {
+		s.Component("dns", fmt.Sprintf(external+"rollout: {waves: [%s], pause: 1h}\nparameters: [{name: size, label: size, default: %s}]", waves, size))
 	}
 	component := s.Component("dns", external)
 	before := subscribe(s, component, &recorder{}, provisioner.SubscribeOptions{})

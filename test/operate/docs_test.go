@@ -13,7 +13,13 @@ import (
 	"github.com/nsonboard/nsonboard/test/harness/scenario"
 )
 
-var consoleBlock = regexp.MustCompile("(?s)```console\n.*?```")
+var (
+	consoleBlock = regexp.MustCompile("(?s)```console\n.*?```")
+	// A newer Kubernetes gives no cause for this warning.
+	gateWarning = regexp.MustCompile(`(?m)^ *Warning: spec.holdPods: .*\n`)
+	// These commands are repeated until they show what the server is about to do.
+	polled = regexp.MustCompile(`^(nsonboard status|nsonboard doctor|kubectl get secret)`)
+)
 
 // exitCodes has the transcripts' commands that do not exit with 0, which a page does not show.
 var exitCodes = map[string]int{
@@ -119,6 +125,7 @@ func replay(s *scenario.Scenario, page, dir string, helm func(line string)) {
 }
 
 func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
+	gist := func(output string) string { return steady(gateWarning.ReplaceAllString(output, "")) }
 	check := func() error {
 		result, err := s.Shell(s.Context(), "cd "+dir+" && exec 2>&1 && "+line)
 		if result.ExitCode < 0 {
@@ -127,7 +134,7 @@ func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
 		if result.ExitCode != exitCodes[line] {
 			return fmt.Errorf("%s exits with %d, want %d:\n%s", line, result.ExitCode, exitCodes[line], result.Stdout)
 		}
-		if got = result.Stdout; steady(got) != steady(want) && !*update {
+		if got = result.Stdout; gist(got) != gist(want) && !*update {
 			return fmt.Errorf("%s (-update rewrites the page) gives:\n%s", line, got)
 		}
 		return nil
@@ -135,7 +142,7 @@ func replayLine(s *scenario.Scenario, dir, line, want string) (got string) {
 	if *update {
 		time.Sleep(3 * time.Second) // there is no known output to wait for
 	}
-	if strings.HasPrefix(line, "nsonboard status") || strings.HasPrefix(line, "nsonboard doctor") {
+	if polled.MatchString(line) {
 		s.Eventually("the transcript", check)
 	} else {
 		s.Must(check())

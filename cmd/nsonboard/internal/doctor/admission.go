@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/cluster"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 	"github.com/nsonboard/nsonboard/internal/nsmeta"
 	"github.com/nsonboard/nsonboard/provisioner/api/v1alpha1"
@@ -93,7 +94,14 @@ func (e *exam) checkWebhooks(ctx context.Context) error {
 	if e.hooks.read && (len(e.hooks.clients) == 0 || e.hooks.optIn == nil) {
 		return nil
 	}
-	err := e.ProbeWebhook(ctx)
+	var err error
+	// After `helm install --wait`, the Service takes a moment longer than its pod.
+	if err := cluster.Await(ctx, patience, func() (bool, error) {
+		err = e.ProbeWebhook(ctx)
+		return !apierrors.IsInternalError(err), nil
+	}); err != nil {
+		return err
+	}
 	_, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case err == nil:

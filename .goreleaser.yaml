@@ -13,7 +13,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 
 archives:
-  - files: [LICENSE, README.md, CHANGELOG.md, docs]
+  - files: [LICENSE, README.md, CHANGELOG.md, docs, charts/nsonboard] # the manual links to the chart's files
     format_overrides: [{goos: windows, formats: [zip]}]
 
 sboms:

@@ -109,7 +109,7 @@ func archives(p published) {
 		} else {
 			p.shellIn(dir, "tar -xzf "+archive)
 		}
-		p.shellIn(dir, "ls LICENSE docs/start.md")
+		p.shellIn(dir, "ls LICENSE docs/start.md charts/nsonboard/values.yaml")
 		info, err := buildinfo.ReadFile(filepath.Join(dir, program))
 		p.Must(err)
 		p.Must(scenario.Contains(info.String(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0"))
@@ -145,6 +145,7 @@ git init --quiet index/default
 kubectl krew install --manifest $DIST/nsonboard.yaml
 eval "$(grep 'ln -s' $DIST/nsonboard.yaml)"
 kubectl nsonboard version
+kubectl nsonboard --version | grep "$VERSION"
 kubectl nsonboard status
 kubectl nsonboard plan --help
 kubectl __complete nsonboard doc

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/nsonboard/nsonboard/charts"
 	"github.com/nsonboard/nsonboard/cmd/nsonboard/internal/screen"
 )
 
@@ -32,7 +33,7 @@ func Run(ctx context.Context, line []string) int {
 		Short: "Give every labelled namespace what it needs, or say what is missing",
 		Long: "nsonboard gives every labelled namespace what its Components declare.\n\n" +
 			"Each flag can also be set by a variable: --nats-url by NSONBOARD_NATS_URL, and so on.",
-		SilenceUsage: true, SilenceErrors: true,
+		Version: charts.Version(), SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			// A command that reads files changes nothing, and may be far from looking at its context.
 			if cmd.Flags().Lookup("filename") != nil {

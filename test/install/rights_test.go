@@ -25,7 +25,7 @@ func applyRights(s *scenario.Scenario, values string) {
 	for _, object := range render(s.T, values).only("CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding") {
 		s.Must(s.Admin.ApplyObject(s.Context(), object))
 	}
-	s.Kubectl("wait", "--for", "condition=Established", "crd/components.nsonboard.dev")
+	s.WaitCRDs()
 }
 
 func TestServerWorksWithTheChartsRights(t *testing.T) {

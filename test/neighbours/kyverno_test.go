@@ -18,7 +18,7 @@ import (
 // startKyverno runs its admission and background controllers, and returns once they take policies.
 func startKyverno(s *scenario.Scenario) {
 	s.Kubectl("create", "-f", filepath.Join(filepath.Dir(tool(s, "kyverno")), "..", "crds.yaml"))
-	s.Kubectl("wait", "crd", "--all", "--for=condition=Established")
+	s.WaitCRDs()
 	s.Apply(`
 {apiVersion: v1, kind: Namespace, metadata: {name: kyverno}}
 ---

@@ -36,7 +36,7 @@ func startFlux(s *scenario.Scenario) *repository {
 		define(s, "source.toolkit.fluxcd.io", kind, plural)
 	}
 	s.Kubectl("apply", "--server-side", "-f", filepath.Join(tool(s, "kustomize-controller"), "..", "..", "crd.yaml"))
-	s.Kubectl("wait", "crd", "--all", "--for=condition=Established")
+	s.WaitCRDs()
 	s.Kubectl("create", "namespace", "flux-system")
 	var address string
 	s.Must(harness.ReserveAddresses(s.Context(), &address))

@@ -55,8 +55,9 @@ func in(namespace, kind, name string) scenario.Ref {
 func startVelero(s *scenario.Scenario, folder string, backups ...string) {
 	files := httptest.NewServer(http.FileServer(http.Dir(folder)))
 	s.T.Cleanup(files.Close)
-	_, err := s.Shell(s.Context(), tool(s, "velero")+" install --crds-only --dry-run -o json | kubectl create -f - && kubectl wait crd --all --for=condition=Established")
+	_, err := s.Shell(s.Context(), tool(s, "velero")+" install --crds-only --dry-run -o json | kubectl create -f -")
 	s.Must(err)
+	s.WaitCRDs()
 	s.Kubectl("create", "namespace", "velero")
 	s.Kubectl("create", "deployment", "-n", "velero", "velero", "--image=a.invalid/velero") // which a restore reads
 	s.Apply(`{apiVersion: velero.io/v1, kind: BackupStorageLocation, metadata: {name: default, namespace: velero},

@@ -80,7 +80,7 @@ func TestTheWalkthroughIsRealAndMakesNoObjectAgain(t *testing.T) {
 		s.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]s.%[1]s}, spec: {group: %[1]s, scope: %[4]s, names: {kind: %[2]s, plural: %[3]s},
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, kind[0], kind[1], kind[2], kind[3])
 	}
-	s.Kubectl("wait", "--for", "condition=Established", "crd", "--all")
+	s.WaitCRDs()
 	s.Kubectl("apply", "-f", "testdata/walkthrough/policy.yaml")
 	s.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {env: dev}}}")
 	s.Kubectl("create", "quota", "quota", "-n", "shop", "--hard=pods=20,cpu=4")

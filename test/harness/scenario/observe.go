@@ -22,6 +22,15 @@ func (s *Scenario) Kubectl(args ...string) harness.Result {
 	return result
 }
 
+// WaitCRDs waits until every CRD is served. It polls, since kubectl wait fails on one that has no conditions yet.
+func (s *Scenario) WaitCRDs() {
+	s.T.Helper()
+	s.Eventually("every CRD to be established", func() error {
+		_, err := s.Admin.Kubectl(s.Context(), "wait", "crd", "--all", "--for=condition=Established")
+		return err
+	})
+}
+
 // Inject applies a fault in the proxy until lift is called or the test ends. On the shared
 // stack it must match only the scenario's own namespaces.
 func (s *Scenario) Inject(fault harness.Fault) (lift func()) {

@@ -159,7 +159,7 @@ func (c *component) revisionsInUse(s *v1alpha1.ComponentStatus) (all []v1alpha1.
 	}
 	names := sets.New(s.Revision, s.StableRevision)
 	for p := range c.parts() {
-		names.Insert(p.status.Hash.Revision, p.ran.Revision)
+		names.Insert(p.status.Hash.Revision)
 	}
 	for _, name := range sets.List(names) {
 		if at := slices.IndexFunc(s.Revisions, func(r v1alpha1.RevisionInUse) bool { return r.Name == name }); at >= 0 {

@@ -68,17 +68,18 @@ func (e Drifted) apply(s *State) {
 		}
 		return
 	}
-	if e.Drift == Damaged {
-		p.move(outdated)
-		p.showOutstanding()
-	} else if e.Drift == Appeared && p.goal.action == remove {
-		p.move(outdated) // a run under way may have looked before it came
-	}
 	switch {
 	case demand.Priority == Urgent:
 		p.repair(demand, maxRepairDelay)
 	case !p.isQueued():
 		p.request(demand)
+	}
+	// Only now, since a superseded part counts as queued.
+	if e.Drift == Damaged {
+		p.move(outdated)
+		p.showOutstanding()
+	} else if e.Drift == Appeared && p.goal.action == remove {
+		p.move(outdated) // a run under way may have looked before it came
 	}
 	if e.Drift == Damaged || p.namespace.loop != nil {
 		s.scheduleStatus(p.namespace, Urgent)

@@ -78,6 +78,8 @@ type world struct {
 	leader    *leader
 	stream    map[queue.Key]*message
 	published int
+	// lost holds the parts whose latest message came to nothing: NATS lost it, or its run was overtaken.
+	lost map[queue.Key]bool
 	// served is what hooks and subscribers have set up, outside the cluster.
 	served map[tenancy]bool
 
@@ -96,7 +98,7 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func simulate(seed int, tracing bool) (w *world) {
 	w = &world{
 		cluster: newCluster(), history: newHistory(), random: rand.New(rand.NewPCG(uint64(seed), 0)), now: epoch, tracing: tracing,
-		stream: map[queue.Key]*message{}, served: map[tenancy]bool{},
+		stream: map[queue.Key]*message{}, lost: map[queue.Key]bool{}, served: map[tenancy]bool{},
 	}
 	defer func() {
 		if value := recover(); value != nil {

@@ -25,7 +25,8 @@ func backoff(attempt int) time.Duration {
 }
 
 func (w *world) publish(work queue.Work) {
-	if w.published++; w.fault(30) {
+	w.published++
+	if w.lost[work.Key] = w.fault(30); w.lost[work.Key] {
 		w.note("NATS loses the message of %s", work.Key)
 		delete(w.stream, work.Key)
 		return
@@ -198,10 +199,12 @@ func (l *leader) run(m *message) {
 		if delete(l.rendered, key); err == nil && r.digest != "" {
 			l.rendered[key] = r.digest
 		}
+		l.lost[key] = l.lost[key] || errors.Is(err, core.ErrOvertaken)
 		answered := core.Answered{Key: key}
 		if ask(l, core.RunEnded{Job: *job, Result: r.result, Err: err}) {
 			answered.RetryIn = backoff(m.attempt)
 			l.deliverAfter(answered.RetryIn, m)
+			l.lost[key] = l.lost[key] || l.stream[key] == nil // its duplicate was acked
 		} else if !l.dead {
 			l.ack(m)
 		}

@@ -20,6 +20,7 @@ type bug struct{ name, file, right, wrong string }
 var bugs = []bug{
 	{"a run that is out of date counts", "run.go", "if p.goalNumber != e.Job.GoalNumber ||", "if e.Err == nil && p.goalNumber != e.Job.GoalNumber && p.goal.member {\np.showSuccess(Result{})\n}\nif p.goalNumber != e.Job.GoalNumber ||"},
 	{"a lost message is not published again", "sweep.go", "p.request(Demand{Background, queue.TriggerSweep})", ""},
+	{"a run that is superseded has no successor", "drift.go", "\tcase !p.isQueued():\n\t\tp.request(demand)\n", "\tcase !p.isBusy():\n\t\tp.request(demand)\n"},
 	{"a halted rollout goes on", "waves.go", "status.NewFailures > spec.MaxFailures;", "false;"},
 	{"a subscriber gets work before its record is stored", "external.go", "return PublishStep{StoreRecord: &tenant}", ""},
 	{"dependencies of different revisions wait for each other", "goal.go", `lack != "" && !p.closesCycle(name)`, `lack != ""`},

@@ -39,8 +39,6 @@ type leader struct {
 	// reads holds the parts that look their team up, and rendered the digest of each one's last run, if that worked.
 	reads    map[queue.Key]bool
 	rendered map[queue.Key]string
-	// wasExternal holds the Components that it has ever seen so.
-	wasExternal map[string]bool
 	// sifting counts each Component's sifts that have yet to end.
 	sifting map[string]int
 	// watching and guarded hold the Components whose objects are watched, and whose finalizer is on.
@@ -55,7 +53,7 @@ func (w *world) elect() {
 	w.note("a leader starts")
 	l := &leader{
 		world: w, state: core.New(core.Config{}), seen: map[[2]string]int{}, writing: map[[2]string]int{}, watchLag: map[string]time.Duration{},
-		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, wasExternal: map[string]bool{}, loops: map[string]*workLoop{},
+		records: maps.Clone(w.records), watching: map[string]bool{}, guarded: map[string]bool{}, loops: map[string]*workLoop{},
 		teams: maps.Clone(w.teams), reads: map[queue.Key]bool{}, rendered: map[queue.Key]string{}, sifting: map[string]int{}, unanswered: map[queue.Key]change{},
 		outbox: map[queue.Key]bool{}, running: map[queue.Key]bool{}, finished: map[queue.Key]bool{}, waiting: map[queue.Key]*message{},
 	}
@@ -117,7 +115,6 @@ func (l *leader) showComponent(name string, c *v1alpha1.Component, own bool) {
 	event := core.ComponentChanged{Name: name, Object: c, Own: own}
 	if c != nil {
 		event.Revision = &l.compile(&c.Spec).Revision
-		l.wasExternal[name] = l.wasExternal[name] || c.Spec.External
 	}
 	event.Matches = evaluate(event.Unevaluated(l.state))
 	l.send(event)
@@ -350,7 +347,7 @@ func (l *leader) sweep() {
 		outcome := ask(l, swept)
 		for _, key := range outcome.Republished {
 			// A new leader leaves a subscriber's parts to its first sweep.
-			if !l.lost[key] && !l.wasExternal[key.Component] {
+			if !l.lost[key] && !l.state.Component(key.Component).Spec.External {
 				l.breaks("%s has waited for the sweep, though no message of its was lost", key)
 			}
 		}

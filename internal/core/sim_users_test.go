@@ -223,6 +223,9 @@ func (w *world) editComponent(name string, edit func(*v1alpha1.ComponentSpec)) {
 		Spec:       v1alpha1.ComponentSpec{Resources: []v1alpha1.Resource{{ReadyWhen: "one"}}},
 	})
 	edit(&c.Spec)
+	if before != nil && w.leader != nil { // the CRD refuses a change of sides, so a leader finds only one that an earlier release has stored
+		c.Spec.External = before.Spec.External
+	}
 	if c.Generation++; c.Spec.RemovalPolicy == v1alpha1.RemovalOrphan || (before != nil && before.Spec.External != c.Spec.External) {
 		w.mayLeave.Insert(name)
 	}

@@ -9,8 +9,8 @@ import (
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor", Short: "Check the installation, and say how to fix it", GroupID: operating, Args: cobra.NoArgs,
-		Long: `Check the CRD, the webhooks' registration and reachability, their certificate, the server and its version, NATS and the
-consumers, and each Component's rights. Each failure comes with its fix. It changes nothing.
+		Long: `Check the CRD, the webhooks' registration and reachability, their certificate, the server and its version,
+NATS and the consumers, and each Component's rights. Each failure comes with its fix. It changes nothing.
 
 Exit codes: 0 no check failed; 1 one did; 2 error.`,
 		Example: `  nsonboard doctor

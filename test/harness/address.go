@@ -53,6 +53,14 @@ func Fetch(ctx context.Context, url string) (string, error) {
 	return fetch(ctx, http.DefaultClient, url)
 }
 
+// Answers is a Process's Ready that waits for a URL to give 200.
+func Answers(url string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := Fetch(ctx, url)
+		return err
+	}
+}
+
 func fetch(ctx context.Context, client *http.Client, url string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()

@@ -3,7 +3,6 @@
 package install
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -28,10 +27,7 @@ func startPrometheus(s *scenario.Scenario) (api string) {
 	prometheus := &harness.Process{
 		Command: harness.Command{Path: program, Args: []string{"--config.file", config, "--web.listen-address", address, "--storage.tsdb.path", filepath.Join(s.Dir, "tsdb")}},
 		LogFile: filepath.Join(s.Dir, "prometheus.log"),
-		Ready: func(ctx context.Context) error {
-			_, err := harness.Fetch(ctx, "http://"+address+"/-/ready")
-			return err
-		},
+		Ready:   harness.Answers("http://" + address + "/-/ready"),
 	}
 	s.Must(prometheus.Start(s.Context()))
 	s.T.Cleanup(prometheus.Kill)

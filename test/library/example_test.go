@@ -36,10 +36,7 @@ func runExample(s *scenario.Scenario, as *harness.User, roles string, args ...st
 			"--run=" + roles, "--component-suffix=-" + s.ID, "--nats-url=" + s.Server.NATSURL, "--listen=" + address,
 		}, args...)},
 		LogFile: filepath.Join(s.T.TempDir(), "platform.log"),
-		Ready: func(ctx context.Context) error {
-			_, err := harness.Fetch(ctx, p.url+"/readyz")
-			return err
-		},
+		Ready:   harness.Answers(p.url + "/readyz"),
 	}
 	s.Must(p.Start(s.Context()))
 	s.T.Cleanup(func() {

@@ -3,7 +3,6 @@
 package neighbours
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,10 +51,7 @@ func start(s *scenario.Scenario, namespace, program, url string, env []string, a
 		LogFile: filepath.Join(s.Dir, program+".log"),
 	}
 	if url != "" {
-		process.Ready = func(ctx context.Context) error {
-			_, err := harness.Fetch(ctx, url)
-			return err
-		}
+		process.Ready = harness.Answers(url)
 	}
 	s.Must(process.Start(s.Context()))
 	s.T.Cleanup(func() {

@@ -4,7 +4,6 @@ package release
 
 import (
 	"archive/zip"
-	"context"
 	"debug/buildinfo"
 	"debug/elf"
 	"errors"
@@ -54,10 +53,7 @@ func startRegistry(s *scenario.Scenario) (address string) {
 	registry := &harness.Process{
 		Command: harness.Command{Path: crane, Args: []string{"registry", "serve", "--address", address}},
 		LogFile: filepath.Join(s.Dir, "registry.log"),
-		Ready: func(ctx context.Context) error {
-			_, err := harness.Fetch(ctx, "http://"+address+"/v2/")
-			return err
-		},
+		Ready:   harness.Answers("http://" + address + "/v2/"),
 	}
 	s.Must(registry.Start(s.Context()))
 	s.T.Cleanup(registry.Kill)
